@@ -1,0 +1,185 @@
+"""The package's one attention layer."""
+
+from typing import Any
+
+import keras
+from keras import ops
+
+from tf_transformer.attention.cache import KeyValueCache
+from tf_transformer.attention.full import Full
+from tf_transformer.attention.kernel import Kernel
+from tf_transformer.attention.masks import Visibility, both
+from tf_transformer.attention.scores import SCORES, Score
+from tf_transformer.base import (
+    Choice,
+    Layer,
+    Shape,
+    Tensor,
+    create,
+    describe,
+    require_positive,
+    with_extras,
+)
+from tf_transformer.positions import POSITIONS, Position
+
+KERNELS: dict[str, type[Kernel]] = {"full": Full}
+
+
+@keras.saving.register_keras_serializable("tf_transformer")
+class MultiHeadAttention(Layer):
+    """Lets each query gather from the values whose keys it matches, in several heads at once.
+
+    Args:
+        num_heads: How many heads attend side by side.
+        d_model: The output's width, which the heads divide among them. With `key_dim` it
+            defaults to the query's width, and with neither it is 512.
+        key_dim: The width of one head, as in Keras.
+        dropout_rate: Dropout on the attention weights.
+        score: `"dot"` or a `Score`.
+        position: A `Position`, or its name. Only those that act inside attention matter here.
+        attention: `"full"` or a `Kernel`.
+
+    Call arguments:
+        query: `(batch, queries, width)`.
+        value: `(batch, keys, width)`, or None to attend to `cache` alone.
+        key: `(batch, keys, width)`; defaults to `value`.
+        attention_mask: `(batch, queries, keys)`, True where a query may see a key. It may leave
+            out the batch axis, or have a heads axis after it. Keras masks apply by themselves.
+        use_causal_mask: Hides the keys after each query.
+        return_attention_scores: Also returns the weights, `(batch, heads, queries, keys)`.
+        cache: Earlier keys and values. The cache with `value` added is returned last.
+
+    >>> attention = MultiHeadAttention(num_heads=8, d_model=512)
+    >>> query, value = ops.ones((2, 3, 512)), ops.ones((2, 5, 512))
+    >>> output, weights = attention(query, value, return_attention_scores=True)
+    >>> tuple(output.shape), tuple(weights.shape), attention.count_params() == 4 * 512**2 + 4 * 512
+    ((2, 3, 512), (2, 8, 3, 5), True)
+    """
+
+    def __init__(
+        self,
+        num_heads: int = 8,
+        d_model: int | None = None,
+        *,
+        key_dim: int | None = None,
+        dropout_rate: float = 0.0,
+        score: Choice = "dot",
+        position: Choice = None,
+        attention: Choice = "full",
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        if key_dim is None:
+            d_model = 512 if d_model is None else d_model
+            require_positive(num_heads=num_heads, d_model=d_model)
+            if d_model % num_heads:
+                raise ValueError(f"d_model={d_model} must be a multiple of num_heads={num_heads}")
+            key_dim = d_model // num_heads
+        require_positive(num_heads=num_heads, key_dim=key_dim)
+        self.num_heads, self.d_model, self.key_dim = num_heads, d_model, key_dim
+        self.dropout_rate = dropout_rate
+        self._choices = {
+            "score": describe(score),
+            "position": describe(position),
+            "attention": describe(attention),
+        }
+        self.score = create("score", score, Score, SCORES, self)
+        self.position = create("position", position, Position, POSITIONS, self)
+        self.kernel = create("attention", attention, Kernel, KERNELS, self)
+        self.query_dense = keras.layers.Dense(num_heads * key_dim, **self.named("query"))
+        self.key_dense = keras.layers.Dense(num_heads * key_dim, **self.named("key"))
+        self.value_dense = keras.layers.Dense(num_heads * key_dim, **self.named("value"))
+        self.dropout = keras.layers.Dropout(dropout_rate, **self.named("dropout"))
+
+    def build(
+        self, query_shape: Shape, value_shape: Shape | None = None, key_shape: Shape | None = None
+    ) -> None:
+        if len(query_shape) != 3:
+            raise ValueError(f"query must be (batch, length, width), not {tuple(query_shape)}")
+        value_shape = value_shape or query_shape
+        self.query_dense.build(query_shape)
+        self.key_dense.build(key_shape or value_shape)
+        self.value_dense.build(value_shape)
+        width = self.d_model or query_shape[-1]
+        self.output_dense = keras.layers.Dense(width, **self.named("output"))
+        self.output_dense.build((None, None, self.num_heads * self.key_dim))
+        for variant in (self.score, self.position, self.kernel):
+            variant.build((None, self.num_heads, None, self.key_dim))
+
+    def call(
+        self,
+        query: Tensor,
+        value: Tensor,
+        key: Tensor = None,
+        attention_mask: Tensor = None,
+        use_causal_mask: bool = False,
+        return_attention_scores: bool = False,
+        cache: KeyValueCache | None = None,
+        value_mask: Tensor = None,
+        key_mask: Tensor = None,
+        training: bool | None = None,
+    ) -> Any:
+        mask, offset = both(value_mask, key_mask), 0
+        if cache is None:
+            keys, values = self._project(value, key, offset)
+        else:
+            if value is not None:
+                offset = cache.length
+                cache = cache.extended(self._cache_of(value, key, mask, offset))
+            keys, values, mask = cache
+
+        queries = self.position.rotate(self._split_heads(self.query_dense(query)), offset)
+        mixed, weights = self.kernel.attend(
+            queries,
+            keys,
+            values,
+            Visibility(mask, attention_mask, use_causal_mask, offset),
+            self.score,
+            self.position,
+            lambda weights: self.dropout(weights, training=training),
+        )
+        if return_attention_scores and weights is None:
+            raise ValueError(f"{type(self.kernel).__name__} attention has no weights to return")
+        output = self.output_dense(self._join_heads(mixed))  # (batch, queries, d_model)
+        return with_extras(output, weights if return_attention_scores else None, cache)
+
+    def empty_cache(self, batch_size: Tensor) -> KeyValueCache:
+        """The cache that self-attention starts from."""
+        nothing = ops.zeros((batch_size, self.num_heads, 0, self.key_dim), self.compute_dtype)
+        return KeyValueCache(nothing, nothing, ops.zeros((batch_size, 0), "bool"))
+
+    def context_cache(self, context: Tensor, mask: Tensor = None) -> KeyValueCache:
+        """The keys and values of `context`, which cross-attention needs to compute only once."""
+        return self._cache_of(context, None, mask, 0)
+
+    def _cache_of(self, value: Tensor, key: Tensor, mask: Tensor, offset: Tensor) -> KeyValueCache:
+        mask = ops.ones(ops.shape(value)[:2], "bool") if mask is None else mask
+        return KeyValueCache(*self._project(value, key, offset), mask)
+
+    def _project(self, value: Tensor, key: Tensor, offset: Tensor) -> tuple[Tensor, Tensor]:
+        keys = self._split_heads(self.key_dense(value if key is None else key))
+        return self.position.rotate(keys, offset), self._split_heads(self.value_dense(value))
+
+    def _split_heads(self, x: Tensor) -> Tensor:
+        """`(batch, length, heads × head_dim)` to `(batch, heads, length, head_dim)`."""
+        batch, length, _ = ops.shape(x)
+        x = ops.reshape(x, (batch, length, self.num_heads, self.key_dim))
+        return ops.transpose(x, (0, 2, 1, 3))
+
+    def _join_heads(self, x: Tensor) -> Tensor:
+        """`(batch, heads, length, head_dim)` to `(batch, length, heads × head_dim)`."""
+        batch, _, length, _ = ops.shape(x)
+        x = ops.transpose(x, (0, 2, 1, 3))
+        return ops.reshape(x, (batch, length, self.num_heads * self.key_dim))
+
+    def compute_output_shape(self, query_shape: Shape, value_shape: Shape | None = None) -> Shape:
+        return (*query_shape[:-1], self.d_model or query_shape[-1])
+
+    def get_config(self) -> dict[str, Any]:
+        return super().get_config() | {
+            "num_heads": self.num_heads,
+            "d_model": self.d_model,
+            "key_dim": self.key_dim,
+            "dropout_rate": self.dropout_rate,
+            **self._choices,
+        }

@@ -1,0 +1,11 @@
+"""The one exception that stands for a user's mistake."""
+
+
+class InputError(ValueError):
+    """Bad input. The message is one line that names the cause and the remedy.
+
+    >>> from tf_transformer import Translator
+    >>> Translator.load("no/such/folder")  # doctest: +ELLIPSIS
+    Traceback (most recent call last):
+    tf_transformer.errors.InputError: no/such/folder is not a run folder, ...
+    """

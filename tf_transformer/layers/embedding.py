@@ -1,0 +1,68 @@
+"""From token ids to vectors that know their position."""
+
+from typing import Any
+
+import keras
+from keras import ops
+
+from tf_transformer.base import Choice, Layer, Shape, Tensor, create, describe, require_positive
+from tf_transformer.positions import POSITIONS, Position
+
+
+@keras.saving.register_keras_serializable("tf_transformer")
+class PositionalEmbedding(Layer):
+    """embedding(id) × √d_model + position, for any length. Id 0 is padding and makes the mask.
+
+    Args:
+        vocab_size: The largest id plus one.
+        d_model: The vectors' width.
+        position: `"sinusoidal"`, None or a `Position`.
+
+    Call arguments:
+        ids: `(batch, length)`.
+        offset: The first token's position, for a cached step.
+
+    >>> tuple(PositionalEmbedding(vocab_size=100, d_model=16)(ops.array([[7, 8, 0]])).shape)
+    (1, 3, 16)
+    """
+
+    def __init__(
+        self, vocab_size: int, d_model: int = 512, *, position: Choice = "sinusoidal", **kwargs: Any
+    ) -> None:
+        # Ids that arrive as floats would lose digits if they were cast to half precision.
+        super().__init__(**kwargs | {"autocast": False})
+        require_positive(vocab_size=vocab_size, d_model=d_model)
+        self.vocab_size, self.d_model = vocab_size, d_model
+        self._position_choice = describe(position)
+        self.position = create("position", position, Position, POSITIONS, self)
+
+    def build(self, ids_shape: Shape) -> None:
+        self.embeddings = self.add_weight(
+            name="embeddings",
+            shape=(self.vocab_size, self.d_model),
+            # Variance 1 after the √d_model, so that words and positions are equally loud.
+            initializer=keras.initializers.RandomNormal(stddev=self.d_model**-0.5),
+        )
+        self.position.build((None, None, self.d_model))
+
+    def call(self, ids: Tensor, offset: Tensor = 0) -> Tensor:
+        x = ops.take(self.embeddings, ops.cast(ids, "int32"), axis=0)  # (batch, length, d_model)
+        x = self.position.add_to_embeddings(x * self.d_model**0.5, offset)
+        return ops.cast(x, self.compute_dtype)
+
+    def logits(self, x: Tensor) -> Tensor:
+        """The table as an output layer: `(..., d_model)` to `(..., vocab_size)`."""
+        return ops.matmul(x, ops.transpose(ops.cast(self.embeddings, x.dtype)))
+
+    def compute_mask(self, ids: Tensor, mask: Tensor = None) -> Tensor:
+        return ops.not_equal(ids, 0)
+
+    def compute_output_shape(self, ids_shape: Shape) -> Shape:
+        return (*ids_shape, self.d_model)
+
+    def get_config(self) -> dict[str, Any]:
+        return super().get_config() | {
+            "vocab_size": self.vocab_size,
+            "d_model": self.d_model,
+            "position": self._position_choice,
+        }

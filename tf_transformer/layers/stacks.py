@@ -1,0 +1,216 @@
+"""The encoder and the decoder: an optional embedding, then a stack of blocks."""
+
+from collections.abc import Sequence
+from typing import Any, ClassVar
+
+import keras
+from keras import ops
+
+from tf_transformer.attention import KeyValueCache
+from tf_transformer.attention.masks import both
+from tf_transformer.base import (
+    Choice,
+    Layer,
+    Shape,
+    Tensor,
+    require_positive,
+    split_extras,
+    with_extras,
+)
+from tf_transformer.layers.blocks import Block, DecoderLayer, EncoderLayer
+from tf_transformer.layers.embedding import PositionalEmbedding
+from tf_transformer.layers.residual import NORM_EPSILON
+
+Caches = tuple[KeyValueCache, ...]  # one for each block
+
+
+class Stack(Layer):
+    """What the encoder and the decoder share."""
+
+    block_class: ClassVar[type[Block]]
+
+    def __init__(
+        self,
+        num_layers: int = 6,
+        d_model: int = 512,
+        num_heads: int = 8,
+        dff: int = 2048,
+        vocab_size: int | None = None,
+        dropout_rate: float = 0.1,
+        *,
+        norm_first: bool = False,
+        activation: Any = "relu",
+        score: Choice = "dot",
+        position: Choice = "sinusoidal",
+        attention: Choice = "full",
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs | {"autocast": False})  # ids must not become half precision
+        require_positive(num_layers=num_layers)
+        self.d_model, self.vocab_size = d_model, vocab_size
+        self.embedding = None
+        if vocab_size is not None:
+            self.embedding = PositionalEmbedding(
+                vocab_size, d_model, position=position, **self.named("embedding")
+            )
+        self.dropout = keras.layers.Dropout(dropout_rate, **self.named("dropout"))
+        self.blocks = [
+            self.block_class(
+                d_model,
+                num_heads,
+                dff,
+                dropout_rate,
+                norm_first=norm_first,
+                activation=activation,
+                score=score,
+                position=position,
+                attention=attention,
+                **self.named(f"block_{index}"),
+            )
+            for index in range(num_layers)
+        ]
+        # With `norm_first`, nothing else would normalise the last block's output.
+        self.norm = None
+        if norm_first:
+            self.norm = keras.layers.LayerNormalization(epsilon=NORM_EPSILON, **self.named("norm"))
+
+    def _build(self, x_shape: Shape, *context_shape: Shape | None) -> None:
+        if self.embedding is not None:
+            self.embedding.build(x_shape)
+            x_shape = (*x_shape, self.d_model)
+        elif len(x_shape) != 3:
+            raise ValueError(
+                f"got shape {tuple(x_shape)}, not (batch, length, d_model): "
+                "set vocab_size to pass token ids"
+            )
+        for block in self.blocks:
+            block.build(x_shape, *context_shape)
+        if self.norm is not None:
+            self.norm.build(x_shape)
+
+    def _run(
+        self,
+        x: Tensor,
+        mask: Tensor,
+        scores: bool,
+        cache: Caches | None,
+        training: bool | None,
+        arguments: Sequence[dict[str, Any]],  # what else each block is given
+    ) -> Any:
+        if self.embedding is not None:
+            mask = self.compute_mask(x, mask)
+            x = self.embedding(x, offset=0 if cache is None else cache[0].length)
+        x = self.dropout(x, training=training)
+        all_weights, new_cache = [], []
+        for index, block in enumerate(self.blocks):
+            result = block(
+                x,
+                x_mask=mask,
+                return_attention_scores=scores,
+                cache=None if cache is None else cache[index],
+                training=training,
+                **arguments[index],
+            )
+            x, weights, block_cache = split_extras(result, scores, cache is not None)
+            all_weights.append(weights)
+            new_cache.append(block_cache)
+        return with_extras(
+            x if self.norm is None else self.norm(x),
+            keras.tree.map_structure(_stack_layers, *all_weights) if scores else None,
+            None if cache is None else tuple(new_cache),
+        )
+
+    def empty_cache(self, batch_size: Tensor) -> Caches:
+        """The `cache` that the first step takes."""
+        return tuple(block.self_attention.empty_cache(batch_size) for block in self.blocks)
+
+    def compute_mask(self, x: Tensor, mask: Tensor = None) -> Tensor:
+        return mask if self.embedding is None else both(self.embedding.compute_mask(x), mask)
+
+    def compute_output_shape(self, x_shape: Shape) -> Shape:
+        return (*x_shape[:2], self.d_model)
+
+    def get_config(self) -> dict[str, Any]:
+        sizes = {"num_layers": len(self.blocks), "vocab_size": self.vocab_size}
+        return self.blocks[0].get_config() | super().get_config() | sizes
+
+
+def _stack_layers(*weights: Tensor) -> Tensor:
+    return ops.stack(weights, axis=1)  # (batch, layers, heads, queries, keys)
+
+
+@keras.saving.register_keras_serializable("tf_transformer")
+class Encoder(Stack):
+    """A stack of `EncoderLayer`s, whose arguments it shares.
+
+    Args:
+        num_layers: How many blocks.
+        vocab_size: If set, the input is ids `(batch, length)` and a `PositionalEmbedding` comes
+            first. If None, the input is vectors `(batch, length, d_model)` that already have
+            their positions added.
+
+    Call arguments are those of `EncoderLayer`. Attention weights come as
+    `(batch, layers, heads, length, length)`, and `cache` has one entry for each block.
+
+    >>> encoder = Encoder(num_layers=2, d_model=16, num_heads=2, dff=32, vocab_size=100)
+    >>> tuple(encoder(ops.array([[7, 8, 9, 0]])).shape)
+    (1, 4, 16)
+    """
+
+    block_class = EncoderLayer
+
+    def build(self, x_shape: Shape) -> None:
+        self._build(x_shape)
+
+    def call(
+        self,
+        x: Tensor,
+        mask: Tensor = None,
+        attention_mask: Tensor = None,
+        use_causal_mask: bool = False,
+        return_attention_scores: bool = False,
+        cache: Caches | None = None,
+        x_mask: Tensor = None,
+        training: bool | None = None,
+    ) -> Any:
+        masks = {"attention_mask": attention_mask, "use_causal_mask": use_causal_mask}
+        arguments = [masks] * len(self.blocks)
+        return self._run(x, both(mask, x_mask), return_attention_scores, cache, training, arguments)
+
+
+@keras.saving.register_keras_serializable("tf_transformer")
+class Decoder(Stack):
+    """A stack of `DecoderLayer`s. It takes the arguments of `Encoder`.
+
+    Call arguments are those of `DecoderLayer`. Attention weights come as
+    `{"self": ..., "cross": ...}`, each `(batch, layers, heads, target, keys)`.
+
+    >>> decoder = Decoder(num_layers=2, d_model=16, num_heads=2, dff=32, vocab_size=100)
+    >>> tuple(decoder(ops.array([[2, 7, 8]]), ops.ones((1, 5, 16))).shape)
+    (1, 3, 16)
+    """
+
+    block_class = DecoderLayer
+
+    def build(self, x_shape: Shape, context_shape: Shape | None = None) -> None:
+        self._build(x_shape, context_shape)
+
+    def call(
+        self,
+        x: Tensor,
+        context: Tensor,
+        x_mask: Tensor = None,
+        context_mask: Tensor = None,
+        return_attention_scores: bool = False,
+        cache: Caches | None = None,
+        training: bool | None = None,
+    ) -> Any:
+        if isinstance(context, tuple):
+            arguments = [{"context": block_context} for block_context in context]
+        else:
+            arguments = [{"context": context, "context_mask": context_mask}] * len(self.blocks)
+        return self._run(x, x_mask, return_attention_scores, cache, training, arguments)
+
+    def context_cache(self, context: Tensor, mask: Tensor = None) -> Caches:
+        """Every block's keys and values for `context`. Pass it as `context` in each step."""
+        return tuple(block.cross_attention.context_cache(context, mask) for block in self.blocks)

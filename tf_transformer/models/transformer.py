@@ -1,0 +1,157 @@
+"""The encoder-decoder Transformer (Vaswani et al. 2017)."""
+
+from typing import Any
+
+import keras
+from keras import ops
+
+from tf_transformer.base import Choice, Shape, Tensor, split_extras, with_extras
+from tf_transformer.layers import Decoder, Encoder, PositionalEmbedding
+from tf_transformer.search import State
+
+
+@keras.saving.register_keras_serializable("tf_transformer")
+class Transformer(keras.Model):
+    """Reads a source and the target so far, and scores every next token.
+
+    Args:
+        num_layers: Blocks in the encoder, and as many in the decoder.
+        input_vocab_size: The largest source id plus one. Id 0 is padding.
+        target_vocab_size: The largest target id plus one.
+        tie_embeddings: One matrix is the source embedding, the target embedding and the output
+            layer. The two vocabularies must then be the same.
+        The others are those of `EncoderLayer`.
+
+    Call arguments:
+        inputs: `(source_ids, target_ids)`, shaped `(batch, source)` and `(batch, target)`.
+        return_attention_scores: Also returns `{"encoder": ..., "decoder": ..., "cross": ...}`,
+            each `(batch, layers, heads, queries, keys)`.
+
+    Returns:
+        Logits `(batch, target, target_vocab_size)`. They carry the target's mask, so Keras's
+        losses and metrics leave padding out.
+
+    >>> model = Transformer(2, 16, 2, 32, input_vocab_size=50, target_vocab_size=60)
+    >>> tuple(model((ops.array([[7, 8, 9, 0]]), ops.array([[2, 5, 6]]))).shape)
+    (1, 3, 60)
+    """
+
+    def __init__(
+        self,
+        num_layers: int = 6,
+        d_model: int = 512,
+        num_heads: int = 8,
+        dff: int = 2048,
+        input_vocab_size: int | None = None,
+        target_vocab_size: int | None = None,
+        dropout_rate: float = 0.1,
+        *,
+        norm_first: bool = False,
+        tie_embeddings: bool = False,
+        activation: Any = "relu",
+        score: Choice = "dot",
+        position: Choice = "sinusoidal",
+        attention: Choice = "full",
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs | {"autocast": False})  # ids must not become half precision
+        if input_vocab_size is None or target_vocab_size is None:
+            raise ValueError("Transformer needs input_vocab_size and target_vocab_size")
+        if tie_embeddings and input_vocab_size != target_vocab_size:
+            raise ValueError(
+                f"tie_embeddings needs one vocabulary, but input_vocab_size={input_vocab_size} "
+                f"and target_vocab_size={target_vocab_size}"
+            )
+        self.tie_embeddings = tie_embeddings
+        dtype = self.dtype_policy
+        self.source_embedding = PositionalEmbedding(
+            input_vocab_size, d_model, position=position, name="source_embedding", dtype=dtype
+        )
+        if tie_embeddings:
+            self.target_embedding = self.source_embedding
+        else:
+            self.target_embedding = PositionalEmbedding(
+                target_vocab_size, d_model, position=position, name="target_embedding", dtype=dtype
+            )
+            self.output_dense = keras.layers.Dense(target_vocab_size, name="output", dtype=dtype)
+        options: dict[str, Any] = {
+            "dropout_rate": dropout_rate,
+            "norm_first": norm_first,
+            "activation": activation,
+            "score": score,
+            "position": position,
+            "attention": attention,
+            "dtype": dtype,
+        }
+        self.encoder = Encoder(num_layers, d_model, num_heads, dff, name="encoder", **options)
+        self.decoder = Decoder(num_layers, d_model, num_heads, dff, name="decoder", **options)
+        self.build(((None, None), (None, None)))  # no weight's shape depends on the input
+
+    def build(self, inputs_shape: Any = None) -> None:
+        if self.built:
+            return
+        ids_shape, vectors_shape = (None, None), (None, None, self.encoder.d_model)
+        self.source_embedding.build(ids_shape)
+        self.encoder.build(vectors_shape)
+        self.decoder.build(vectors_shape, vectors_shape)
+        if not self.tie_embeddings:
+            self.target_embedding.build(ids_shape)
+            self.output_dense.build(vectors_shape)
+
+    def call(
+        self, inputs: Any, return_attention_scores: bool = False, training: bool | None = None
+    ) -> Any:
+        if not isinstance(inputs, tuple | list) or len(inputs) != 2:
+            raise ValueError("Transformer takes a pair: (source_ids, target_ids)")
+        source_ids, target_ids = inputs
+        scores = return_attention_scores
+        source = self.source_embedding(source_ids)  # (batch, source, d_model)
+        result = self.encoder(source, return_attention_scores=scores, training=training)
+        context, encoder_weights, _ = split_extras(result, scores, has_cache=False)
+
+        target = self.target_embedding(target_ids)  # (batch, target, d_model)
+        result = self.decoder(target, context, return_attention_scores=scores, training=training)
+        x, weights, _ = split_extras(result, scores, has_cache=False)
+        if scores:
+            weights = {
+                "encoder": encoder_weights,
+                "decoder": weights["self"],
+                "cross": weights["cross"],
+            }
+        return with_extras(self._logits(x), weights)
+
+    def start(self, source_ids: Tensor) -> State:
+        """Encodes `(batch, source)` once. This and `step` are all that a search needs."""
+        context = self.encoder(self.source_embedding(source_ids), training=False)
+        return State(
+            per_input=self.decoder.context_cache(context, ops.not_equal(source_ids, 0)),
+            per_hypothesis=self.decoder.empty_cache(ops.shape(source_ids)[0]),
+        )
+
+    def step(self, tokens: Tensor, state: State) -> tuple[Tensor, State]:
+        """Reads one more token `(rows,)` and returns the next one's logits `(rows, vocabulary)`."""
+        context, cache = state
+        x = self.target_embedding(ops.expand_dims(tokens, 1), offset=cache[0].length)
+        x, cache = self.decoder(x, context, cache=cache, training=False)  # (rows, 1, d_model)
+        return self._logits(ops.squeeze(x, 1)), State(context, cache)
+
+    def _logits(self, x: Tensor) -> Tensor:
+        return self.target_embedding.logits(x) if self.tie_embeddings else self.output_dense(x)
+
+    def compute_mask(self, inputs: Any, mask: Any = None) -> Tensor:
+        return self.target_embedding.compute_mask(inputs[1])
+
+    def compute_output_shape(self, inputs_shape: Any) -> Shape:
+        return (*inputs_shape[1], self.target_embedding.vocab_size)
+
+    def compute_output_spec(self, *args: Any, **kwargs: Any) -> Any:
+        return keras.Operation.compute_output_spec(self, *args, **kwargs)  # as in `base.Layer`
+
+    def get_config(self) -> dict[str, Any]:
+        config = self.encoder.get_config() | keras.layers.Layer.get_config(self)
+        del config["vocab_size"]
+        return config | {
+            "input_vocab_size": self.source_embedding.vocab_size,
+            "target_vocab_size": self.target_embedding.vocab_size,
+            "tie_embeddings": self.tie_embeddings,
+        }

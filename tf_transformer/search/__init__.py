@@ -1,0 +1,7 @@
+"""Greedy and beam search. They know a step function, never a model."""
+
+from tf_transformer.search.beam import beam_search
+from tf_transformer.search.greedy import greedy_search
+from tf_transformer.search.seam import Hypotheses, State
+
+__all__ = ["Hypotheses", "State", "beam_search", "greedy_search"]

@@ -1,0 +1,96 @@
+"""Greedy search: always the likeliest next token."""
+
+from typing import NamedTuple
+
+from keras import ops
+
+from tf_transformer.base import Tensor
+from tf_transformer.search.seam import (
+    EAGER,
+    ControlFlow,
+    Hypotheses,
+    State,
+    Step,
+    count_rows,
+    length_divisor,
+    true_rows,
+)
+
+
+class _Live(NamedTuple):
+    """The inputs that are still being written."""
+
+    rows: Tensor  # (live,): their places in the batch
+    tokens: Tensor  # (live,): their last tokens
+    log_prob: Tensor  # (live,)
+    limit: Tensor  # (live,)
+    state: State
+
+
+class _Loop(NamedTuple):
+    length: Tensor
+    live: _Live
+    ids: Tensor  # (batch, longest limit)
+    scores: Tensor  # (batch,)
+
+
+def greedy_search(
+    step: Step,
+    state: State,
+    *,
+    start_id: int,
+    end_id: int,
+    max_length: Tensor,
+    length_penalty: Tensor = 1.0,
+    control: ControlFlow = EAGER,
+) -> Hypotheses:
+    """Writes each output up to its end token or its limit. Finished rows cost nothing more.
+
+    Args:
+        step: `(tokens, state) → (logits, state)`, such as `Transformer.step`.
+        state: The first state, such as `Transformer.start(source_ids)`.
+        start_id, end_id: The token that the first step reads, and the one that ends an output.
+        max_length: The most tokens to write, end token included: one number, or one per input.
+        length_penalty: α in the score, log-probability / ((5 + length) / 6)^α.
+        control: Private.
+
+    >>> def count_up(tokens, state):
+    ...     return ops.one_hot(tokens + 1, 6), state
+    >>> found = greedy_search(count_up, State((), ops.zeros(1)), start_id=1, end_id=4, max_length=5)
+    >>> ops.convert_to_numpy(found.ids).tolist()
+    [[[2, 3, 4]]]
+    """
+    batch = count_rows(state)
+    limit = ops.zeros((batch,), "int32") + ops.cast(max_length, "int32")
+
+    def advance(loop: _Loop) -> _Loop:
+        live, length = loop.live, loop.length + 1
+        logits, state = step(live.tokens, live.state)  # (live, vocabulary)
+        log_prob, tokens = ops.top_k(ops.log_softmax(ops.cast(logits, "float32")), 1)
+        tokens = ops.cast(ops.squeeze(tokens, 1), "int32")
+        log_prob = live.log_prob + ops.squeeze(log_prob, 1)
+
+        places = ops.stack([live.rows, ops.zeros_like(live.rows) + loop.length], axis=1)
+        ids = ops.scatter_update(loop.ids, places, tokens)
+        score = log_prob / length_divisor(length, length_penalty)
+        scores = ops.scatter_update(loop.scores, ops.expand_dims(live.rows, 1), score)
+
+        going = ops.logical_and(ops.not_equal(tokens, end_id), length < live.limit)
+        live = control.when(
+            ops.logical_not(ops.all(going)),
+            lambda live: control.take_rows(live, true_rows(going)),
+            _Live(live.rows, tokens, log_prob, live.limit, state),
+        )
+        return _Loop(length, live, ids, scores)
+
+    zeros = ops.zeros((batch,), "float32")
+    starts = ops.zeros_like(limit) + start_id
+    loop = _Loop(
+        length=ops.array(0, "int32"),
+        live=_Live(ops.arange(batch, dtype="int32"), starts, zeros, limit, state),
+        ids=ops.zeros((batch, ops.max(limit, initial=1)), "int32"),
+        scores=zeros,
+    )
+    loop = control.repeat(lambda loop: ops.size(loop.live.rows) > 0, advance, loop)
+    ids = loop.ids[:, : loop.length]
+    return Hypotheses(ops.expand_dims(ids, 1), ops.expand_dims(loop.scores, 1))

@@ -1,0 +1,6 @@
+"""The ids that every tokeniser reserves. Keras masks id 0."""
+
+PAD_ID = 0
+UNKNOWN_ID = 1
+START_ID = 2
+END_ID = 3

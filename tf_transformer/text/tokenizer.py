@@ -1,0 +1,103 @@
+"""A lossless subword tokeniser: learned by SentencePiece, run in the graph by tensorflow-text."""
+
+from __future__ import annotations
+
+import io
+import re
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import sentencepiece
+import tensorflow as tf
+import tensorflow_text
+
+from tf_transformer.errors import InputError
+from tf_transformer.text.special_ids import END_ID, PAD_ID, START_ID, UNKNOWN_ID
+
+# SentencePiece writes a space as U+2581, so a real U+2581 would come back as a space.
+# It travels behind the noncharacter U+FDD0 instead, and U+FDD0 behind itself.
+_ESCAPES = {"2581": "FDD0 FDD1", "FDD0": "FDD0 FDD0"}
+_MAX_SENTENCES_TO_LEARN_FROM = 1_000_000
+
+
+class Tokenizer(tf.Module):
+    """Turns text into subword ids and back. Unseen characters travel as their UTF-8 bytes.
+
+    Args:
+        model: A serialised SentencePiece model, as `learn` makes and `self.model` holds.
+
+    >>> tokenizer = Tokenizer.learn(["I want to run.", "I want to swim."], vocab_size=300)
+    >>> tokenizer.decode(tokenizer.encode(["I want 🍜！"]))
+    ['I want 🍜！']
+    """
+
+    def __init__(self, model: bytes) -> None:
+        super().__init__(name="tokenizer")
+        self.model = model
+        self._vocabulary = sentencepiece.SentencePieceProcessor(model_proto=model)
+        self._ops = tensorflow_text.SentencepieceTokenizer(model)
+
+    @classmethod
+    def learn(cls, texts: Sequence[str], vocab_size: int = 8000) -> Tokenizer:
+        """Learns byte-pair merges. A small corpus gives fewer than `vocab_size` pieces."""
+        stride = 1 + len(texts) // _MAX_SENTENCES_TO_LEARN_FROM
+        model = io.BytesIO()
+        with tempfile.TemporaryDirectory() as folder:
+            escape, unescape = Path(folder, "escape.tsv"), Path(folder, "unescape.tsv")
+            escape.write_text("".join(f"{raw}\t{safe}\n" for raw, safe in _ESCAPES.items()))
+            unescape.write_text("".join(f"{safe}\t{raw}\n" for raw, safe in _ESCAPES.items()))
+            try:
+                sentencepiece.SentencePieceTrainer.train(
+                    sentence_iterator=iter(texts[::stride]),
+                    model_writer=model,
+                    model_type="bpe",
+                    vocab_size=vocab_size,
+                    hard_vocab_limit=False,
+                    byte_fallback=True,
+                    character_coverage=0.9995,
+                    normalization_rule_tsv=str(escape),
+                    denormalization_rule_tsv=str(unescape),
+                    remove_extra_whitespaces=False,
+                    pad_id=PAD_ID,
+                    unk_id=UNKNOWN_ID,
+                    bos_id=START_ID,
+                    eos_id=END_ID,
+                    minloglevel=2,
+                )
+            except RuntimeError as error:
+                needed = re.search(r"smaller than required_chars\. \d+ vs (\d+)", str(error))
+                if needed is None:
+                    raise
+                raise InputError(
+                    f"a vocabulary of {vocab_size} cannot hold this corpus's characters: "
+                    f"ask for at least {needed[1]}"
+                ) from None
+        return cls(model.getvalue())
+
+    @property
+    def vocab_size(self) -> int:
+        """The number of ids, the four special ones included."""
+        return int(self._vocabulary.vocab_size())
+
+    def tokenize(self, texts: Any) -> tf.RaggedTensor:
+        """Strings `(batch,)` to ids `(batch, None)`, without start or end. Works in a graph."""
+        return self._ops.tokenize(texts)
+
+    def detokenize(self, ids: Any) -> tf.Tensor:
+        """Ids `(batch, None)` to strings `(batch,)`. Padding, start and end leave no text."""
+        return self._ops.detokenize(ids)
+
+    def encode(self, texts: Sequence[str]) -> list[list[int]]:
+        """`tokenize` for Python lists."""
+        return self.tokenize(tf.constant(list(texts), tf.string)).to_list()
+
+    def decode(self, ids: Sequence[Sequence[int]]) -> list[str]:
+        """`detokenize` for Python lists."""
+        rows = tf.ragged.constant(ids, tf.int32, ragged_rank=1)
+        return [text.decode() for text in self.detokenize(rows).numpy()]
+
+    def pieces(self, ids: Sequence[int]) -> list[str]:
+        """The subword that each id stands for, with `▁` for a space."""
+        return [self._vocabulary.id_to_piece(int(token)) for token in ids]
