@@ -1,0 +1,128 @@
+"""Opens corpus files, whether plain, gzipped or inside a zip."""
+
+import gzip
+import lzma
+import zipfile
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+from typing import BinaryIO, cast
+
+from tf_transformer.data.text_files import decode_noting_guesses, undecoded_lines
+from tf_transformer.errors import InputError
+
+# Text shrinks to a third or so. Small files are exempt: they may well repeat one line.
+MAX_EXPANSION = 200
+EXPANSION_ALLOWANCE_BYTES = 2_000_000
+
+_GZIP_MAGIC = b"\x1f\x8b"
+_ZIP_MAGICS = (b"PK\x03\x04", b"PK\x05\x06")
+_DAMAGE = (EOFError, gzip.BadGzipFile, lzma.LZMAError, zipfile.BadZipFile, zlib.error)
+_PAPERWORK = ("readme", "license", "licence", "copying", "citation", "thumbs.db", "desktop.ini")
+
+
+@dataclass(frozen=True)
+class CorpusFile:
+    """A file on disk, or the `member` of the zip at `path`. It can be read more than once."""
+
+    path: Path
+    member: str | None = None
+
+    def __str__(self) -> str:
+        return f"{self.path}/{self.member}" if self.member else str(self.path)
+
+    @property
+    def plain_name(self) -> str:
+        """The file's name without folders and without `.gz`."""
+        name = PurePosixPath(self.member).name if self.member else self.path.name
+        return name[:-3] if name.lower().endswith(".gz") else name
+
+    def lines(self, languages: Sequence[str | None], notes: list[str]) -> Iterator[str]:
+        """Yields the lines. A guessed encoding is added to `notes`."""
+        with self.open() as stream:
+            yield from decode_noting_guesses(stream, str(self), languages, notes)
+
+    def undecoded_lines(self) -> Iterator[str]:
+        """Yields the lines without settling their encoding."""
+        with self.open() as stream:
+            yield from undecoded_lines(stream, str(self))
+
+    @contextmanager
+    def open(self) -> Iterator[BinaryIO]:
+        """The uncompressed bytes. A failure while they are read becomes an `InputError`."""
+        with _explained(str(self)), ExitStack() as stack:
+            on_disk = stream = stack.enter_context(self.path.open("rb"))
+            if self.member:
+                archive = stack.enter_context(zipfile.ZipFile(on_disk))
+                stream = stack.enter_context(_open_member(archive, self.member, str(self)))
+            # Browsers unpack some downloads and keep the name, so the content decides.
+            is_gzipped = stream.read(2) == _GZIP_MAGIC
+            stream.seek(0)
+            if is_gzipped:
+                unpacked = stack.enter_context(gzip.GzipFile(fileobj=stream))
+                stream = cast(BinaryIO, _ExpansionGuard(unpacked, on_disk, str(self)))
+            yield stream
+
+
+def is_zip(path: Path) -> bool:
+    """Whether the file begins as a zip does, whatever its name."""
+    with _explained(str(path)), path.open("rb") as stream:
+        return stream.read(4) in _ZIP_MAGICS
+
+
+def zip_members(path: Path) -> list[CorpusFile]:
+    """The files in a zip, less folders, hidden files, `_about.txt`, READMEs and licences."""
+    with _explained(str(path)), zipfile.ZipFile(path) as archive:
+        names = [entry.filename for entry in archive.infolist() if not entry.is_dir()]
+    return [CorpusFile(path, name) for name in names if not _is_clutter(PurePosixPath(name))]
+
+
+def _is_clutter(member: PurePosixPath) -> bool:
+    return "__MACOSX" in member.parts or member.name.lower().startswith((".", "_", *_PAPERWORK))
+
+
+def _open_member(archive: zipfile.ZipFile, member: str, name: str) -> BinaryIO:
+    entry = archive.getinfo(member)
+    # zipfile never returns more than the declared size, so that size can be trusted.
+    _check_expansion(entry.compress_size, entry.file_size, name)
+    try:
+        return cast(BinaryIO, archive.open(entry))
+    except RuntimeError:
+        raise InputError(
+            f"{name} is encrypted or packed in an unusual way: unpack it first"
+        ) from None
+
+
+class _ExpansionGuard:
+    """Checks a gzip stream's growth as it is read, since gzip declares no reliable size."""
+
+    def __init__(self, unpacked: gzip.GzipFile, packed: BinaryIO, name: str) -> None:
+        self._unpacked, self._packed, self._name = unpacked, packed, name
+        self._start = packed.tell()
+
+    def read(self, size: int) -> bytes:
+        chunk = self._unpacked.read(size)
+        _check_expansion(self._packed.tell() - self._start, self._unpacked.tell(), self._name)
+        return chunk
+
+
+def _check_expansion(packed_bytes: int, unpacked_bytes: int, name: str) -> None:
+    if unpacked_bytes > max(EXPANSION_ALLOWANCE_BYTES, MAX_EXPANSION * packed_bytes):
+        raise InputError(
+            f"{name} expands to more than {MAX_EXPANSION} times its size: "
+            "if you trust it, unpack it first"
+        )
+
+
+@contextmanager
+def _explained(name: str) -> Iterator[None]:
+    try:
+        yield
+    except _DAMAGE:
+        raise InputError(f"{name} is a damaged or cut-off archive: fetch it again") from None
+    except OSError as error:
+        raise InputError(
+            f"cannot read {name} ({error.strerror or error}): check the file and its permissions"
+        ) from None
