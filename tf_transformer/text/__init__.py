@@ -1,0 +1,3 @@
+"""Text to tokens and back."""
+
+__all__: list[str] = []

@@ -12,6 +12,7 @@ from typing import Any
 import sentencepiece
 import tensorflow as tf
 import tensorflow_text
+from sentencepiece import sentencepiece_model_pb2
 
 from tf_transformer.errors import InputError
 from tf_transformer.text.special_ids import END_ID, PAD_ID, START_ID, UNKNOWN_ID
@@ -74,7 +75,21 @@ class Tokenizer(tf.Module):
                     f"a vocabulary of {vocab_size} cannot hold this corpus's characters: "
                     f"ask for at least {needed[1]}"
                 ) from None
-        return cls(model.getvalue())
+        # The rules are compiled in. Their scratch paths would make every model file differ.
+        proto = sentencepiece_model_pb2.ModelProto.FromString(model.getvalue())
+        proto.normalizer_spec.ClearField("normalization_rule_tsv")
+        proto.denormalizer_spec.ClearField("normalization_rule_tsv")
+        return cls(proto.SerializeToString())
+
+    @classmethod
+    def read(cls, path: Path) -> Tokenizer:
+        """Opens a file that holds `self.model`."""
+        try:
+            model = path.read_bytes()
+            sentencepiece.SentencePieceProcessor().load_from_serialized_proto(model)
+        except (OSError, RuntimeError):
+            raise InputError(f"{path} is missing or damaged") from None
+        return cls(model)
 
     @property
     def vocab_size(self) -> int:
@@ -87,7 +102,10 @@ class Tokenizer(tf.Module):
 
     def detokenize(self, ids: Any) -> tf.Tensor:
         """Ids `(batch, None)` to strings `(batch,)`. Padding, start and end leave no text."""
-        return self._ops.detokenize(ids)
+        # SentencePiece adds one space before a text, but the op would strip every leading space.
+        guard = tf.fill([tf.shape(ids)[0]], self._vocabulary.piece_to_id("<0x41>"))
+        texts = self._ops.detokenize(tf.concat([guard[:, None], ids], axis=1))
+        return tf.strings.regex_replace(texts, "^A ?", "", replace_global=False)
 
     def encode(self, texts: Sequence[str]) -> list[list[int]]:
         """`tokenize` for Python lists."""
@@ -101,3 +119,19 @@ class Tokenizer(tf.Module):
     def pieces(self, ids: Sequence[int]) -> list[str]:
         """The subword that each id stands for, with `▁` for a space."""
         return [self._vocabulary.id_to_piece(int(token)) for token in ids]
+
+    def count(self, text: str) -> int:
+        """How many tokens a text has. For one text this is far quicker than a TensorFlow op."""
+        return len(self._vocabulary.encode(text))
+
+    def labels(self, ids: Sequence[int]) -> list[str]:
+        """`pieces` for a plot. A character that is spelled in bytes stands at its first byte."""
+        labels = self.pieces(ids)
+        for index, label in enumerate(labels):
+            if re.fullmatch("<0x[C-F].>", label):
+                labels[index] = self._vocabulary.decode(list(ids[index : index + 4]))[0]
+            elif re.fullmatch("<0x[8-B].>", label):
+                labels[index] = "…"
+            else:
+                labels[index] = label.lstrip("▁") or label
+        return labels

@@ -1,0 +1,58 @@
+"""Score a translator with sacreBLEU and chrF."""
+
+import argparse
+import json
+import sys
+from typing import Any
+
+from tf_transformer.cli import shared
+from tf_transformer.data.corpus import read_corpus
+from tf_transformer.export.manifest import Manifest, find_saved_model
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model", metavar="MODEL", help=shared.MODEL_HELP)
+    parser.add_argument("data", metavar="DATA", help=shared.DATA_HELP)
+    shared.add_languages(parser)
+    shared.add_beam(parser)
+    parser.add_argument(
+        "--tokenize",
+        choices=["13a", "zh", "intl", "char", "none"],
+        help="sacreBLEU's tokeniser (default: zh for Chinese output, else 13a)",
+    )
+    parser.add_argument("--json", action="store_true", help="print one JSON object")
+
+
+def run(arguments: argparse.Namespace) -> None:
+    folder = find_saved_model(arguments.model)
+    manifest = Manifest.read(folder)
+    # A model trained on a file without a header knows its languages only as these two words.
+    source = arguments.source or (None if manifest.source == "source" else manifest.source)
+    target = arguments.target or (None if manifest.target == "target" else manifest.target)
+    shared.load_tensorflow()
+    from tf_transformer import Translator
+
+    corpus = read_corpus(arguments.data, source, target, default_split="test")
+    skipped = [f"skipped {count:,} ({reason})" for reason, count in corpus.skipped.items()]
+    for note in corpus.notes + skipped:
+        print(note, file=sys.stderr)
+    scores = evaluate(Translator.load(folder), corpus.pairs, arguments.beam, arguments.tokenize)
+    print(json.dumps(scores) if arguments.json else as_lines(scores))
+
+
+def evaluate(
+    translator: Any, pairs: list[tuple[str, str]], beam_size: int, tokenize: str | None = None
+) -> dict[str, Any]:
+    """Translates each source whole, as published scores do, and scores the results."""
+    from tf_transformer.training.metrics import score
+
+    translations = translator.translate([source for source, _ in pairs], beam_size, split=False)
+    return score(translations, [target for _, target in pairs], tokenize)
+
+
+def as_lines(scores: dict[str, Any]) -> str:
+    """The scores for a person to read."""
+    return (
+        f"BLEU {scores['bleu']:6.2f}  {scores['signature']}\n"
+        f"chrF {scores['chrf']:6.2f}  {scores['chrf_signature']}"
+    )

@@ -1,0 +1,64 @@
+"""The arguments and the start-up that several commands share."""
+
+import argparse
+import logging
+import os
+import sys
+
+from tf_transformer.errors import InputError
+from tf_transformer.export.manifest import DEFAULT_BEAM_SIZE, MAX_BEAM_SIZE
+
+DATA_HELP = "tfds:NAME[:SPLIT], a TSV file, or the prefix of PREFIX.<source> and PREFIX.<target>"
+MODEL_HELP = "a run folder, a SavedModel folder, or a shipped translator such as zh-en"
+
+
+def add_languages(parser: argparse.ArgumentParser) -> None:
+    """Adds `--source` and `--target`."""
+    parser.add_argument("--source", metavar="L", help="the language to translate from, such as en")
+    parser.add_argument("--target", metavar="L", help="the language to translate into")
+
+
+def add_beam(parser: argparse.ArgumentParser) -> None:
+    """Adds `--beam`."""
+
+    def size(text: str) -> int:
+        if not text.isdecimal() or not 1 <= int(text) <= MAX_BEAM_SIZE:
+            raise argparse.ArgumentTypeError(f"must be 1 to {MAX_BEAM_SIZE}, not {text}")
+        return int(text)
+
+    explanation = "beam size; 1 is greedy (default: %(default)s)"
+    parser.add_argument(
+        "--beam", type=size, default=DEFAULT_BEAM_SIZE, metavar="N", help=explanation
+    )
+
+
+def add_budget(parser: argparse.ArgumentParser) -> None:
+    """Adds `--minutes`, `--epochs` and `--steps`."""
+    budget = parser.add_mutually_exclusive_group()
+    budget.add_argument("--minutes", type=float, metavar="M", help="train for this long")
+    budget.add_argument("--epochs", type=float, metavar="N", help="or for this many passes")
+    budget.add_argument("--steps", type=int, metavar="N", help="or for this many updates")
+
+
+def load_tensorflow() -> None:
+    """Imports TensorFlow without its start-up chatter, unless TF_CPP_MIN_LOG_LEVEL asks for it."""
+    if "tensorflow" in sys.modules:
+        return
+    os.environ["KERAS_BACKEND"] = "tensorflow"
+    if os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3") != "3":
+        return
+    # Some lines are written by C++ code before it has read that setting.
+    stderr = os.dup(2)
+    try:
+        with open(os.devnull, "w") as nowhere:  # noqa: PTH123
+            os.dup2(nowhere.fileno(), 2)
+        import tensorflow as tf
+
+        tf.config.list_logical_devices()
+    except ImportError as error:
+        raise InputError(f"TensorFlow does not import: {error}") from None
+    finally:
+        os.dup2(stderr, 2)
+        os.close(stderr)
+    for name in ("tensorflow", "absl"):
+        logging.getLogger(name).setLevel(logging.ERROR)

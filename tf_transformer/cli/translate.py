@@ -1,0 +1,60 @@
+"""Translate texts, or standard input line for line."""
+
+import argparse
+import sys
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from tf_transformer.cli import shared
+from tf_transformer.data.text_files import decode_lines
+from tf_transformer.errors import InputError
+from tf_transformer.export.manifest import find_saved_model
+
+_LINES_AT_ONCE = 1024
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model", metavar="MODEL", help=shared.MODEL_HELP)
+    parser.add_argument("texts", nargs="*", default=[], metavar="TEXT", help="default: stdin")
+    shared.add_beam(parser)
+    parser.add_argument(
+        "--attention", type=Path, metavar="FILE.png", help="draw one text's heat map"
+    )
+
+
+def run(arguments: argparse.Namespace) -> None:
+    folder, picture = find_saved_model(arguments.model), arguments.attention
+    if picture is not None and picture.suffix.lower() not in (".png", ".svg", ".pdf"):
+        raise InputError(f"--attention needs a .png, .svg or .pdf file, not {picture}")
+    shared.load_tensorflow()
+    from tf_transformer import Translator
+
+    translator = Translator.load(folder)
+    texts = arguments.texts or decode_lines(sys.stdin.buffer, "standard input", translator.source)
+    if picture is not None:
+        first_texts = list(islice(texts, 2))
+        if len(first_texts) != 1 or not first_texts[0].strip():
+            raise InputError("--attention draws one text: give exactly one, in quotes")
+        print(draw_attention(translator, first_texts[0], picture, arguments.beam))
+        return
+    typed = not arguments.texts and sys.stdin.isatty()
+    for group in _groups(texts, 1 if typed else _LINES_AT_ONCE):
+        print(*translator.translate(group, arguments.beam), sep="\n", flush=True)
+
+
+def draw_attention(translator: Any, text: str, picture: Path, beam_size: int) -> str:
+    """Saves the heat map of one text, and returns its translation."""
+    from tf_transformer.plots import attention_heat_map
+
+    translation, source, target, weights = translator.attention(text, beam_size)
+    picture.parent.mkdir(parents=True, exist_ok=True)
+    attention_heat_map(weights, source, target).savefig(picture)
+    return translation
+
+
+def _groups(texts: Iterable[str], size: int) -> Iterator[list[str]]:
+    remaining = iter(texts)
+    while group := list(islice(remaining, size)):
+        yield group

@@ -1,0 +1,94 @@
+"""Writes a translator's weights for the CTranslate2 engine."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from keras import ops
+
+from tf_transformer.errors import InputError
+from tf_transformer.export.manifest import MAX_SOURCE_TOKENS, OUTPUT_MARGIN, Manifest
+from tf_transformer.files import new_folder
+from tf_transformer.layers.residual import NORM_EPSILON
+from tf_transformer.models import Transformer
+from tf_transformer.text.tokenizer import Tokenizer
+
+_SUPPORTED = {"score": "dot", "position": "sinusoidal", "attention": "full", "activation": "relu"}
+
+
+def write_ctranslate2(
+    model: Transformer, tokenizer: Tokenizer, manifest: Manifest, folder: Path, quantization: str
+) -> None:
+    """Writes `model.bin`, its vocabulary and `tokenizer.model`, in float32 or int8."""
+    try:
+        from ctranslate2.specs import TransformerSpec
+    except ImportError:
+        raise InputError(
+            "this format needs the ctranslate2 extra: run `pip install ctranslate2`"
+        ) from None
+    config = model.get_config()
+    for keyword, supported in _SUPPORTED.items():
+        if config[keyword] != supported:
+            raise InputError(f"CTranslate2 export supports only {keyword}={supported!r}")
+
+    spec = TransformerSpec.from_config(
+        config["num_layers"], config["num_heads"], pre_norm=config["norm_first"]
+    )
+    longest = int(MAX_SOURCE_TOKENS * manifest.length_ratio) + OUTPUT_MARGIN
+    _copy_model(spec, model, longest)
+    pieces = tokenizer.pieces(range(tokenizer.vocab_size))
+    spec.register_source_vocabulary(pieces)
+    spec.register_target_vocabulary(pieces)
+    spec.config.add_source_eos = True
+    spec.config.layer_norm_epsilon = NORM_EPSILON
+    spec.validate()
+    spec.optimize(quantization)
+    with new_folder(folder) as scratch:
+        spec.save(str(scratch))
+        (scratch / "tokenizer.model").write_bytes(tokenizer.model)
+        languages = {"source": manifest.source, "target": manifest.target}
+        (scratch / "languages.json").write_text(json.dumps(languages) + "\n", "utf-8")
+
+
+def _copy_model(spec: Any, model: Transformer, longest: int) -> None:
+    spec.encoder.embeddings[0].weight = model.source_embedding.embeddings.numpy()
+    spec.decoder.embeddings.weight = model.target_embedding.embeddings.numpy()
+    if model.tie_embeddings:
+        spec.decoder.projection.weight = spec.decoder.embeddings.weight
+    else:
+        _copy_dense(spec.decoder.projection, model.output_dense)
+    # CTranslate2's own sinusoids are not interleaved, so it gets our table.
+    zeros = ops.zeros((1, longest, model.encoder.d_model))
+    waves = ops.convert_to_numpy(model.source_embedding.position.add_to_embeddings(zeros, 0))[0]
+
+    for stack_spec, stack in ((spec.encoder, model.encoder), (spec.decoder, model.decoder)):
+        stack_spec.position_encodings.encodings = waves
+        if stack.norm is not None:
+            _copy_norm(stack_spec.layer_norm, stack.norm)
+        for block_spec, block in zip(stack_spec.layer, stack.blocks, strict=True):
+            _copy_block(block_spec, block)
+
+
+def _copy_block(spec: Any, block: Any) -> None:
+    own = block.self_attention
+    _copy_dense(spec.self_attention.linear[0], own.query_dense, own.key_dense, own.value_dense)
+    _copy_dense(spec.self_attention.linear[1], own.output_dense)
+    _copy_norm(spec.self_attention.layer_norm, block.self_residual.norm)
+    if cross := getattr(block, "cross_attention", None):
+        _copy_dense(spec.attention.linear[0], cross.query_dense)
+        _copy_dense(spec.attention.linear[1], cross.key_dense, cross.value_dense)
+        _copy_dense(spec.attention.linear[2], cross.output_dense)
+        _copy_norm(spec.attention.layer_norm, block.cross_residual.norm)
+    _copy_dense(spec.ffn.linear_0, block.feed_forward.hidden_dense)
+    _copy_dense(spec.ffn.linear_1, block.feed_forward.output_dense)
+    _copy_norm(spec.ffn.layer_norm, block.feed_forward_residual.norm)
+
+
+def _copy_dense(spec: Any, *fused: Any) -> None:
+    spec.weight = np.concatenate([dense.kernel.numpy().T for dense in fused])  # (out, in)
+    spec.bias = np.concatenate([dense.bias.numpy() for dense in fused])
+
+
+def _copy_norm(spec: Any, norm: Any) -> None:
+    spec.gamma, spec.beta = norm.gamma.numpy(), norm.beta.numpy()

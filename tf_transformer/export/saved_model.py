@@ -1,0 +1,54 @@
+"""Writes a translator as a SavedModel that needs only tensorflow and tensorflow-text."""
+
+from pathlib import Path
+
+import tensorflow as tf
+
+from tf_transformer.errors import InputError
+from tf_transformer.export.graph import TranslationGraph
+from tf_transformer.export.manifest import DEFAULT_BEAM_SIZE, TOKENIZER_FILE, Manifest
+from tf_transformer.export.weights import load_weights, named_weights
+from tf_transformer.files import new_folder
+from tf_transformer.models import Transformer
+from tf_transformer.text.tokenizer import Tokenizer
+
+
+def write_saved_model(
+    model: Transformer, tokenizer: Tokenizer, manifest: Manifest, folder: Path
+) -> None:
+    """Writes the whole of `folder`, or nothing."""
+    graph = TranslationGraph(model, tokenizer, manifest)
+
+    @tf.function(input_signature=[tf.TensorSpec([None], tf.string, "text")], autograph=False)
+    def serve(text: tf.Tensor) -> dict[str, tf.Tensor]:
+        results = graph.beam(text, DEFAULT_BEAM_SIZE, manifest.length_penalty)
+        return {"translation": results["translation"], "score": results["score"]}
+
+    @tf.function(input_signature=[tf.TensorSpec(None, tf.string, "text")], autograph=False)
+    def call(text: tf.Tensor) -> tf.Tensor:
+        return tf.reshape(serve(tf.reshape(text, [-1]))["translation"], tf.shape(text))
+
+    module = tf.Module()
+    # Only the variables: tracking the Keras model would save its optimiser's state as well.
+    module.weights = {name: weight.value for name, weight in named_weights(model).items()}
+    module.tokenizer = tokenizer
+    module.__call__ = call
+    signatures = {"serving_default": serve, "greedy": graph.greedy, "beam": graph.beam}
+    with new_folder(folder) as scratch:
+        options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
+        tf.saved_model.save(module, str(scratch), signatures, options)
+        (scratch / TOKENIZER_FILE).parent.mkdir()
+        (scratch / TOKENIZER_FILE).write_bytes(tokenizer.model)
+        manifest.write(scratch)
+
+
+def read_saved_model(folder: Path) -> tuple[Transformer, Tokenizer, Manifest]:
+    """What `write_saved_model` was given. Only the weights are read, not the graph."""
+    manifest = Manifest.read(folder)
+    model = Transformer(**manifest.model)
+    try:
+        read = tf.train.load_checkpoint(str(folder / "variables" / "variables")).get_tensor
+        load_weights(model, lambda name: read(f"weights/{name}/.ATTRIBUTES/VARIABLE_VALUE"))
+    except (ValueError, IndexError, tf.errors.OpError) as error:
+        raise InputError(f"the weights in {folder} are damaged: export them again") from error
+    return model, Tokenizer.read(folder / TOKENIZER_FILE), manifest

@@ -1,0 +1,168 @@
+"""A saved translator, for use from Python."""
+
+from __future__ import annotations
+
+import math
+import os
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+import tensorflow as tf
+
+from tf_transformer.errors import InputError
+from tf_transformer.export.manifest import (
+    DEFAULT_BEAM_SIZE,
+    MAX_BEAM_SIZE,
+    MAX_SOURCE_TOKENS,
+    TOKENIZER_FILE,
+    Manifest,
+    find_saved_model,
+)
+from tf_transformer.text.sentences import join_sentences, split_in_two, split_sentences
+from tf_transformer.text.special_ids import END_ID, START_ID
+from tf_transformer.text.tokenizer import Tokenizer
+
+if TYPE_CHECKING:
+    from tf_transformer.models import Transformer
+
+
+class Alignment(NamedTuple):
+    """Where the decoder looked as it wrote each piece of a translation."""
+
+    translation: str
+    source: list[str]
+    target: list[str]
+    weights: np.ndarray  # (layers, heads, target, source)
+
+
+class Translator:
+    """Translates with an exported SavedModel. Make one with `Translator.load`.
+
+    Attributes:
+        source, target: The two languages.
+
+    >>> translator = Translator.load("zh-en")
+    >>> translator.translate(["我想跑步"], beam_size=4)
+    ['I want to run.']
+    """
+
+    def __init__(self, folder: Path) -> None:
+        self._folder, self._manifest = folder, Manifest.read(folder)
+        self.source, self.target = self._manifest.source, self._manifest.target
+        self._tokenizer = Tokenizer.read(folder / TOKENIZER_FILE)
+        try:
+            self._saved = tf.saved_model.load(str(folder))
+        except (OSError, RuntimeError, IndexError, ValueError, tf.errors.OpError) as error:
+            raise InputError(f"the SavedModel in {folder} is damaged: export it again") from error
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> Translator:
+        """Opens a run folder, a SavedModel folder, or a shipped translator such as `"zh-en"`."""
+        return cls(find_saved_model(path))
+
+    def translate(
+        self,
+        texts: str | Iterable[str],
+        beam_size: int = DEFAULT_BEAM_SIZE,
+        *,
+        length_penalty: float | None = None,
+        split: bool = True,
+    ) -> Any:
+        """Translates a string into a string, or several into a list. Line breaks are kept.
+
+        An output that meets its length limit before it ends gives a warning that names its text.
+
+        Args:
+            texts: Sentences or paragraphs.
+            beam_size: 1 is greedy search. At most 64.
+            length_penalty: Higher favours longer outputs. Defaults to the model's own.
+            split: Translates sentence by sentence, and cuts a sentence that is longer than any
+                in training into clauses. Without it, only a line over 1,024 tokens is cut.
+        """
+        if isinstance(texts, str):
+            return self.translate([texts], beam_size, length_penalty=length_penalty, split=split)[0]
+        # texts → lines → parts
+        layout = [[self._parts(line, split) for line in _lines(text)] for text in texts]
+        parts = [part for lines in layout for line in lines for part in line]
+        outputs = iter(self._translate_parts(parts, beam_size, length_penalty))
+        return [
+            "\n".join(join_sentences([next(outputs) for _ in line]) for line in lines)
+            for lines in layout
+        ]
+
+    def attention(self, text: str, beam_size: int = DEFAULT_BEAM_SIZE) -> Alignment:
+        """Translates one sentence, and returns `translation`, the `source` and `target` pieces,
+        and the cross-attention `weights`, shaped `(layers, heads, target, source)`.
+
+        >>> Translator.load("zh-en").attention("我想跑步").weights.ndim
+        4
+        """
+        translation = self.translate(text, beam_size)
+        source, target = ([*ids, END_ID] for ids in self._tokenizer.encode([text, translation]))
+        if len(source) > MAX_SOURCE_TOKENS:
+            raise InputError(f"attention takes at most {MAX_SOURCE_TOKENS} tokens: give a sentence")
+        inputs = np.array([source]), np.array([[START_ID, *target[:-1]]])
+        _, weights = self.model(inputs, return_attention_scores=True)
+        labels = self._tokenizer.labels
+        return Alignment(translation, labels(source), labels(target), np.array(weights["cross"][0]))
+
+    @cached_property
+    def model(self) -> Transformer:
+        """A Keras `Transformer` with a copy of the weights, to look into or train further.
+
+        >>> Translator.load("zh-en").model.count_params() > 1_000_000
+        True
+        """
+        from tf_transformer.export.saved_model import read_saved_model
+
+        return read_saved_model(self._folder)[0]
+
+    def _parts(self, line: str, split: bool) -> list[str]:
+        if not line.strip():
+            return []
+        sentences = split_sentences(line) if split else [line]
+        limit = self._manifest.longest_source if split else MAX_SOURCE_TOKENS
+        return [part for sentence in sentences for part in self._cut(sentence.strip(), limit)]
+
+    def _cut(self, text: str, max_tokens: int) -> Iterator[str]:
+        if self._tokenizer.count(text) < max_tokens or len(text) < 2:
+            yield text
+        else:
+            for half in split_in_two(text):
+                yield from self._cut(half.strip(), max_tokens)
+
+    def _translate_parts(
+        self, parts: Sequence[str], beam_size: int, length_penalty: float | None
+    ) -> list[str]:
+        if not isinstance(beam_size, int | np.integer) or not 1 <= beam_size <= MAX_BEAM_SIZE:
+            raise InputError(f"the beam size must be 1 to {MAX_BEAM_SIZE}, not {beam_size!r}")
+        penalty = self._manifest.length_penalty if length_penalty is None else length_penalty
+        if not 0 <= penalty < math.inf:
+            raise InputError(f"the length penalty must be 0 or more, not {penalty}")
+        inputs = {
+            "text": tf.constant(parts, tf.string),
+            "length_penalty": tf.constant(penalty, tf.float32),
+        }
+        if beam_size == 1:
+            results = self._saved.signatures["greedy"](**inputs)
+        else:
+            beam = tf.constant(beam_size, tf.int32)
+            results = self._saved.signatures["beam"](**inputs, beam_size=beam)
+        for index in np.flatnonzero(results["truncated"].numpy()):
+            message = f"the translation of {parts[index][:60]!r} was cut at its length limit"
+            warnings.warn(message, stacklevel=3)
+        return [text.decode(errors="replace") for text in results["translation"].numpy()]
+
+
+def _lines(text: str) -> list[str]:
+    if not isinstance(text, str):
+        raise InputError(f"texts must be strings, not {type(text).__name__}")
+    try:
+        text.encode()
+    except UnicodeEncodeError as error:
+        raise InputError(f"character {error.start + 1} of a text is not valid Unicode") from None
+    return text.split("\n")

@@ -1,0 +1,51 @@
+"""Writes that leave the old state or the new one, never a part."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from tf_transformer.errors import InputError
+
+PARTIAL = ".partial"
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
+    """A file that takes the place of `path` once it is whole and on the disk."""
+    partial = path.with_name(path.name + PARTIAL)
+    try:
+        with partial.open("wb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def require_unused(folder: Path) -> None:
+    """Refuses a path that holds anything."""
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise InputError(f"{folder} already holds other files: choose a new or empty folder")
+
+
+@contextmanager
+def new_folder(folder: Path) -> Iterator[Path]:
+    """A scratch folder that becomes `folder` once it is whole. Nothing is overwritten."""
+    require_unused(folder)
+    folder = folder.resolve()
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    scratch = Path(tempfile.mkdtemp(PARTIAL, ".", folder.parent))
+    try:
+        inner = scratch / folder.name  # unlike `scratch`, it gets the usual permissions
+        inner.mkdir()
+        yield inner
+        if folder.exists():
+            folder.rmdir()
+        inner.rename(folder)
+    finally:
+        shutil.rmtree(scratch)

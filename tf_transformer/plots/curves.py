@@ -1,0 +1,31 @@
+"""How a run has gone."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from matplotlib.figure import Figure
+
+_PANELS = {
+    "loss": {"loss": ("training", "C1"), "valid_loss": ("validation", "C0")},
+    "next-token accuracy": {"valid_accuracy": ("validation", "C0")},
+    "BLEU, greedy": {"valid_bleu": ("validation", "C0")},
+}
+
+
+def training_curves(history: Sequence[Mapping[str, Any]]) -> Figure:
+    """Draws loss, accuracy and BLEU by epoch, from the rows of a run's `history.csv`.
+
+    >>> row = {"epoch": 1, "loss": 4, "valid_loss": 3, "valid_accuracy": 0.5, "valid_bleu": 20}
+    >>> len(training_curves([row]).axes)
+    3
+    """
+    figure = Figure(figsize=(11, 3.3), dpi=100, layout="constrained")
+    epochs = [float(row["epoch"]) for row in history]
+    for axes, (title, curves) in zip(figure.subplots(1, 3), _PANELS.items(), strict=True):
+        for column, (label, colour) in curves.items():
+            values = [float(row[column]) for row in history]
+            axes.plot(epochs, values, ".-", color=colour, label=label)
+        axes.set(title=title, xlabel="epoch")
+        axes.grid(alpha=0.3)
+        axes.legend()
+    return figure

@@ -1,0 +1,30 @@
+"""Fonts that can draw Chinese on any machine."""
+
+from functools import cache
+from importlib.metadata import distribution
+
+from matplotlib import font_manager
+
+_PACKAGE = "noto-cjk-sans-jp-regular"
+_FILE = "noto_cjk_sans_jp_regular/NotoSansCJKjp-Regular.otf"
+# The packaged font has every Chinese character, but draws a few in their Japanese form.
+_CHINESE_FIRST = ("Noto Sans CJK SC", "PingFang SC", "Microsoft YaHei", "Noto Sans CJK JP")
+
+
+@cache
+def font_families() -> list[str]:
+    """The families for a label. matplotlib takes each character from the first that has it."""
+    font_manager.fontManager.addfont(str(distribution(_PACKAGE).locate_file(_FILE)))
+    installed = set(font_manager.get_font_names())
+    return ["DejaVu Sans", *(family for family in _CHINESE_FIRST if family in installed)]
+
+
+@cache
+def _drawable() -> set[int]:
+    paths = (font_manager.findfont(font_manager.FontProperties([f])) for f in font_families())
+    return {code for path in paths for code in font_manager.get_font(path).get_charmap()}
+
+
+def legible(label: str) -> str:
+    """The label, with a code such as U+1F35C for a character that would be drawn as a box."""
+    return "".join(c if ord(c) in _drawable() else f"U+{ord(c):04X}" for c in label)

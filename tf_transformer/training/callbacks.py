@@ -1,0 +1,176 @@
+"""What happens between the batches of `model.fit`. The callbacks share one `Progress`."""
+
+import math
+import signal
+import threading
+import time
+from typing import Any
+
+import keras
+import numpy as np
+
+from tf_transformer.errors import InputError
+from tf_transformer.export.weights import load_weights, named_weights
+from tf_transformer.training.budget import Budget, Progress
+from tf_transformer.training.console import Console
+from tf_transformer.training.recipes import Recipe
+from tf_transformer.training.run_folder import Arrays, RunFolder
+from tf_transformer.training.schedules import SCHEDULES
+from tf_transformer.training.validation import Validation
+
+_BATCHES_BETWEEN_AVERAGES = 8
+_SECONDS_BETWEEN_CHECKPOINTS = 60
+# Validation BLEU wobbles by about this much, so a later model that is this close still wins.
+_BLEU_NOISE = 0.5
+
+
+def _arrays(model: keras.Model) -> Arrays:
+    return {name: weight.numpy() for name, weight in named_weights(model).items()}
+
+
+class Schedule(keras.callbacks.Callback):
+    """Counts batches and time, sets the learning rate, and stops when the budget is spent."""
+
+    def __init__(
+        self, progress: Progress, budget: Budget, recipe: Recipe, epoch_size: float, began: float
+    ) -> None:
+        super().__init__()
+        self.progress, self.budget, self.recipe = progress, budget, recipe
+        self.batches_per_epoch = epoch_size
+        self.clock_zero = began - progress.seconds
+
+    def on_train_batch_begin(self, batch: int, logs: Any = None) -> None:
+        share = SCHEDULES[self.recipe.schedule](
+            self.progress.steps + 1, self.recipe.warmup_steps, self.budget.spent(self.progress)
+        )
+        self.model.optimizer.learning_rate = self.recipe.learning_rate * share
+
+    def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
+        progress = self.progress
+        if not math.isfinite(logs["loss"]):
+            raise InputError(
+                f"the loss became {logs['loss']} at step {progress.steps + 1}: "
+                "the last checkpoint is kept; try another seed in a new folder"
+            )
+        progress.batches += 1
+        progress.steps = progress.batches // self.recipe.batches_per_step
+        progress.epochs = progress.batches / self.batches_per_epoch
+        progress.seconds = time.monotonic() - self.clock_zero
+        self.model.stop_training = self.budget.spent(progress) >= 1
+
+
+class Average(keras.callbacks.Callback):
+    """A moving average of the weights, whose span grows with the run."""
+
+    def __init__(self, progress: Progress, share: float) -> None:
+        super().__init__()
+        self.progress, self.share = progress, share
+        self.weights: Arrays = {}
+
+    def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
+        due = self.progress.batches % _BATCHES_BETWEEN_AVERAGES == 0
+        if due or self.model.stop_training:
+            span = max(self.share * self.progress.batches / _BATCHES_BETWEEN_AVERAGES, 1.0)
+            for name, weight in _arrays(self.model).items():
+                old = self.weights.get(name, weight)
+                self.weights[name] = old + (weight - old) / span
+
+
+class Validate(keras.callbacks.Callback):
+    """Scores the averaged weights now and then, shows samples, and keeps the best."""
+
+    def __init__(
+        self, validation: Validation, average: Average, run: RunFolder, every: int, console: Console
+    ) -> None:
+        super().__init__()
+        self.validation, self.average, self.run = validation, average, run
+        self.progress, self.every, self.console = average.progress, every, console
+
+    def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
+        progress = self.progress
+        if progress.batches % self.every and not self.model.stop_training:
+            return
+        load_weights(self.validation.graph.model, self.average.weights.__getitem__)
+        scores, translations = self.validation.run()
+        best = max((row["valid_bleu"] for row in progress.history), default=0.0)
+        row = {
+            "step": progress.steps,
+            "epoch": round(progress.epochs, 2),
+            "seconds": round(progress.seconds),
+            "loss": round(float(logs["loss"]), 4),
+            **scores,
+            "kept": scores["valid_bleu"] >= best - _BLEU_NOISE,
+        }
+        progress.history.append(row)
+        self.model.reset_metrics()
+        if row["kept"]:
+            self.run.write_checkpoint(self.run.best_file, self.average.weights, progress)
+        self.run.write_history(progress.history)
+        self.console.show_validation(row, self.validation.pairs, translations)
+
+
+class Checkpoint(keras.callbacks.Callback):
+    """Saves all that a resumed run needs: each minute, at the end, and on Ctrl-C or SIGTERM."""
+
+    def __init__(self, average: Average, run: RunFolder) -> None:
+        super().__init__()
+        self.average, self.run = average, run
+        self._saved_at = time.monotonic()
+        self._interrupted = False
+        self._handlers: dict[int, Any] = {}
+
+    def __enter__(self) -> "Checkpoint":
+        if threading.current_thread() is threading.main_thread():
+            for number in (signal.SIGINT, signal.SIGTERM):
+                self._handlers[number] = signal.signal(number, self._interrupt)
+        return self
+
+    def __exit__(self, *exception: Any) -> None:
+        for number, handler in self._handlers.items():
+            signal.signal(number, handler)
+
+    def _interrupt(self, *_: Any) -> None:
+        self._interrupted = True
+
+    def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
+        due = time.monotonic() - self._saved_at >= _SECONDS_BETWEEN_CHECKPOINTS
+        if due or self._interrupted or self.model.stop_training:
+            arrays = {name: np.array(state) for name, state in self._state(self.model).items()}
+            arrays |= {f"average/{name}": array for name, array in self.average.weights.items()}
+            self.run.write_checkpoint(self.run.last_file, arrays, self.average.progress)
+            self._saved_at = time.monotonic()
+        if self._interrupted:
+            raise KeyboardInterrupt("the run is saved: the same command resumes it")
+
+    def restore(self, model: keras.Model, arrays: Arrays) -> None:
+        """Puts a checkpoint's arrays back into a compiled model and the average."""
+        for name, variable in self._state(model).items():
+            variable.assign(arrays[name])
+        self.average.weights = {
+            name.removeprefix("average/"): array
+            for name, array in arrays.items()
+            if name.startswith("average/")
+        }
+
+    @staticmethod
+    def _state(model: keras.Model) -> dict[str, keras.Variable]:
+        weights = named_weights(model)
+        seeds = [variable for variable in model.variables if "seed_generator" in variable.path]
+        return (
+            {f"weights/{name}": weight for name, weight in weights.items()}
+            | {f"seeds/{index}": seed for index, seed in enumerate(seeds)}
+            | {f"optimizer/{index}": slot for index, slot in enumerate(model.optimizer.variables)}
+        )
+
+
+class ProgressBar(keras.callbacks.Callback):
+    """Shows the share of the budget spent, the time left and the loss."""
+
+    def __init__(self, progress: Progress, budget: Budget, console: Console) -> None:
+        super().__init__()
+        self.progress, self.budget, self.console = progress, budget, console
+
+    def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
+        progress = self.progress
+        status = f"epoch {progress.epochs:.1f}, step {progress.steps}, loss {logs['loss']:.2f}"
+        self.console.show_progress(self.budget.spent(progress), status)

@@ -1,0 +1,58 @@
+"""What a run tells its user, on stderr."""
+
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+from tqdm import tqdm
+
+_BAR = "{percentage:3.0f}%|{bar:20}| {remaining} left, {desc}"
+
+
+class Console:
+    """Messages, a progress bar and sample translations. Silent unless `verbose`."""
+
+    def __init__(self, verbose: bool) -> None:
+        self.verbose = verbose
+        self._bar: tqdm | None = None
+
+    def say(self, message: str) -> None:
+        """Prints a line above the bar."""
+        if self.verbose:
+            # A corpus must not be able to send escape codes to the terminal.
+            printable = "".join(c if c.isprintable() else " " for c in message)
+            tqdm.write(printable, sys.stderr)
+
+    def show_progress(self, spent: float, status: str) -> None:
+        """Moves the bar to `spent`, from 0 to 1."""
+        if self._bar is None:
+            self._bar = tqdm(
+                total=1.0,
+                initial=spent,
+                desc=status,
+                bar_format=_BAR,
+                disable=not self.verbose,
+                smoothing=0.02,
+                miniters=0,
+                mininterval=0.5 if sys.stderr.isatty() else 30,  # a log file needs few lines
+                maxinterval=60,
+            )
+        self._bar.set_description_str(status, refresh=False)
+        self._bar.update(min(spent, 1 - 1e-9) - self._bar.n)
+
+    def show_validation(
+        self, row: dict[str, Any], pairs: Sequence[tuple[str, str]], translations: Sequence[str]
+    ) -> None:
+        """Prints the scores, and the same two sentences each time, to show them improve."""
+        self.say(
+            f"epoch {row['epoch']:.1f}: loss {row['loss']:.2f}, valid loss {row['valid_loss']:.2f},"
+            f" accuracy {row['valid_accuracy']:.1%}, BLEU {row['valid_bleu']:.1f}"
+        )
+        for index in sorted({0, len(pairs) // 2}):
+            self.say(f"  {pairs[index][0][:150]} → {translations[index][:150]}")
+
+    def close(self) -> None:
+        """Leaves the bar as it stands."""
+        if self._bar is not None:
+            self._bar.close()
+            self._bar = None

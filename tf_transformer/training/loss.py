@@ -1,0 +1,24 @@
+"""The training loss."""
+
+import keras
+from keras import ops
+
+from tf_transformer.base import Tensor
+
+
+class SmoothedCrossentropy(keras.losses.Loss):
+    """Cross-entropy against (1 − ε) on the right token and ε spread over the vocabulary.
+
+    It gives a loss for each token. Keras then averages over those that the logits' mask keeps.
+    """
+
+    def __init__(self, smoothing: float) -> None:
+        super().__init__(name="loss", dtype="float32")
+        self.smoothing = smoothing
+
+    def call(self, labels: Tensor, logits: Tensor) -> Tensor:
+        vocabulary = logits.shape[-1]
+        right = ops.equal(ops.arange(vocabulary), ops.expand_dims(ops.cast(labels, "int32"), -1))
+        spread = self.smoothing / vocabulary
+        wanted = ops.where(right, 1 - self.smoothing + spread, spread)
+        return ops.logsumexp(logits, axis=-1) - ops.sum(wanted * logits, axis=-1)

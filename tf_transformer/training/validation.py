@@ -1,0 +1,51 @@
+"""Scores a model on held-out pairs while it trains."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from tf_transformer.data.batching import tokenize_pairs, validation_batches
+from tf_transformer.export.graph import TranslationGraph
+from tf_transformer.export.manifest import MAX_SOURCE_TOKENS
+from tf_transformer.training.loss import SmoothedCrossentropy
+from tf_transformer.training.metrics import bleu_metric
+
+MAX_PAIRS = 1200
+
+
+class Validation:
+    """Loss, next-token accuracy and greedy BLEU, on at most `MAX_PAIRS` evenly spaced pairs."""
+
+    def __init__(
+        self, graph: TranslationGraph, pairs: Sequence[tuple[str, str]], label_smoothing: float
+    ) -> None:
+        self.graph = graph
+        self.pairs = pairs[:: -(-len(pairs) // MAX_PAIRS)]
+        self._batches = validation_batches(tokenize_pairs(self.pairs, graph.tokenizer))
+        self._bleu = bleu_metric([target for _, target in self.pairs])
+        # Not through XLA, which would compile each batch's shape.
+        graph.model.compile(
+            loss=SmoothedCrossentropy(label_smoothing),
+            metrics=[keras.metrics.SparseCategoricalAccuracy(name="accuracy")],
+            optimizer=None,
+            jit_compile=False,
+        )
+
+    def run(self) -> tuple[dict[str, Any], list[str]]:
+        """The scores, and the translations of `self.pairs`."""
+        scores = self.graph.model.evaluate(self._batches, verbose=0, return_dict=True)
+        sources = tf.constant([source for source, _ in self.pairs])
+        outputs = self.graph.greedy(sources, 1.0)["translation"].numpy()
+        translations = [output.decode(errors="replace") for output in outputs]
+        return {
+            "valid_loss": round(scores["loss"], 4),
+            "valid_accuracy": round(scores["accuracy"], 4),
+            "valid_bleu": round(self._bleu.corpus_score(translations, None).score, 2),
+        }, translations
+
+
+def short_enough(pairs: Sequence[tuple[str, str]], tokenizer: Any) -> list[tuple[str, str]]:
+    """The pairs that the graph accepts."""
+    return [pair for pair in pairs if max(map(tokenizer.count, pair)) < MAX_SOURCE_TOKENS]
