@@ -53,7 +53,8 @@ class CorpusFile:
     def open(self) -> Iterator[BinaryIO]:
         """The uncompressed bytes. A failure while they are read becomes an `InputError`."""
         with _explained(str(self)), ExitStack() as stack:
-            on_disk = stream = stack.enter_context(self.path.open("rb"))
+            on_disk: BinaryIO = stack.enter_context(self.path.open("rb"))
+            stream = on_disk
             if self.member:
                 archive = stack.enter_context(zipfile.ZipFile(on_disk))
                 stream = stack.enter_context(_open_member(archive, self.member, str(self)))

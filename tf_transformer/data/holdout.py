@@ -32,7 +32,8 @@ def hold_out(pairs: Sequence[Pair], size: int, seed: int) -> tuple[list[Pair], l
         if len(held) + len(group) <= room:
             held.update(group)
     if not held and size > 0 and len(groups) > 1:
-        held.update(min(groups, key=len))
+        smallest = min(groups, key=len)
+        held.update(smallest)
     rest = [pair for index, pair in enumerate(pairs) if index not in held]
     return rest, [pairs[index] for index in sorted(held)]
 

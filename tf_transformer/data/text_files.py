@@ -64,9 +64,10 @@ def undecoded_lines(stream: BinaryIO, name: str) -> Iterator[str]:
 def _choose_encoding(lines: list[str], place: str, languages: Sequence[str | None]) -> str:
     # A short line in a legacy encoding can be valid UTF-8 by chance, so its neighbours vote.
     voters = [line for line in lines if not line.isascii()]
-    if 2 * sum(bool(_UNDECODED_BYTE.search(line)) for line in voters) <= len(voters):
+    not_utf8 = [line for line in voters if _UNDECODED_BYTE.search(line)]
+    if 2 * len(not_utf8) < len(voters):
         return "UTF-8"
-    encoding = guess_legacy_encoding(_original_bytes("\n".join(voters)), languages)
+    encoding = guess_legacy_encoding(_original_bytes("\n".join(not_utf8)), languages)
     if encoding is None:
         remedy = "" if all(languages) else ", or name its languages with --source and --target"
         raise InputError(
@@ -151,7 +152,7 @@ def _text_chunks(stream: BinaryIO, name: str) -> Iterator[str]:
         except UnicodeDecodeError:
             raise InputError(f"{name} is damaged or cut-off {wide}: save it again") from None
         if "\0" in text:
-            raise InputError(f"{name} is binary, not text: save it as plain text in UTF-8")
+            raise InputError(f"{name} is binary (it has NUL bytes): save it as plain text in UTF-8")
         yield text
         if not chunk:
             return

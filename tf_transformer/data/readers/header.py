@@ -11,6 +11,7 @@ from tf_transformer.data.languages import (
     matching,
     primary,
 )
+from tf_transformer.errors import InputError
 
 _MOST_TITLE_ROWS = 20
 _ROLES = dict.fromkeys(["source", "src", "input", "original", "原文"], "source") | dict.fromkeys(
@@ -53,7 +54,20 @@ def find_header(
         if "source" in roles and "target" in roles:
             return Header(index, (roles.index("source"), roles.index("target")), (None, None))
         could_follow_data |= sum(bool(cell.strip()) for cell in cells) >= 2
+    _refuse_half_a_header(rows, wanted, name)
     return None
+
+
+def _refuse_half_a_header(rows: Sequence[Sequence[str]], wanted: Sequence[str], name: str) -> None:
+    """Under "zh, notes", the first two columns are not the two languages asked for."""
+    first = next((cells for cells in rows if len(cells) >= 2), [])
+    codes = [cell for cell in first if re.fullmatch(r"[A-Za-z]{2}([-_]\w+)?", cell.strip())]
+    if any(matching(language, codes) for language in wanted):
+        headings = ", ".join(repr(cell[:30]) for cell in first[:10])
+        raise InputError(
+            f"{name} has the columns {headings}, which do not name two languages: "
+            "head the source's and the target's column with their codes"
+        )
 
 
 def _language_columns(cells: Sequence[str], wanted: Sequence[str]) -> dict[int, str]:

@@ -9,7 +9,6 @@ import tensorflow_datasets as tfds
 from tf_transformer.data.languages import choose_languages, matching
 from tf_transformer.data.readers.seam import Pair, Reading
 from tf_transformer.data.readers.tfds_builders import (
-    Builder,
     find_builder,
     prepare,
     quiet_and_local,
@@ -103,7 +102,7 @@ def _variable_rows(dataset: tf.data.Dataset) -> Iterator[Row]:
 
 
 def _choose(
-    languages: list[str], builder: Builder, spec: TfdsSpec, reading: Reading
+    languages: list[str], builder: tfds.core.DatasetBuilder, spec: TfdsSpec, reading: Reading
 ) -> tuple[str, str]:
     """The two languages asked for. The supervised keys give the direction where none is."""
     keys = list(builder.info.supervised_keys or ())
@@ -118,7 +117,7 @@ def _choose(
     return choose_languages(languages, reading.source, reading.target, str(spec))
 
 
-def _open_split(builder: Builder, spec: TfdsSpec, split: str) -> tf.data.Dataset:
+def _open_split(builder: tfds.core.DatasetBuilder, spec: TfdsSpec, split: str) -> tf.data.Dataset:
     splits = builder.info.splits
     with quiet_and_local():
         try:

@@ -14,6 +14,7 @@ from pathlib import Path
 
 import tensorflow_datasets as tfds
 from absl import logging
+from tensorflow_datasets.core import DatasetBuilder
 from tensorflow_datasets.core.download import downloader
 from tensorflow_datasets.core.registered import DatasetNotFoundError
 from tensorflow_datasets.core.utils import gcs_utils, tqdm_utils
@@ -22,8 +23,6 @@ from tensorflow_datasets.core.utils.py_utils import temporary_assignment
 from tf_transformer.data.practice.builder import PracticeZhEn
 from tf_transformer.data.readers.tfds_spec import TfdsSpec
 from tf_transformer.errors import InputError
-
-Builder = tfds.core.DatasetBuilder
 
 # With TFDS's ten retries, a machine without a network waits for minutes before it is told.
 _DOWNLOAD_RETRIES = 3
@@ -45,7 +44,7 @@ def quiet_and_local(show_progress: bool = False) -> Iterator[None]:
         logging.set_verbosity(verbosity)
 
 
-def find_builder(spec: TfdsSpec) -> Builder:
+def find_builder(spec: TfdsSpec) -> DatasetBuilder:
     """The data set's builder, from its code or from prepared files. Nothing is downloaded yet."""
     is_practice = spec.name.partition(":")[0] == PracticeZhEn.name
     # TFDS reads the variable only once, when it is imported.
@@ -59,15 +58,29 @@ def find_builder(spec: TfdsSpec) -> Builder:
             hint = f"did you mean {close[0]}?" if close else "check the name and TFDS_DATA_DIR"
             raise InputError(f"TFDS has no data set {spec.name!r}: {hint}") from None
         except Exception as error:  # A wrong config or version raises all sorts.
+            detail = _config_hint(spec) or summary(error)
             raise InputError(
-                f"cannot open {spec}: check its config and version ({summary(error, 600)})"
+                f"cannot open {spec}: check its config and version ({detail})"
             ) from error
 
 
-def prepare(builder: Builder, spec: TfdsSpec) -> None:
+def _config_hint(spec: TfdsSpec) -> str | None:
+    """The configs most like the one asked for, if that one does not exist."""
+    name, _, config = spec.name.partition(":")[0].partition("/")
+    if not config or name not in tfds.list_builders(with_community_datasets=False):
+        return None
+    configs = list(tfds.builder_cls(name).builder_configs)
+    if config in configs:
+        return None
+    closest = difflib.get_close_matches(config, configs, n=15, cutoff=0)
+    return f"configs include {', '.join(closest)}" if closest else "it has no configs"
+
+
+def prepare(builder: DatasetBuilder, spec: TfdsSpec) -> None:
     """Downloads and builds the data set, unless that has been done."""
-    if builder.is_prepared():
-        return
+    with quiet_and_local():
+        if builder.is_prepared():
+            return
     # A real download can take an hour, and someone at a terminal should see it move.
     show_progress = sys.stderr.isatty() and not isinstance(builder, PracticeZhEn)
     try:
@@ -77,6 +90,10 @@ def prepare(builder: Builder, spec: TfdsSpec) -> None:
         ):
             config = tfds.download.DownloadConfig(try_download_gcs=False)
             builder.download_and_prepare(download_config=config)
+    except ImportError as error:
+        raise InputError(
+            f"preparing {spec} needs another package ({summary(error)}): install it with pip"
+        ) from error
     except Exception as error:  # The data set's own code runs here, and may raise anything.
         manual = Path(builder.data_dir_root) / "downloads" / "manual"
         raise InputError(
