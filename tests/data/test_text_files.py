@@ -1,0 +1,120 @@
+import io
+import os
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from tf_transformer.data.text_files import MAX_LINE_CHARACTERS, decode_lines
+
+LINES = ["我想跑步。", "", "Café “au lait” 🙂", "", "the end"]
+
+
+def lines_of(content, language=None):
+    return list(decode_lines(io.BytesIO(content), "input", language))
+
+
+class Trickle(io.BytesIO):
+    """Gives one byte for each read, as a slow pipe may."""
+
+    def read1(self, size=-1):
+        return self.read(1)
+
+
+@pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize("mark", ["", "\ufeff"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be", "gb18030"])
+@pytest.mark.parametrize("final_ending", [False, True])
+def test_encodings_and_endings_give_the_same_lines(ending, mark, encoding, final_ending):
+    text = mark + ending.join(LINES) + ending * final_ending
+    assert lines_of(text.encode(encoding), "zh") == LINES
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-32"])
+@pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
+def test_a_read_may_end_anywhere(encoding, ending):
+    content = (ending.join(LINES) + ending).encode(encoding)
+    assert list(decode_lines(Trickle(content), "input")) == LINES
+
+
+@pytest.mark.parametrize("inside", ["\u2028", "\u2029", "\f", "\v", "\x85", "\x1c", "\r"])
+def test_other_separators_end_no_line(inside):
+    assert lines_of(f"a{inside}b\nc\n".encode()) == [f"a{inside}b", "c"]
+
+
+@pytest.mark.parametrize(
+    ("content", "lines"),
+    [(b"", []), (b"\xef\xbb\xbf", []), (b"\n", [""]), (b"a\n\n", ["a", ""]), (b"a\r\r\n", ["a"])],
+)
+def test_empty_lines_are_kept_and_none_is_invented(content, lines):
+    assert lines_of(content) == lines
+
+
+def test_a_line_from_a_pipe_comes_before_the_next_is_written():
+    reading_end, writing_end = os.pipe()
+    # The writer closes first, so that a reader that waits fails the test and does not hang it.
+    with (
+        os.fdopen(reading_end, "rb") as reader,
+        ThreadPoolExecutor(1) as pool,
+        os.fdopen(writing_end, "wb", buffering=0) as writer,
+    ):
+        lines = decode_lines(reader, "stdin")
+        for line in ["", "a", "你好"]:
+            writer.write(f"{line}\n".encode())
+            assert pool.submit(next, lines).result(timeout=10) == line
+
+
+def test_a_gb18030_line_that_is_also_valid_utf8_follows_its_neighbours():
+    lines = ["目录", "我想跑步", "他们明天来"]
+    assert "目录".encode("gb18030").decode("utf-8") != "目录"
+    assert lines_of("\n".join(lines).encode("gb18030"), "zh-CN") == lines
+
+
+def test_a_legacy_encoding_is_found_after_much_ascii():
+    content = b"plain\n" * 20_000 + "Grüße – „Fuß“\n".encode("cp1252")
+    assert lines_of(content, "de")[-1] == "Grüße – „Fuß“"
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding", "language"),
+    [
+        ("Grüße", "cp1252", None),
+        ("Привет, мир", "cp1251", "ru"),
+        ("Привет, мир", "cp1251", "en"),
+        ("我想跑步", "gb18030", "en"),
+        ("我們明天會有客人", "big5", "zh"),
+        ("私は走りたいです", "shift_jis", "zh"),
+        ("It’s a naïve café owner", "cp1252", "zh"),
+        ("Le café est fermé", "mac_roman", "fr"),
+        ("Le café est fermé", "cp850", "fr"),
+    ],
+)
+def test_an_encoding_that_the_language_does_not_settle_is_refused(
+    text, encoding, language, refusal
+):
+    message = refusal(lines_of, f"ok\n{text}\n".encode(encoding), language)
+    assert "line 2" in message and "save it as UTF-8" in message
+
+
+@pytest.mark.parametrize(("most", "odd"), [("utf-8", "cp1252"), ("cp1252", "utf-8")])
+def test_mixed_encodings_are_refused_with_the_line(most, odd, refusal):
+    content = "the café is closed\n".encode(most) * 3 + "a café\n".encode(odd)
+    assert "line 4" in refusal(lines_of, content, "fr")
+
+
+@pytest.mark.parametrize(
+    "content",
+    [b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0\0\x01", bytes(100), b"one\ntwo\0\nthree\nfour\n"],
+)
+def test_binary_input_is_refused(content, refusal):
+    assert "binary" in refusal(lines_of, content)
+
+
+def test_cut_off_utf16_is_refused(refusal):
+    assert "cut-off" in refusal(lines_of, "hello\n".encode("utf-16")[:-1])
+
+
+def test_an_overlong_line_is_refused_before_it_is_read_whole(refusal):
+    assert len(lines_of(b"x" * MAX_LINE_CHARACTERS)[0]) == MAX_LINE_CHARACTERS
+    stream = io.BytesIO(b"a\n" + b"x" * (5 * MAX_LINE_CHARACTERS))
+    assert "line 2, has more than" in refusal(list, decode_lines(stream, "input"))
+    assert stream.tell() < 2 * MAX_LINE_CHARACTERS
