@@ -7,6 +7,7 @@ from pathlib import Path
 from tf_transformer.cli import evaluate, shared, translate
 from tf_transformer.data.corpus import read_corpus
 from tf_transformer.export.manifest import DEFAULT_BEAM_SIZE
+from tf_transformer.training.memory import pool_memory
 
 _DATA = "tfds:practice_zh_en"
 _SENTENCE = "我想跑步"
@@ -26,6 +27,7 @@ def run(arguments: argparse.Namespace) -> None:
         "\nIt shows every step, but its scores say nothing about real text.",
         flush=True,
     )
+    pool_memory()
     shared.load_tensorflow()
     from tf_transformer import Translator
     from tf_transformer.training import train

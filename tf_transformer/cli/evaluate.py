@@ -26,9 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     folder = find_saved_model(arguments.model)
     manifest = Manifest.read(folder)
-    # A model trained on a file without a header knows its languages only as these two words.
-    source = arguments.source or (None if manifest.source == "source" else manifest.source)
-    target = arguments.target or (None if manifest.target == "target" else manifest.target)
+    source, target = arguments.source or manifest.source, arguments.target or manifest.target
     shared.load_tensorflow()
     from tf_transformer import Translator
 

@@ -1,6 +1,7 @@
 """Dispatches to a subcommand, and turns a user's mistake into one line."""
 
 import argparse
+import io
 import os
 import sys
 import warnings
@@ -42,6 +43,9 @@ def _tell(kind: str, message: Any) -> None:
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Runs the command line, and returns its exit status."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # whatever the locale, Chinese must get through
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
         arguments = _parse(sys.argv[1:] if argv is None else argv)
         with warnings.catch_warnings():

@@ -3,6 +3,7 @@
 import argparse
 
 from tf_transformer.cli import shared
+from tf_transformer.training.memory import pool_memory
 from tf_transformer.training.recipes import PRESETS
 
 
@@ -22,6 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
+    pool_memory()
     shared.load_tensorflow()
     from tf_transformer.training import train
 

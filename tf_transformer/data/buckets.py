@@ -25,7 +25,7 @@ class Buckets(NamedTuple):
 def plan_buckets(lengths: np.ndarray, count: int, batch_tokens: int) -> Buckets:
     """At most `count` shapes for pairs whose (source, target) `lengths` are `(pairs, 2)`.
 
-    A batch holds about `batch_tokens` real target tokens, and pads to at most twice that.
+    A batch holds about `batch_tokens` real target tokens. Padded, it stays near twice that.
     """
     grids = [_candidate_widths(side) for side in lengths.T]
     rounded = np.stack(
@@ -50,6 +50,8 @@ def plan_buckets(lengths: np.ndarray, count: int, batch_tokens: int) -> Buckets:
     widths = shapes[used]
     mean_target = np.bincount(of_pair, lengths[:, 1]) / pairs
     rows = np.minimum(batch_tokens / mean_target, 2 * batch_tokens / widths.max(1))
+    # XLA sums over rows in windows of 32, and is far slower at a window that is not full.
+    rows = np.where(rows > 32, 32 * np.round(rows / 32), rows)
     return Buckets(widths, rows.clip(1, pairs).astype(int), of_pair)
 
 

@@ -5,6 +5,7 @@ from typing import Any
 import keras
 
 from tf_transformer.base import Layer, Shape, Tensor
+from tf_transformer.layers.dropout import Dropout
 
 NORM_EPSILON = 1e-5
 
@@ -19,7 +20,7 @@ class Residual(Layer):
         super().__init__(**kwargs)
         self.norm_first = norm_first
         self.norm = keras.layers.LayerNormalization(epsilon=NORM_EPSILON, **self.named("norm"))
-        self.dropout = keras.layers.Dropout(dropout_rate, **self.named("dropout"))
+        self.dropout = Dropout(dropout_rate, **self.named("dropout"))
 
     def build(self, x_shape: Shape) -> None:
         self.norm.build(x_shape)

@@ -18,6 +18,7 @@ from tf_transformer.base import (
     with_extras,
 )
 from tf_transformer.layers.blocks import Block, DecoderLayer, EncoderLayer
+from tf_transformer.layers.dropout import Dropout
 from tf_transformer.layers.embedding import PositionalEmbedding
 from tf_transformer.layers.residual import NORM_EPSILON
 
@@ -53,7 +54,7 @@ class Stack(Layer):
             self.embedding = PositionalEmbedding(
                 vocab_size, d_model, position=position, **self.named("embedding")
             )
-        self.dropout = keras.layers.Dropout(dropout_rate, **self.named("dropout"))
+        self.dropout = Dropout(dropout_rate, **self.named("dropout"))
         self.blocks = [
             self.block_class(
                 d_model,

@@ -38,6 +38,10 @@ class Budget:
 
     def spent(self, progress: Progress) -> float:
         """The share used, from 0 to 1."""
-        used = {"minutes": progress.seconds / 60, "epochs": progress.epochs, "steps": progress.steps}
+        used = {
+            "minutes": progress.seconds / 60,
+            "epochs": progress.epochs,
+            "steps": progress.steps,
+        }
         # However short the time, a run makes one step.
         return min(1.0, used[self.unit] / self.amount) if progress.steps else 0.0

@@ -21,7 +21,9 @@ class Console:
         if self.verbose:
             # A corpus must not be able to send escape codes to the terminal.
             printable = "".join(c if c.isprintable() else " " for c in message)
-            tqdm.write(printable, sys.stderr)
+            if self._bar is not None:
+                self._bar.clear()
+            print(printable, file=sys.stderr)
 
     def show_progress(self, spent: float, status: str) -> None:
         """Moves the bar to `spent`, from 0 to 1."""
@@ -32,13 +34,13 @@ class Console:
                 desc=status,
                 bar_format=_BAR,
                 disable=not self.verbose,
-                smoothing=0.02,
+                smoothing=0.05 if sys.stderr.isatty() else 0.7,
                 miniters=0,
                 mininterval=0.5 if sys.stderr.isatty() else 30,  # a log file needs few lines
                 maxinterval=60,
             )
         self._bar.set_description_str(status, refresh=False)
-        self._bar.update(min(spent, 1 - 1e-9) - self._bar.n)
+        self._bar.update(min(spent, 1 - 1e-9) - self._bar.n)  # rounding must not pass the total
 
     def show_validation(
         self, row: dict[str, Any], pairs: Sequence[tuple[str, str]], translations: Sequence[str]

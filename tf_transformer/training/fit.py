@@ -21,6 +21,8 @@ from tf_transformer.training import callbacks, prepare
 from tf_transformer.training.budget import Budget, Progress
 from tf_transformer.training.console import Console
 from tf_transformer.training.loss import SmoothedCrossentropy
+from tf_transformer.training.memory import pool_memory
+from tf_transformer.training.muon import BatchedMuon
 from tf_transformer.training.recipes import Recipe, adapt, find_preset
 from tf_transformer.training.run_folder import Arrays, RunFolder
 from tf_transformer.training.validation import Validation, short_enough
@@ -60,6 +62,7 @@ def train(
     '1'
     """
     began = time.monotonic()
+    pool_memory()
     recipe, default_budget = find_preset(preset)
     budget = Budget.choose(default_budget, minutes=minutes, epochs=epochs, steps=steps)
     if not 0 <= seed < 2**31:
@@ -110,7 +113,7 @@ def compiled_model(recipe: Recipe, vocab_size: int) -> Transformer:
     accumulate = recipe.batches_per_step if recipe.batches_per_step > 1 else None
     shared = {"learning_rate": recipe.learning_rate, "gradient_accumulation_steps": accumulate}
     if recipe.optimizer == "muon":  # which leaves embeddings and vectors to Adam
-        optimizer = keras.optimizers.Muon(
+        optimizer = BatchedMuon(
             **shared, weight_decay=recipe.weight_decay, adam_weight_decay=None, adam_beta_2=0.98
         )
     else:

@@ -1,6 +1,6 @@
 """The presets, and how the CPU preset fits itself to a corpus and a budget."""
 
-import os
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -9,6 +9,11 @@ import numpy as np
 
 from tf_transformer.errors import InputError
 from tf_transformer.training.budget import Budget
+
+_BYTES_AND_SPECIALS = 256 + 4 + 3  # the last three escape U+2581 and stand for a space
+# Rough figures are enough, because each setting follows the logarithm of the budget.
+_BYTES_PER_TOKEN = 4.3
+_TOKENS_PER_MINUTE = 300_000  # on two cores
 
 
 @dataclass(frozen=True)
@@ -81,4 +86,33 @@ def find_preset(name: str) -> tuple[Recipe, Budget]:
 
 
 def adapt(recipe: Recipe, pairs: Sequence[tuple[str, str]], budget: Budget) -> Recipe:
-    return recipe
+    """Sizes the vocabulary to the corpus, and the regularisation to how often it will be read."""
+    characters: Counter[str] = Counter()
+    for source, target in pairs:
+        characters.update(source + target)
+    # Each subword should be seen often enough to be learned, and costs time in the output layer.
+    merges = min(2.2 * characters.total() ** 0.5, 8000)
+    vocab_size = _BYTES_AND_SPECIALS + len(characters) + round(merges)
+
+    epoch_tokens = sum(len(target.encode()) / _BYTES_PER_TOKEN + 1 for _, target in pairs)
+    per_unit = {
+        "minutes": _TOKENS_PER_MINUTE,
+        "epochs": epoch_tokens,
+        "steps": recipe.batch_tokens,
+    }
+    tokens = budget.amount * per_unit[budget.unit]
+    steps = tokens / recipe.batch_tokens
+    return replace(
+        recipe,
+        vocab_size=vocab_size,
+        dropout_rate=round(_along(tokens / epoch_tokens, {2: 0, 5: 0.08, 25: 0.2, 100: 0.3}), 2),
+        # A further shape saves padding, but XLA needs seconds to compile it.
+        batch_shapes=round(_along(steps, {200: 1, 1200: 3, 10_000: 6})),
+        jit_compile=steps >= 30,
+        warmup_steps=max(1, min(recipe.warmup_steps, round(steps / 8))),
+    )
+
+
+def _along(x: float, points: dict[int, float]) -> float:
+    """Interpolates between the points, with x on a logarithmic scale."""
+    return float(np.interp(np.log(x), np.log(list(points)), list(points.values())))

@@ -1,0 +1,8 @@
+"""A setting that TensorFlow reads once, before its first op."""
+
+import os
+
+
+def pool_memory() -> None:
+    """Has TensorFlow keep freed memory. Otherwise each step faults its buffers in anew."""
+    os.environ.setdefault("TF_CPU_ALLOCATOR_USE_BFC", "true")
