@@ -3,6 +3,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.tiny import number_pairs, tiny_preset
+
 
 @pytest.fixture(scope="session")
 def shared_data():
@@ -11,4 +13,24 @@ def shared_data():
     folder = Path(os.environ.get("TF_TRANSFORMER_DATA", default))
     if not folder.is_dir():
         pytest.skip("needs the public corpora: set TF_TRANSFORMER_DATA to their folder")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def numbers(tmp_path_factory):
+    """A TSV file of a generated task: Chinese digits in, the English words in reverse out."""
+    path = tmp_path_factory.mktemp("numbers") / "numbers.tsv"
+    rows = ["\t".join(pair) for pair in number_pairs(1500, seed=0)]
+    path.write_text("\n".join(["zh\ten", *rows, ""]), "utf-8")
+    return path
+
+
+@pytest.fixture(scope="session")
+def trained_run(numbers, tmp_path_factory):
+    """A finished run that has learned `numbers`. Tests must not change it."""
+    from tf_transformer.training import train
+
+    folder = tmp_path_factory.mktemp("trained") / "run"
+    with tiny_preset():
+        train(numbers, folder, preset="tiny", steps=500, verbose=False)
     return folder

@@ -3,8 +3,11 @@
 A name is public if it is in the `__all__` of this package or of a subpackage. All else is private.
 """
 
+import sys
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from tf_transformer.lazy import on_first_use
 
 if TYPE_CHECKING:
     from tf_transformer.attention import MultiHeadAttention
@@ -40,13 +43,10 @@ _HOMES = dict.fromkeys(__all__, "layers") | {
     "Transformer": "models",
     "Translator": "export.translator",
 }
+__getattr__ = on_first_use(__name__, _HOMES)
 
-
-def __getattr__(name: str) -> Any:
-    # Keras takes seconds to import, and `tf-transformer --help` should not wait for it.
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+if "keras" in sys.modules:  # the wait is over anyway, and `load_model` needs our classes registered
+    import_module("tf_transformer.models")
 
 
 def __dir__() -> list[str]:

@@ -41,12 +41,13 @@ def add_budget(parser: argparse.ArgumentParser) -> None:
 
 
 def load_tensorflow() -> None:
-    """Imports TensorFlow without its start-up chatter, unless TF_CPP_MIN_LOG_LEVEL asks for it."""
+    """Imports TensorFlow without its start-up chatter, unless TF_CPP_MIN_LOG_LEVEL is 0."""
     if "tensorflow" in sys.modules:
         return
     os.environ["KERAS_BACKEND"] = "tensorflow"
-    if os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3") != "3":
+    if os.environ.get("TF_CPP_MIN_LOG_LEVEL") == "0":
         return
+    os.environ["TF_CPP_MIN_LOG_LEVEL"] = "3"
     # Some lines are written by C++ code before it has read that setting.
     stderr = os.dup(2)
     try:

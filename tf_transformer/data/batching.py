@@ -40,7 +40,14 @@ def with_end(ids: tf.RaggedTensor) -> tf.RaggedTensor:
 
 
 def teacher_forcing(source: tf.Tensor, labels: tf.Tensor) -> Any:
-    """`((source, inputs), labels)`: the decoder reads the right answer, one token late."""
+    """`((source, inputs), labels)`: the decoder reads the right answer, one token late.
+
+    Both arguments are ids `(batch, length)`, whose rows end with the end token and then padding.
+
+    >>> (_, inputs), _ = teacher_forcing(tf.constant([[9, 3]]), tf.constant([[7, 8, 3, 0]]))
+    >>> inputs.numpy().tolist()
+    [[2, 7, 8, 0]]
+    """
     shifted = tf.pad(labels[:, :-1], [[0, 0], [1, 0]], constant_values=START_ID)
     # The end token predicts nothing, so as an input it is padding too.
     return (source, tf.where(labels == PAD_ID, PAD_ID, shifted)), labels

@@ -9,8 +9,6 @@ from tf_transformer.data.readers.seam import Pair, Reading
 from tf_transformer.data.readers.tfds_spec import parse_tfds_spec
 from tf_transformer.errors import InputError
 
-__all__ = ["Corpus", "Pair", "read_corpus", "read_training_data"]
-
 
 @dataclass
 class Corpus:
@@ -58,12 +56,21 @@ def read_corpus(
 
 
 def read_training_data(
-    data: str, valid: str | None, source: str | None, target: str | None, seed: int
+    data: str,
+    valid: str | None = None,
+    source: str | None = None,
+    target: str | None = None,
+    seed: int = 0,
 ) -> tuple[Corpus, Corpus]:
     """The training and the validation corpus.
 
     Validation is `valid` if given; else a TFDS data set's own validation split, if `data` names
-    no split; else pairs held out of `data`.
+    no split; else pairs held out of `data`. Each corpus has `pairs`, `source`, `target`, a count
+    of the rows `skipped` for each reason, and `notes`.
+
+    >>> training, validation = read_training_data("tfds:practice_zh_en")
+    >>> training.source, len(training.pairs), len(validation.pairs)
+    ('zh', 12000, 300)
     """
     training = read_corpus(data, source, target)
     if valid is None and _brings_validation_split(data):

@@ -44,6 +44,7 @@ class Translator:
 
     Attributes:
         source, target: The two languages.
+        tokenizer: The `Tokenizer` of both.
 
     >>> translator = Translator.load("zh-en")
     >>> translator.translate(["我想跑步"], beam_size=4)
@@ -53,7 +54,7 @@ class Translator:
     def __init__(self, folder: Path) -> None:
         self._folder, self._manifest = folder, Manifest.read(folder)
         self.source, self.target = self._manifest.source, self._manifest.target
-        self._tokenizer = Tokenizer.read(folder / TOKENIZER_FILE)
+        self.tokenizer = Tokenizer.read(folder / TOKENIZER_FILE)
         try:
             self._saved = tf.saved_model.load(str(folder))
         except (OSError, RuntimeError, IndexError, ValueError, tf.errors.OpError) as error:
@@ -102,12 +103,12 @@ class Translator:
         4
         """
         translation = self.translate(text, beam_size)
-        source, target = ([*ids, END_ID] for ids in self._tokenizer.encode([text, translation]))
+        source, target = ([*ids, END_ID] for ids in self.tokenizer.encode([text, translation]))
         if len(source) > MAX_SOURCE_TOKENS:
             raise InputError(f"attention takes at most {MAX_SOURCE_TOKENS} tokens: give a sentence")
         inputs = np.array([source]), np.array([[START_ID, *target[:-1]]])
         _, weights = self.model(inputs, return_attention_scores=True)
-        labels = self._tokenizer.labels
+        labels = self.tokenizer.labels
         return Alignment(translation, labels(source), labels(target), np.array(weights["cross"][0]))
 
     @cached_property
@@ -121,6 +122,15 @@ class Translator:
 
         return read_saved_model(self._folder)[0]
 
+    def export(self, folder: str | os.PathLike[str]) -> None:
+        """Writes a new SavedModel with the weights that `self.model` has now.
+
+        `translate` keeps to the weights that were loaded, so load the export to use new ones.
+        """
+        from tf_transformer.export.saved_model import write_saved_model
+
+        write_saved_model(self.model, self.tokenizer, self._manifest, Path(folder))
+
     def _parts(self, line: str, split: bool) -> list[str]:
         if not line.strip():
             return []
@@ -129,7 +139,7 @@ class Translator:
         return [part for sentence in sentences for part in self._cut(sentence.strip(), limit)]
 
     def _cut(self, text: str, max_tokens: int) -> Iterator[str]:
-        if self._tokenizer.count(text) < max_tokens or len(text) < 2:
+        if self.tokenizer.count(text) < max_tokens or len(text) < 2:
             yield text
         else:
             for half in split_in_two(text):

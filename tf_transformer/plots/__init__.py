@@ -1,6 +1,16 @@
 """matplotlib figures. Each function returns a `Figure`, and leaves pyplot's state alone."""
 
+from tf_transformer.plots.charts import bar_chart, line_chart
 from tf_transformer.plots.curves import training_curves
-from tf_transformer.plots.heat_map import attention_heat_map
+from tf_transformer.plots.diagrams import flow_chart, search_tree
+from tf_transformer.plots.heat_map import attention_heat_map, matrices
 
-__all__ = ["attention_heat_map", "training_curves"]
+__all__ = [
+    "attention_heat_map",
+    "bar_chart",
+    "flow_chart",
+    "line_chart",
+    "matrices",
+    "search_tree",
+    "training_curves",
+]

@@ -5,6 +5,8 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
+from tf_transformer.plots.canvas import Canvas
+
 _PANELS = {
     "loss": {"loss": ("training", "C1"), "valid_loss": ("validation", "C0")},
     "next-token accuracy": {"valid_accuracy": ("validation", "C0")},
@@ -19,7 +21,7 @@ def training_curves(history: Sequence[Mapping[str, Any]]) -> Figure:
     >>> len(training_curves([row]).axes)
     3
     """
-    figure = Figure(figsize=(11, 3.3), dpi=100, layout="constrained")
+    figure = Canvas(11, 3.3)
     epochs = [float(row["epoch"]) for row in history]
     for axes, (title, curves) in zip(figure.subplots(1, 3), _PANELS.items(), strict=True):
         for column, (label, colour) in curves.items():

@@ -21,7 +21,8 @@ def font_families() -> list[str]:
 
 @cache
 def _drawable() -> set[int]:
-    paths = (font_manager.findfont(font_manager.FontProperties([f])) for f in font_families())
+    fonts = (font_manager.FontProperties(family=[name]) for name in font_families())
+    paths = map(font_manager.findfont, fonts)
     return {code for path in paths for code in font_manager.get_font(path).get_charmap()}
 
 

@@ -26,6 +26,8 @@ _MAX_SENTENCES_TO_LEARN_FROM = 1_000_000
 class Tokenizer(tf.Module):
     """Turns text into subword ids and back. Unseen characters travel as their UTF-8 bytes.
 
+    Id 0 is padding, `start_id` (2) begins a decoder's input, and `end_id` (3) ends a sentence.
+
     Args:
         model: A serialised SentencePiece model, as `learn` makes and `self.model` holds.
 
@@ -33,6 +35,8 @@ class Tokenizer(tf.Module):
     >>> tokenizer.decode(tokenizer.encode(["I want 🍜！"]))
     ['I want 🍜！']
     """
+
+    start_id, end_id = START_ID, END_ID
 
     def __init__(self, model: bytes) -> None:
         super().__init__(name="tokenizer")
@@ -113,7 +117,7 @@ class Tokenizer(tf.Module):
 
     def decode(self, ids: Sequence[Sequence[int]]) -> list[str]:
         """`detokenize` for Python lists."""
-        rows = tf.ragged.constant(ids, tf.int32, ragged_rank=1)
+        rows = tf.ragged.constant([list(map(int, row)) for row in ids], tf.int32, ragged_rank=1)
         return [text.decode() for text in self.detokenize(rows).numpy()]
 
     def pieces(self, ids: Sequence[int]) -> list[str]:
@@ -129,7 +133,7 @@ class Tokenizer(tf.Module):
         labels = self.pieces(ids)
         for index, label in enumerate(labels):
             if re.fullmatch("<0x[C-F].>", label):
-                labels[index] = self._vocabulary.decode(list(ids[index : index + 4]))[0]
+                labels[index] = self._vocabulary.decode([*map(int, ids[index : index + 4])])[0]
             elif re.fullmatch("<0x[8-B].>", label):
                 labels[index] = "…"
             else:

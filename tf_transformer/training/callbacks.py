@@ -7,7 +7,6 @@ import time
 from typing import Any
 
 import keras
-import numpy as np
 
 from tf_transformer.errors import InputError
 from tf_transformer.export.weights import load_weights, named_weights
@@ -22,6 +21,7 @@ _BATCHES_BETWEEN_AVERAGES = 8
 _SECONDS_BETWEEN_CHECKPOINTS = 60
 # Validation BLEU wobbles by about this much, so a later model that is this close still wins.
 _BLEU_NOISE = 0.5
+_NEARLY_DONE = 0.99  # the last validation is about to come anyway
 
 
 def _arrays(model: keras.Model) -> Arrays:
@@ -80,15 +80,22 @@ class Validate(keras.callbacks.Callback):
     """Scores the averaged weights now and then, shows samples, and keeps the best."""
 
     def __init__(
-        self, validation: Validation, average: Average, run: RunFolder, every: int, console: Console
+        self,
+        validation: Validation,
+        average: Average,
+        run: RunFolder,
+        budget: Budget,
+        every: int,
+        console: Console,
     ) -> None:
         super().__init__()
-        self.validation, self.average, self.run = validation, average, run
+        self.validation, self.average, self.run, self.budget = validation, average, run, budget
         self.progress, self.every, self.console = average.progress, every, console
 
     def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
         progress = self.progress
-        if progress.batches % self.every and not self.model.stop_training:
+        due = progress.batches % self.every == 0 and self.budget.spent(progress) < _NEARLY_DONE
+        if not due and not self.model.stop_training:
             return
         load_weights(self.validation.graph.model, self.average.weights.__getitem__)
         scores, translations = self.validation.run()
@@ -135,7 +142,7 @@ class Checkpoint(keras.callbacks.Callback):
     def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
         due = time.monotonic() - self._saved_at >= _SECONDS_BETWEEN_CHECKPOINTS
         if due or self._interrupted or self.model.stop_training:
-            arrays = {name: np.array(state) for name, state in self._state(self.model).items()}
+            arrays = {name: state.numpy() for name, state in self._state(self.model).items()}
             arrays |= {f"average/{name}": array for name, array in self.average.weights.items()}
             self.run.write_checkpoint(self.run.last_file, arrays, self.average.progress)
             self._saved_at = time.monotonic()

@@ -158,7 +158,7 @@ def _fit(
                 callbacks.Schedule(progress, budget, recipe, buckets.batches_per_epoch, began),
                 callbacks.ProgressBar(progress, budget, console),
                 average,
-                callbacks.Validate(validation, average, run, validate_every, console),
+                callbacks.Validate(validation, average, run, budget, validate_every, console),
                 saver,
             ],
         )

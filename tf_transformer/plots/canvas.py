@@ -1,0 +1,25 @@
+"""The figure that every plot starts from."""
+
+import io
+from typing import Any
+
+from matplotlib.figure import Figure
+
+from tf_transformer.plots.fonts import font_families
+
+
+class Canvas(Figure):
+    """A `Figure` that a notebook can show although pyplot was never imported."""
+
+    def __init__(self, width: float, height: float, dpi: int = 90, **kwargs: Any) -> None:
+        super().__init__(figsize=(width, height), dpi=dpi, **{"layout": "compressed"} | kwargs)
+
+    def _repr_png_(self) -> bytes:
+        file = io.BytesIO()
+        self.savefig(file, format="png", bbox_inches="tight")
+        return file.getvalue()
+
+
+def plain_text() -> dict[str, Any]:
+    """The style of a user's text: any script is legible, and a $ is not mathematics."""
+    return {"fontfamily": font_families(), "parse_math": False}
