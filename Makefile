@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint benchmark
+.PHONY: demo test lint benchmark jupyter notebooks test-notebooks
 
 demo: $(VENV)/.installed
 	$(BIN)/tf-transformer demo
@@ -17,6 +17,15 @@ lint: $(VENV)/.installed-test
 
 benchmark: $(VENV)/.installed-benchmark
 	$(BIN)/python -m benchmarks
+
+jupyter: $(VENV)/.installed-notebooks
+	$(BIN)/jupyter notebook notebooks
+
+notebooks: $(VENV)/.installed-notebooks
+	$(BIN)/python tools/build_notebooks.py $(CHAPTERS)
+
+test-notebooks: $(VENV)/.installed-test
+	$(BIN)/python tools/build_notebooks.py --check $(CHAPTERS)
 
 $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)

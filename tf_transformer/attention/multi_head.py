@@ -75,6 +75,8 @@ class MultiHeadAttention(Layer):
             if d_model % num_heads:
                 raise ValueError(f"d_model={d_model} must be a multiple of num_heads={num_heads}")
             key_dim = d_model // num_heads
+        elif d_model is not None:
+            require_positive(d_model=d_model)
         require_positive(num_heads=num_heads, key_dim=key_dim)
         self.num_heads, self.d_model, self.key_dim = num_heads, d_model, key_dim
         self.dropout_rate = dropout_rate

@@ -162,7 +162,7 @@ class Translator:
         else:
             beam = tf.constant(beam_size, tf.int32)
             results = self._saved.signatures["beam"](**inputs, beam_size=beam)
-        for index in np.flatnonzero(results["truncated"].numpy()):
+        for index in np.flatnonzero(results["truncated"].numpy()).tolist():
             message = f"the translation of {parts[index][:60]!r} was cut at its length limit"
             warnings.warn(message, stacklevel=3)
         return [text.decode(errors="replace") for text in results["translation"].numpy()]

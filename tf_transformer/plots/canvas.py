@@ -11,8 +11,8 @@ from tf_transformer.plots.fonts import font_families
 class Canvas(Figure):
     """A `Figure` that a notebook can show although pyplot was never imported."""
 
-    def __init__(self, width: float, height: float, dpi: int = 90, **kwargs: Any) -> None:
-        super().__init__(figsize=(width, height), dpi=dpi, **{"layout": "compressed"} | kwargs)
+    def __init__(self, width: float, height: float, dpi: int = 90) -> None:
+        super().__init__(figsize=(width, height), dpi=dpi, layout="compressed")
 
     def _repr_png_(self) -> bytes:
         file = io.BytesIO()

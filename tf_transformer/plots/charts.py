@@ -25,6 +25,7 @@ def line_chart(
         axes.plot(places, values, ".-" if len(values) <= 30 else "-", label=legible(name))
     axes.set_xlabel(legible(xlabel), **plain_text())
     axes.set_ylabel(legible(ylabel), **plain_text())
+    axes.locator_params("x", integer=x is None)
     axes.grid(alpha=0.3)
     for label in axes.legend().get_texts():
         label.update(plain_text())

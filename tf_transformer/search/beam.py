@@ -14,6 +14,7 @@ from tf_transformer.search.seam import (
     Step,
     count_rows,
     length_divisor,
+    require_at_least,
     true_rows,
 )
 
@@ -62,6 +63,8 @@ def beam_search(
     >>> ops.convert_to_numpy(found.ids).tolist()
     [[[2, 3], [1, 3]]]
     """
+    require_at_least(1, max_length=max_length, beam_size=beam_size)
+    require_at_least(0, length_penalty=length_penalty)
     batch = count_rows(state)
     limit = ops.zeros((batch,), "int32") + ops.cast(max_length, "int32")
     longest = ops.max(limit, initial=1)

@@ -13,6 +13,7 @@ from tf_transformer.search.seam import (
     Step,
     count_rows,
     length_divisor,
+    require_at_least,
     true_rows,
 )
 
@@ -60,6 +61,8 @@ def greedy_search(
     >>> ops.convert_to_numpy(found.ids).tolist()
     [[[2, 3, 4]]]
     """
+    require_at_least(1, max_length=max_length)
+    require_at_least(0, length_penalty=length_penalty)
     batch = count_rows(state)
     limit = ops.zeros((batch,), "int32") + ops.cast(max_length, "int32")
 

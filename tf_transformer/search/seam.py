@@ -65,6 +65,13 @@ class ControlFlow:
 EAGER = ControlFlow()
 
 
+def require_at_least(least: int, **settings: Tensor) -> None:
+    """Refuses a plain number that is too small. A tensor's value may not be known yet."""
+    for name, value in settings.items():
+        if isinstance(value, int | float) and not value >= least:
+            raise ValueError(f"{name} must be at least {least}, not {value}")
+
+
 def count_rows(state: State) -> Tensor:
     return ops.shape(keras.tree.flatten(state)[0])[0]
 

@@ -80,7 +80,8 @@ class Tokenizer(tf.Module):
                     f"ask for at least {needed[1]}"
                 ) from None
         # The rules are compiled in. Their scratch paths would make every model file differ.
-        proto = sentencepiece_model_pb2.ModelProto.FromString(model.getvalue())
+        proto = sentencepiece_model_pb2.ModelProto()  # type: ignore[attr-defined]
+        proto.ParseFromString(model.getvalue())
         proto.normalizer_spec.ClearField("normalization_rule_tsv")
         proto.denormalizer_spec.ClearField("normalization_rule_tsv")
         return cls(proto.SerializeToString())

@@ -18,6 +18,7 @@ from tf_transformer.training.schedules import SCHEDULES
 from tf_transformer.training.validation import Validation
 
 _BATCHES_BETWEEN_AVERAGES = 8
+_BATCHES_TO_COMPILE = 10  # so slow that they would spoil the estimate of the time left
 _SECONDS_BETWEEN_CHECKPOINTS = 60
 # Validation BLEU wobbles by about this much, so a later model that is this close still wins.
 _BLEU_NOISE = 0.5
@@ -177,7 +178,12 @@ class ProgressBar(keras.callbacks.Callback):
         super().__init__()
         self.progress, self.budget, self.console = progress, budget, console
 
+    def on_train_begin(self, logs: Any = None) -> None:
+        self.console.say("compiling the training step, which can take a minute")
+
     def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
+        if batch < _BATCHES_TO_COMPILE and not self.model.stop_training:
+            return
         progress = self.progress
         status = f"epoch {progress.epochs:.1f}, step {progress.steps}, loss {logs['loss']:.2f}"
         self.console.show_progress(self.budget.spent(progress), status)
