@@ -36,8 +36,8 @@ def require_unused(folder: Path) -> None:
 @contextmanager
 def new_folder(folder: Path) -> Iterator[Path]:
     """A scratch folder that becomes `folder` once it is whole. Nothing is overwritten."""
+    folder = folder.expanduser().resolve()
     require_unused(folder)
-    folder = folder.resolve()
     folder.parent.mkdir(parents=True, exist_ok=True)
     scratch = Path(tempfile.mkdtemp(PARTIAL, ".", folder.parent))
     try:

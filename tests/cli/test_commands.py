@@ -58,6 +58,7 @@ def test_an_export_evaluates_and_knows_its_languages(trained_run, tmp_path, caps
         ("translate {run} a --attention map.exe", ".png"),
         ("translate {run} a b --attention {new}.png", "one text"),
         ("evaluate {run} {new}.tsv", "new.tsv"),
+        ("evaluate {run} {data} --source en --target zh", "swap"),
         ("export {run} --out {run}", "other files"),
         ("export {run} --out {new} --quantization int8", "ctranslate2"),
     ],

@@ -62,3 +62,13 @@ def test_labels_show_characters_that_are_spelled_in_bytes(tokenizer):
 def test_too_small_a_vocabulary_is_refused():
     with pytest.raises(InputError, match="at least"):
         Tokenizer.learn(CORPUS, 261)
+
+
+def test_a_sample_of_alternating_languages_has_both(monkeypatch):
+    monkeypatch.setattr("tf_transformer.text.tokenizer._MAX_SENTENCES_TO_LEARN_FROM", 60)
+    tokenizer = Tokenizer.learn(["run", "跑步"] * 50, 300)
+    assert [len(ids) for ids in tokenizer.encode(["run", "跑步"])] == [1, 1]
+
+
+def test_it_learns_from_very_long_lines():
+    assert len(Tokenizer.learn(["run " * 5000], 300).encode(["run"])[0]) == 1

@@ -108,9 +108,26 @@ def test_a_tiny_corpus_trains_for_a_moment_and_counts_what_it_leaves_out(tmp_pat
     rows = [f"word {n}\tWort {n}" for n in range(6)] + ["long " * 400 + "\tlang"]
     data = tmp_path / "few.tsv"
     data.write_text("\n".join(rows))
+    papers = {"optimizer": "adam", "schedule": "inverse_sqrt", "batches_per_step": 2}
     options = {"valid": data, "minutes": 0.001, "verbose": True}
-    train_tiny(data, tmp_path / "run", {"jit_compile": False}, **options)
+    train_tiny(data, tmp_path / "run", papers, **options)
     messages = capsys.readouterr().err
     assert "training: 6 pairs, source → target; skipped 1 (too many tokens)" in messages
     assert "word 0 →" in messages
     assert "left" in messages
+
+
+def test_a_second_process_on_a_folder_is_refused(numbers, tmp_path):
+    with RunFolder(tmp_path).locked(), pytest.raises(InputError, match="another process"):
+        train_tiny(numbers, tmp_path)
+
+
+@pytest.mark.usefixtures("no_export")
+def test_a_worse_model_never_replaces_the_kept_one(trained_run, numbers, tmp_path):
+    run = RunFolder(shutil.copytree(trained_run, tmp_path / "run"))
+    before = run.best_file.read_bytes()
+    run.last_file.unlink()  # so training starts again, from random weights
+    with mock.patch.object(fit, "compiled_model", wraps=fit.compiled_model) as compiled:
+        train_tiny(numbers, run.path, {"jit_compile": False, "dropout_rate": 0.2}, steps=1)
+    assert run.best_file.read_bytes() == before
+    assert compiled.call_args.args[0].dropout_rate == 0.2  # the new budget's, not the first's

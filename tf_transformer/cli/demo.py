@@ -11,7 +11,7 @@ from tf_transformer.training.memory import pool_memory
 
 _DATA = "tfds:practice_zh_en"
 _SENTENCE = "我想跑步"
-_STEPS = 400
+_STEPS = 300
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -7,6 +7,7 @@ from typing import Any
 
 from tf_transformer.cli import shared
 from tf_transformer.data.corpus import read_corpus
+from tf_transformer.errors import InputError
 from tf_transformer.export.manifest import Manifest, find_saved_model
 
 
@@ -27,6 +28,8 @@ def run(arguments: argparse.Namespace) -> None:
     folder = find_saved_model(arguments.model)
     manifest = Manifest.read(folder)
     source, target = arguments.source or manifest.source, arguments.target or manifest.target
+    if source != target and (source, target) == (manifest.target, manifest.source):
+        raise InputError(f"the model translates {target} → {source}: swap --source and --target")
     shared.load_tensorflow()
     from tf_transformer import Translator
 

@@ -96,13 +96,13 @@ class Translator:
         ]
 
     def attention(self, text: str, beam_size: int = DEFAULT_BEAM_SIZE) -> Alignment:
-        """Translates one sentence, and returns `translation`, the `source` and `target` pieces,
+        """Translates a text whole, and returns `translation`, the `source` and `target` pieces,
         and the cross-attention `weights`, shaped `(layers, heads, target, source)`.
 
         >>> Translator.load("zh-en").attention("我想跑步").weights.ndim
         4
         """
-        translation = self.translate(text, beam_size)
+        translation = self.translate(text, beam_size, split=False)
         source, target = ([*ids, END_ID] for ids in self.tokenizer.encode([text, translation]))
         if len(source) > MAX_SOURCE_TOKENS:
             raise InputError(f"attention takes at most {MAX_SOURCE_TOKENS} tokens: give a sentence")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import random
 import re
 import tempfile
 from collections.abc import Sequence
@@ -21,6 +22,14 @@ from tf_transformer.text.special_ids import END_ID, PAD_ID, START_ID, UNKNOWN_ID
 # It travels behind the noncharacter U+FDD0 instead, and U+FDD0 behind itself.
 _ESCAPES = {"2581": "FDD0 FDD1", "FDD0": "FDD0 FDD0"}
 _MAX_SENTENCES_TO_LEARN_FROM = 1_000_000
+_MAX_CHARACTERS_TO_LEARN_FROM = 1000  # of each text: SentencePiece would skip a longer one
+
+
+def _sample(texts: Sequence[str]) -> Sequence[str]:
+    # At random, because every nth text of alternating languages can be all of one.
+    if len(texts) <= _MAX_SENTENCES_TO_LEARN_FROM:
+        return texts
+    return random.Random(0).sample(texts, _MAX_SENTENCES_TO_LEARN_FROM)
 
 
 class Tokenizer(tf.Module):
@@ -47,7 +56,9 @@ class Tokenizer(tf.Module):
     @classmethod
     def learn(cls, texts: Sequence[str], vocab_size: int = 8000) -> Tokenizer:
         """Learns byte-pair merges. A small corpus gives fewer than `vocab_size` pieces."""
-        stride = 1 + len(texts) // _MAX_SENTENCES_TO_LEARN_FROM
+        texts = [text[:_MAX_CHARACTERS_TO_LEARN_FROM] for text in _sample(texts) if text]
+        if not texts:
+            raise InputError("there is no text to learn a vocabulary from")
         model = io.BytesIO()
         with tempfile.TemporaryDirectory() as folder:
             escape, unescape = Path(folder, "escape.tsv"), Path(folder, "unescape.tsv")
@@ -55,7 +66,7 @@ class Tokenizer(tf.Module):
             unescape.write_text("".join(f"{safe}\t{raw}\n" for raw, safe in _ESCAPES.items()))
             try:
                 sentencepiece.SentencePieceTrainer.train(
-                    sentence_iterator=iter(texts[::stride]),
+                    sentence_iterator=iter(texts),
                     model_writer=model,
                     model_type="bpe",
                     vocab_size=vocab_size,

@@ -100,7 +100,9 @@ class Validate(keras.callbacks.Callback):
             return
         load_weights(self.validation.graph.model, self.average.weights.__getitem__)
         scores, translations = self.validation.run()
-        best = max((row["valid_bleu"] for row in progress.history), default=0.0)
+        # After a kill, the kept model can be newer than the history that was resumed.
+        kept = self.run.kept_history() if self.run.best_file.exists() else []
+        best = max((row["valid_bleu"] for row in kept), default=0.0)
         row = {
             "step": progress.steps,
             "epoch": round(progress.epochs, 2),
@@ -153,7 +155,8 @@ class Checkpoint(keras.callbacks.Callback):
     def restore(self, model: keras.Model, arrays: Arrays) -> None:
         """Puts a checkpoint's arrays back into a compiled model and the average."""
         for name, variable in self._state(model).items():
-            variable.assign(arrays[name])
+            if name in arrays or not name.startswith("seeds/"):  # it may have had no dropout
+                variable.assign(arrays[name])
         self.average.weights = {
             name.removeprefix("average/"): array
             for name, array in arrays.items()

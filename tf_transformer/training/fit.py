@@ -2,6 +2,7 @@
 
 import os
 import time
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
@@ -75,26 +76,23 @@ def train(
     valid = None if valid is None else os.fspath(valid)
     corpus, held_out = read_training_data(os.fspath(data), valid, source, target, seed)
     identity = prepare.identify(corpus, held_out, preset, seed)
-    if run.exists:
-        prepared = prepare.resume(run, corpus, identity)
-    else:
-        recipe = adapt(recipe, corpus.pairs, budget) if preset == "cpu" else recipe
-        prepared = prepare.begin(run, corpus, identity, recipe)
-    valid_pairs = short_enough(held_out.pairs, prepared.tokenizer)
-    _describe(console, "training", corpus, len(prepared.examples.lengths))
-    _describe(console, "validation", held_out, len(valid_pairs))
-    if not valid_pairs:
-        raise InputError("every validation pair is too long: put a sentence on a line")
+    if preset == "cpu":
+        recipe = adapt(recipe, corpus.pairs, budget)
+    with run.locked(), closing(console):
+        prepared = (prepare.resume if run.exists else prepare.begin)(run, corpus, identity, recipe)
+        valid_pairs = short_enough(held_out.pairs, prepared.tokenizer)
+        _describe(console, "training", corpus, len(prepared.examples.lengths))
+        _describe(console, "validation", held_out, len(valid_pairs))
+        if not valid_pairs:
+            raise InputError("every validation pair is too long: put a sentence on a line")
 
-    checkpoint, progress = None, Progress()
-    if run.last_file.exists():
-        checkpoint, progress = run.read_checkpoint(run.last_file)
-    if budget.spent(progress) < 1:
-        try:
+        checkpoint, progress = None, Progress()
+        if run.last_file.exists():
+            checkpoint, progress = run.read_checkpoint(run.last_file)
+        if budget.spent(progress) < 1:
             _fit(run, prepared, valid_pairs, budget, checkpoint, progress, console, began)
-        finally:
             console.close()
-    return _export(run, console)
+        return _export(run, console)
 
 
 def _describe(console: Console, role: str, corpus: Corpus, used: int) -> None:
@@ -175,7 +173,7 @@ def load_best(run: RunFolder) -> tuple[Transformer, Tokenizer, Manifest]:
 
 def _export(run: RunFolder, console: Console) -> Path:
     """Exports the kept model, unless the newest SavedModel already holds it."""
-    kept = run.read_checkpoint(run.best_file)[1].history[-1]
+    kept = run.kept_history()[-1]
     console.say(f"kept the model of step {kept['step']:,}, valid BLEU {kept['valid_bleu']:.1f}")
     earlier = versions(run.exports)
     if earlier and Manifest.read(earlier[-1]).steps == kept["step"]:

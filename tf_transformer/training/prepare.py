@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +13,7 @@ from tf_transformer.data.corpus import Corpus
 from tf_transformer.errors import InputError
 from tf_transformer.export.manifest import OUTPUT_MARGIN, Manifest
 from tf_transformer.text.tokenizer import Tokenizer
-from tf_transformer.training.recipes import Recipe
+from tf_transformer.training.recipes import Recipe, with_budget_of
 from tf_transformer.training.run_folder import RunFolder, Settings
 
 
@@ -61,8 +62,11 @@ def begin(run: RunFolder, corpus: Corpus, identity: dict[str, Any], recipe: Reci
     return Prepared(settings, tokenizer, examples)
 
 
-def resume(run: RunFolder, corpus: Corpus, identity: dict[str, Any]) -> Prepared:
-    """Reads an existing run, unless the command asks for a different one."""
+def resume(run: RunFolder, corpus: Corpus, identity: dict[str, Any], recipe: Recipe) -> Prepared:
+    """Reads an existing run, unless the command asks for a different one.
+
+    A short trial that is given a long budget takes on the dropout and batching of `recipe`.
+    """
     settings = run.read_settings()
     if changed := [name for name in identity if identity[name] != settings.identity.get(name)]:
         raise InputError(
@@ -70,6 +74,7 @@ def resume(run: RunFolder, corpus: Corpus, identity: dict[str, Any]) -> Prepared
             "repeat its command to resume it, or choose a new folder"
         )
     tokenizer = Tokenizer.read(run.tokenizer_file)
+    settings = replace(settings, recipe=with_budget_of(settings.recipe, recipe))
     return Prepared(settings, tokenizer, _examples(corpus, tokenizer, settings.recipe))
 
 

@@ -60,7 +60,7 @@ CPU = Recipe(
     vocab_size=8000,
     batch_tokens=1600,
     batches_per_step=1,
-    batch_shapes=4,
+    batch_shapes=3,
     optimizer="muon",
     schedule="trapezoid",
     learning_rate=5e-3,
@@ -111,6 +111,12 @@ def adapt(recipe: Recipe, pairs: Sequence[tuple[str, str]], budget: Budget) -> R
         jit_compile=steps >= 30,
         warmup_steps=max(1, min(recipe.warmup_steps, round(steps / 8))),
     )
+
+
+def with_budget_of(recipe: Recipe, other: Recipe) -> Recipe:
+    """`recipe`, with the settings that `adapt` chose for `other` because of its budget."""
+    names = ("dropout_rate", "batch_shapes", "jit_compile", "warmup_steps")
+    return replace(recipe, **{name: getattr(other, name) for name in names})
 
 
 def _along(x: float, points: dict[int, float]) -> float:

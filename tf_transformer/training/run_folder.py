@@ -1,9 +1,13 @@
 """The files of a run. Each is written atomically, and none is a pickle."""
 
 import csv
+import fcntl
 import io
 import json
+import os
 import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -33,7 +37,7 @@ class RunFolder:
     """Reads and writes one run's folder."""
 
     def __init__(self, path: Path) -> None:
-        self.path = path
+        self.path = path = path.expanduser()
         self.settings_file = path / "settings.json"
         self.tokenizer_file = path / "tokenizer.model"
         self.last_file = path / "checkpoints" / "last.npz"
@@ -53,9 +57,24 @@ class RunFolder:
         if not self.exists and not killed.exists():
             require_unused(self.path)
 
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Makes the folder, and keeps other processes from training in it."""
+        self.path.mkdir(parents=True, exist_ok=True)
+        descriptor = os.open(self.path, os.O_RDONLY)
+        try:
+            try:
+                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                raise InputError(f"another process is training in {self.path}: stop it") from None
+            except OSError:  # some network file systems cannot lock a folder
+                pass
+            yield
+        finally:
+            os.close(descriptor)
+
     def create(self, settings: Settings, tokenizer_model: bytes) -> None:
         """Begins a run. It exists once its settings do, so they are completed last."""
-        self.path.mkdir(parents=True, exist_ok=True)
         fields = {"format_version": FORMAT_VERSION, **asdict(settings)}
         with replacing(self.settings_file) as settings_file:
             settings_file.write(json.dumps(fields, indent=2).encode() + b"\n")
@@ -88,6 +107,10 @@ class RunFolder:
             return arrays, Progress(**json.loads(str(arrays.pop("progress"))))
         except (ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile):
             raise InputError(f"{path} is damaged: restore it, or train in a new folder") from None
+
+    def kept_history(self) -> list[dict[str, Any]]:
+        """The validations up to that of the kept model."""
+        return self.read_checkpoint(self.best_file)[1].history
 
     def write_history(self, history: list[dict[str, Any]]) -> None:
         """Writes the validations so far as a table and as a plot."""

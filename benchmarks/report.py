@@ -1,0 +1,94 @@
+"""Turns the results into the generated part of docs/speed.md, and its plot."""
+
+from pathlib import Path
+
+from matplotlib.figure import Figure
+
+from benchmarks.time_to_bleu import GOAL
+
+PAGE = Path(__file__).parents[1] / "docs" / "speed.md"
+BEGIN, END = "<!-- generated: begin -->", "<!-- generated: end -->"
+
+
+def table(header, rows):
+    lines = [header, ["---"] * len(header), *rows]
+    return "\n".join("| " + " | ".join(map(str, line)) + " |" for line in lines)
+
+
+def rates(title, unit, rows, *extra):
+    ours = rows["ours"]["rate"]
+    return table(
+        [title, unit, "ours ÷ this", "peak MB", *(name.upper() for name in extra)],
+        [
+            [name, f"{row['rate']:,}", f"{ours / row['rate']:.2f}×", f"{row['peak_mb']:,}"]
+            + [row.get(column, "") for column in extra]
+            for name, row in rows.items()
+        ],
+    )
+
+
+def time_to_goal(ours, tutorial):
+    def arrival(result):
+        reached = [point for point in result["curve"] if point["bleu"] >= GOAL]
+        return reached[0] if reached else result["curve"][-1]
+
+    rows = [
+        [name, round(arrival(run)["seconds"]), f"{arrival(run)['bleu']:.1f}", f"{run['peak_mb']:,}"]
+        for name, run in ((f"ours, `--epochs {ours['epochs']}`", ours), ("the tutorial", tutorial))
+    ]
+    bound = "more than " if arrival(tutorial)["bleu"] < GOAL else ""
+    verdict = f"Ours is there {bound}{rows[1][1] / rows[0][1]:.1f}× sooner."
+    if arrival(ours)["bleu"] < GOAL:
+        verdict = "Ours did not get there."
+    return table(["time to 30 BLEU", "seconds", "BLEU then", "peak MB"], rows) + "\n\n" + verdict
+
+
+def sections(results):
+    training, translating = results["training"], results["translating"]
+    yield rates("training", "target tokens/s", training["rates"])
+    ours, peak = training["our_gflops"], training["matmul_gflops"]
+    yield f"Training does {ours} useful GFLOP/s: {ours / peak:.0%} of NumPy's matmul rate, {peak}."
+    yield time_to_goal(results["ours-to-30"], results["tutorial-to-30"])
+    yield rates("translating, greedy", "sentences/s", translating["greedy"], "bleu")
+    yield rates("translating, beam 4", "sentences/s", translating["beam"], "bleu")
+    yield table(
+        ["one sentence, greedy", "p50 ms", "p99 ms", "process start to first answer, s"],
+        [[name, *row.values()] for name, row in translating["latency"].items()],
+    )
+    costs = translating["token_us"]
+    yield table(["output tokens", *costs], [["mean µs per token", *map(round, costs.values())]])
+
+
+def plot(results):
+    translating = results["translating"]
+    figure = Figure(figsize=(12, 6), dpi=90, layout="constrained")
+    bars, (race, scaling, unused) = figure.subplots(2, 3)
+    unused.remove()
+    panels = {
+        "training, target tokens/s": results["training"]["rates"],
+        "greedy, sentences/s": translating["greedy"],
+        "beam 4, sentences/s": translating["beam"],
+    }
+    for axes, (title, rows) in zip(bars, panels.items(), strict=True):
+        colours = ["C0" if name.startswith("ours") else "0.7" for name in rows]
+        drawn = axes.barh(list(rows), [row["rate"] for row in rows.values()], color=colours)
+        axes.bar_label(drawn, fmt="{:,.0f}", padding=2)
+        axes.margins(x=0.2)
+        axes.invert_yaxis()
+        axes.set_title(title)
+    for name, colour in (("ours", "C0"), ("tutorial", "0.6")):
+        points = [(p["seconds"] / 60, p["bleu"]) for p in results[f"{name}-to-30"]["curve"]]
+        race.plot(*zip(*points, strict=True), "o-", color=colour, label=name)
+    race.set(title="valid BLEU", xlabel="minutes", xlim=0)
+    race.legend()
+    costs = translating["token_us"]
+    scaling.plot(list(map(int, costs)), list(costs.values()), "o-")
+    scaling.set(title="µs per decoded token", xlabel="output tokens", xlim=0, ylim=0)
+    return figure
+
+
+def write(results):
+    before, rest = PAGE.read_text("utf-8").split(BEGIN)
+    generated = "\n\n".join([BEGIN, *sections(results), END])
+    PAGE.write_text(before + generated + rest.split(END)[1], "utf-8")
+    plot(results).savefig(PAGE.with_name("images") / "speed.png")

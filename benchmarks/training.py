@@ -1,0 +1,167 @@
+"""Target tokens per second on the same Multi30k batches, and the share of the matmul rate."""
+
+from functools import partial
+
+import numpy as np
+
+from benchmarks.harness import THREADS, multi30k, race
+from tf_transformer.training.recipes import CPU
+
+BATCHES = 10
+
+
+def make_batches():
+    from tf_transformer.data.batching import tokenize_pairs, training_batches
+    from tf_transformer.data.buckets import plan_buckets
+    from tf_transformer.text.tokenizer import Tokenizer
+
+    pairs = multi30k("train")
+    tokenizer = Tokenizer.learn([text for pair in pairs for text in pair], CPU.vocab_size)
+    examples = tokenize_pairs(pairs, tokenizer)
+    buckets = plan_buckets(examples.lengths, CPU.batch_shapes, CPU.batch_tokens)
+    return list(training_batches(examples, buckets, seed=0).take(BATCHES).as_numpy_iterator())
+
+
+def fitting(model, batches):
+    import tensorflow as tf
+
+    ids = tf.TensorSpec((None, None), tf.int32)
+    dataset = tf.data.Dataset.from_generator(lambda: batches, output_signature=((ids, ids), ids))
+    dataset = dataset.apply(tf.data.experimental.assert_cardinality(len(batches))).cache()
+    return lambda: model.fit(dataset, shuffle=False, verbose=0).history["loss"][0]
+
+
+def ours(batches):
+    from tf_transformer.training.fit import compiled_model
+
+    return fitting(compiled_model(CPU, CPU.vocab_size), batches)
+
+
+def keras_hub(batches, jit_compile):
+    import keras
+    from keras_nlp import layers
+
+    from tf_transformer.training.loss import SmoothedCrossentropy
+
+    table = keras.layers.ReversibleEmbedding(
+        CPU.vocab_size,
+        CPU.d_model,
+        embeddings_initializer=keras.initializers.RandomNormal(stddev=CPU.d_model**-0.5),
+    )
+
+    def embed(ids):
+        x = table(ids) * CPU.d_model**0.5
+        return keras.layers.Dropout(CPU.dropout_rate)(x + layers.SinePositionEncoding()(x))
+
+    source, target = (keras.Input((None,), dtype="int32") for _ in range(2))
+    real_source = keras.ops.not_equal(source, 0)
+    options = {"dropout": CPU.dropout_rate, "normalize_first": True}
+    context, x = embed(source), embed(target)
+    for _ in range(CPU.num_layers):
+        context = layers.TransformerEncoder(CPU.dff, CPU.num_heads, **options)(context, real_source)
+    context = keras.layers.LayerNormalization()(context)
+    for _ in range(CPU.num_layers):
+        block = layers.TransformerDecoder(CPU.dff, CPU.num_heads, **options)
+        x = block(x, context, encoder_padding_mask=real_source)
+    model = keras.Model((source, target), table(keras.layers.LayerNormalization()(x), reverse=True))
+    # Our model has no dropout on attention weights, so the peer is spared it too.
+    for layer in model._flatten_layers():
+        if isinstance(layer, keras.layers.MultiHeadAttention):
+            layer._dropout = layer._dropout_layer.rate = 0.0
+    smoothed = SmoothedCrossentropy(CPU.label_smoothing)
+
+    def loss(labels, logits):
+        return smoothed.call(labels, logits) * keras.ops.cast(labels != 0, "float32")
+
+    model.compile(keras.optimizers.Adam(1e-4), loss, jit_compile=jit_compile)
+    return fitting(model, batches)
+
+
+def pytorch(batches):
+    import torch
+    from torch import nn
+
+    torch.set_num_threads(THREADS)
+    sizes = (CPU.d_model, CPU.num_heads, CPU.num_layers, CPU.num_layers, CPU.dff)
+    body = nn.Transformer(*sizes, CPU.dropout_rate, batch_first=True, norm_first=True)
+    for module in body.modules():  # the dropouts that our model does not have
+        if isinstance(module, nn.MultiheadAttention):
+            module.dropout = 0.0
+        if isinstance(module, nn.TransformerEncoderLayer | nn.TransformerDecoderLayer):
+            module.dropout = nn.Identity()
+    table = nn.Parameter(torch.randn(CPU.vocab_size, CPU.d_model) * CPU.d_model**-0.5)
+    angles = torch.arange(CPU.max_tokens)[:, None] / 10000 ** torch.arange(0, 1, 2 / CPU.d_model)
+    waves = torch.stack([angles.sin(), angles.cos()], -1).flatten(1)
+    optimizer = torch.optim.Adam([table, *body.parameters()], 1e-4, fused=True)
+
+    def embed(ids):
+        x = nn.functional.embedding(ids, table) * CPU.d_model**0.5 + waves[: ids.shape[1]]
+        return nn.functional.dropout(x, CPU.dropout_rate)
+
+    def work():
+        for inputs, labels in batches:
+            source, target, labels = (torch.tensor(ids).long() for ids in (*inputs, labels))
+            x = body(
+                embed(source),
+                embed(target),
+                tgt_mask=body.generate_square_subsequent_mask(target.shape[1]),
+                tgt_is_causal=True,
+                src_key_padding_mask=source == 0,
+                memory_key_padding_mask=source == 0,
+            )
+            real = labels != 0
+            loss = nn.functional.cross_entropy(
+                x[real] @ table.T, labels[real], label_smoothing=CPU.label_smoothing
+            )
+            optimizer.zero_grad()
+            loss.backward()
+            optimizer.step()
+        return loss.item()
+
+    return work
+
+
+def matmul(size=2048, repeats=5):
+    matrix = np.random.default_rng(0).random((size, size), "float32")
+
+    def work():
+        for _ in range(repeats):
+            matrix @ matrix
+        return repeats * 2 * size**3
+
+    return work
+
+
+def useful_flops(batches):
+    """The forward and backward matmuls of real tokens. Padding and the optimiser do not count."""
+    d, total = CPU.d_model, 0
+    for (source, _), labels in batches:
+        s, t = np.count_nonzero(source, axis=1), np.count_nonzero(labels, axis=1)
+        dense = s * (6 * d * d + 2 * d * CPU.dff) + t * (6 * d * d + 2 * d * CPU.dff)
+        attention = 2 * d * (s * s + t * t + s * t)
+        total += 6 * np.sum(CPU.num_layers * (dense + attention) + t * d * CPU.vocab_size)
+    return int(total)
+
+
+def measure(_workspace):
+    batches = make_batches()
+    results = race(
+        {
+            "ours": partial(ours, batches),
+            "KerasHub, graph": partial(keras_hub, batches, False),
+            "KerasHub, XLA": partial(keras_hub, batches, True),
+            "torch.nn.Transformer": partial(pytorch, batches),
+            "matmul": matmul,
+        },
+        rounds=3,
+    )
+    peak = results.pop("matmul")
+    tokens = sum(np.count_nonzero(labels) for _, labels in batches)
+    return {
+        "rates": {
+            name: {"rate": round(tokens / result["seconds"]), "peak_mb": result["peak_mb"]}
+            for name, result in results.items()
+        },
+        "matmul_gflops": round(peak["outputs"][0] / peak["seconds"] / 1e9, 1),
+        "our_gflops": round(useful_flops(batches) / results["ours"]["seconds"] / 1e9, 1),
+    }
