@@ -115,6 +115,7 @@ def test_a_tiny_corpus_trains_for_a_moment_and_counts_what_it_leaves_out(tmp_pat
     assert "training: 6 pairs, source → target; skipped 1 (too many tokens)" in messages
     assert "word 0 →" in messages
     assert "left" in messages
+    assert "| -" not in messages  # a negative time
 
 
 def test_a_second_process_on_a_folder_is_refused(numbers, tmp_path):

@@ -27,6 +27,7 @@ class Console:
 
     def show_progress(self, spent: float, status: str) -> None:
         """Moves the bar to `spent`, from 0 to 1."""
+        spent = min(spent, 1 - 1e-9)  # rounding must not carry the bar past its total
         if self._bar is None:
             self._bar = tqdm(
                 total=1.0,
@@ -40,7 +41,7 @@ class Console:
                 maxinterval=60,
             )
         self._bar.set_description_str(status, refresh=False)
-        self._bar.update(min(spent, 1 - 1e-9) - self._bar.n)  # rounding must not pass the total
+        self._bar.update(spent - self._bar.n)
 
     def show_validation(
         self, row: dict[str, Any], pairs: Sequence[tuple[str, str]], translations: Sequence[str]
