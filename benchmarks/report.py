@@ -33,13 +33,13 @@ def time_to_goal(ours, tutorial):
         return reached[0] if reached else result["curve"][-1]
 
     rows = [
-        [name, round(arrival(run)["seconds"]), f"{arrival(run)['bleu']:.1f}", f"{run['peak_mb']:,}"]
+        [name, round(arrival(run)["seconds"]), f"{arrival(run)['bleu']:.1f}", run["peak_mb"] or ""]
         for name, run in ((f"ours, `--epochs {ours['epochs']}`", ours), ("the tutorial", tutorial))
     ]
     bound = "more than " if arrival(tutorial)["bleu"] < GOAL else ""
     verdict = f"Ours is there {bound}{rows[1][1] / rows[0][1]:.1f}× sooner."
     if arrival(ours)["bleu"] < GOAL:
-        verdict = "Ours did not get there."
+        verdict = "Neither run got there." if bound else "Ours did not get there."
     return table(["time to 30 BLEU", "seconds", "BLEU then", "peak MB"], rows) + "\n\n" + verdict
 
 
