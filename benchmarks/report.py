@@ -73,7 +73,7 @@ def plot(results):
         colours = ["C0" if name.startswith("ours") else "0.7" for name in rows]
         drawn = axes.barh(list(rows), [row["rate"] for row in rows.values()], color=colours)
         axes.bar_label(drawn, fmt="{:,.0f}", padding=2)
-        axes.margins(x=0.2)
+        axes.margins(x=0.3)
         axes.invert_yaxis()
         axes.set_title(title)
     for name, colour in (("ours", "C0"), ("tutorial", "0.6")):
@@ -83,7 +83,8 @@ def plot(results):
     race.legend()
     costs = translating["token_us"]
     scaling.plot(list(map(int, costs)), list(costs.values()), "o-")
-    scaling.set(title="µs per decoded token", xlabel="output tokens", xlim=0, ylim=0)
+    scaling.set(title="µs per decoded token", xlabel="output tokens", xlim=0)
+    scaling.set_ylim(0, 1.2 * max(costs.values()))
     return figure
 
 
