@@ -14,7 +14,7 @@ PACKAGE = ROOT / "tf_transformer"
 ORDER = [
     {"errors", "lazy"},
     {"files", "base"},
-    {"text", "search", "plots"},
+    {"dense", "text", "search", "plots"},
     {"data"},
     {"objectives"},
     {"positions"},
@@ -28,7 +28,7 @@ ORDER = [
     {"__main__"},
 ]
 RANK = {part: rank for rank, parts in enumerate(ORDER) for part in parts}
-ANY_BACK_END = ["base", "attention", "positions", "layers", "models", "search"]
+ANY_BACK_END = ["base", "dense", "attention", "positions", "layers", "models", "search"]
 PARTS = sorted({path.relative_to(PACKAGE).parts[0] for path in PACKAGE.rglob("*.py")})
 PARTS = [part.removesuffix(".py") for part in PARTS if part != "__init__.py"]
 

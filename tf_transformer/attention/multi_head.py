@@ -20,6 +20,7 @@ from tf_transformer.base import (
     require_positive,
     with_extras,
 )
+from tf_transformer.dense import Dense
 from tf_transformer.positions import POSITIONS, Position
 
 KERNELS: dict[str, type[Kernel]] = {"full": Full}
@@ -88,9 +89,9 @@ class MultiHeadAttention(Layer):
         self.score = create("score", score, Score, SCORES, self)
         self.position = create("position", position, Position, POSITIONS, self)
         self.kernel = create("attention", attention, Kernel, KERNELS, self)
-        self.query_dense = keras.layers.Dense(num_heads * key_dim, **self.named("query"))
-        self.key_dense = keras.layers.Dense(num_heads * key_dim, **self.named("key"))
-        self.value_dense = keras.layers.Dense(num_heads * key_dim, **self.named("value"))
+        self.query_dense = Dense(num_heads * key_dim, **self.named("query"))
+        self.key_dense = Dense(num_heads * key_dim, **self.named("key"))
+        self.value_dense = Dense(num_heads * key_dim, **self.named("value"))
         self.dropout = keras.layers.Dropout(dropout_rate, **self.named("dropout"))
 
     def build(
@@ -103,7 +104,7 @@ class MultiHeadAttention(Layer):
         self.key_dense.build(key_shape or value_shape)
         self.value_dense.build(value_shape)
         width = self.d_model or query_shape[-1]
-        self.output_dense = keras.layers.Dense(width, **self.named("output"))
+        self.output_dense = Dense(width, **self.named("output"))
         self.output_dense.build((None, None, self.num_heads * self.key_dim))
         for variant in (self.score, self.position, self.kernel):
             variant.build((None, self.num_heads, None, self.key_dim))

@@ -7,7 +7,7 @@ import numpy as np
 import tensorflow as tf
 
 from tf_transformer.data.buckets import Buckets
-from tf_transformer.text.special_ids import END_ID, PAD_ID, START_ID
+from tf_transformer.text.special_ids import END_ID, PAD_ID, START_ID, UNKNOWN_ID
 from tf_transformer.text.tokenizer import Tokenizer
 
 
@@ -54,7 +54,7 @@ def teacher_forcing(source: tf.Tensor, labels: tf.Tensor) -> Any:
 
 
 def training_batches(
-    examples: Examples, buckets: Buckets, seed: int, skip: int = 0
+    examples: Examples, buckets: Buckets, seed: int, skip: int = 0, token_dropout: float = 0.0
 ) -> tf.data.Dataset:
     """Endless full batches, shuffled anew each epoch. A resumed run skips those it has seen."""
     bucket_of_pair = tf.constant(buckets.of_pair, tf.int64)
@@ -67,13 +67,16 @@ def training_batches(
             tf.random.experimental.stateless_shuffle(indices, epoch_seed)
         )
 
-    def padded(indices: tf.Tensor) -> Any:
+    def padded(number: tf.Tensor, indices: tf.Tensor) -> Any:
         width = widths[bucket_of_pair[indices[0]]]
         source, labels = (
             tf.gather(side, indices).to_tensor(shape=[tf.size(indices, tf.int64), width[index]])
             for index, side in enumerate(examples)
         )
-        return teacher_forcing(source, labels)
+        (source, inputs), labels = teacher_forcing(source, labels)
+        seeds = tf.random.split(tf.stack([tf.constant(seed, tf.int64), number]))
+        source = _hide(source, token_dropout / 2, seeds[0])
+        return (source, _hide(inputs, token_dropout, seeds[1])), labels
 
     # A bucket's leftovers wait for the next epoch, so every batch has its bucket's exact shape.
     batches = (
@@ -85,7 +88,13 @@ def training_batches(
             window_size_func=lambda bucket: rows[bucket],
         )
     )
-    return batches.skip(skip).map(padded).prefetch(2)
+    return batches.enumerate().skip(skip).map(padded).prefetch(2)
+
+
+def _hide(ids: tf.Tensor, rate: float, seed: tf.Tensor) -> tf.Tensor:
+    """Makes some words unknown, so that a model cannot learn a small corpus by heart."""
+    chosen = tf.random.stateless_uniform(tf.shape(ids), seed) < rate
+    return tf.where(chosen & (ids > END_ID), UNKNOWN_ID, ids)
 
 
 def validation_batches(examples: Examples, rows: int = 32) -> tf.data.Dataset:

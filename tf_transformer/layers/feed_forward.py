@@ -5,6 +5,7 @@ from typing import Any
 import keras
 
 from tf_transformer.base import Layer, Shape, Tensor, require_positive
+from tf_transformer.dense import Dense
 
 
 @keras.saving.register_keras_serializable("tf_transformer")
@@ -26,8 +27,8 @@ class FeedForward(Layer):
         super().__init__(**kwargs)
         require_positive(d_model=d_model, dff=dff)
         self.d_model, self.dff = d_model, dff
-        self.hidden_dense = keras.layers.Dense(dff, activation, **self.named("hidden"))
-        self.output_dense = keras.layers.Dense(d_model, **self.named("output"))
+        self.hidden_dense = Dense(dff, activation, **self.named("hidden"))
+        self.output_dense = Dense(d_model, **self.named("output"))
 
     def build(self, x_shape: Shape) -> None:
         self.hidden_dense.build(x_shape)

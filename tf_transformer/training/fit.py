@@ -112,7 +112,11 @@ def compiled_model(recipe: Recipe, vocab_size: int) -> Transformer:
     shared = {"learning_rate": recipe.learning_rate, "gradient_accumulation_steps": accumulate}
     if recipe.optimizer == "muon":  # which leaves embeddings and vectors to Adam
         optimizer = BatchedMuon(
-            **shared, weight_decay=recipe.weight_decay, adam_weight_decay=None, adam_beta_2=0.98
+            **shared,
+            ns_steps=recipe.muon_steps,
+            weight_decay=recipe.weight_decay,
+            adam_weight_decay=None,
+            adam_beta_2=0.98,
         )
     else:
         optimizer = keras.optimizers.Adam(**shared, beta_2=0.98, epsilon=1e-9)
@@ -149,7 +153,7 @@ def _fit(
             saver.restore(model, checkpoint)
             console.say(f"resuming at step {progress.steps:,}")
         model.fit(
-            training_batches(examples, buckets, seed, skip=progress.batches),
+            training_batches(examples, buckets, seed, progress.batches, recipe.token_dropout),
             shuffle=False,
             verbose=0,
             callbacks=[

@@ -25,6 +25,7 @@ class Recipe:
     num_heads: int = 8
     dff: int = 2048
     dropout_rate: float = 0.1
+    token_dropout: float = 0.0  # the share of the decoder's inputs hidden; half that of the source
     norm_first: bool = False
     vocab_size: int = 37_000
     max_tokens: int = 256  # longer pairs are left out, and counted
@@ -38,6 +39,7 @@ class Recipe:
     learning_rate: float = (512 * 4000) ** -0.5  # at its peak
     warmup_steps: int = 4000
     weight_decay: float = 0.0
+    muon_steps: int = 5  # Newton-Schulz iterations in each update
     average_over: float = 0.05  # the share of the steps so far that the averaged weights span
     length_penalty: float = 0.6
 
@@ -63,7 +65,8 @@ CPU = Recipe(
     batch_shapes=3,
     optimizer="muon",
     schedule="trapezoid",
-    learning_rate=5e-3,
+    muon_steps=3,
+    learning_rate=7e-3,
     warmup_steps=150,
     weight_decay=0.05,
     length_penalty=1.0,
@@ -101,13 +104,20 @@ def adapt(recipe: Recipe, pairs: Sequence[tuple[str, str]], budget: Budget) -> R
         "steps": recipe.batch_tokens,
     }
     tokens = budget.amount * per_unit[budget.unit]
-    steps = tokens / recipe.batch_tokens
+    passes = tokens / epoch_tokens
+    # A larger batch is quicker for each token, but a short run needs the steps more.
+    growth = _along(tokens, {2_000_000: 1, 16_000_000: 2})
+    batch_tokens = round(growth * recipe.batch_tokens / 100) * 100
+    steps = budget.amount if budget.unit == "steps" else tokens / batch_tokens
     return replace(
         recipe,
         vocab_size=vocab_size,
-        dropout_rate=round(_along(tokens / epoch_tokens, {2: 0, 5: 0.08, 25: 0.2, 100: 0.3}), 2),
+        batch_tokens=batch_tokens,
+        dropout_rate=round(_along(passes, {2: 0, 5: 0.08, 50: 0.2, 150: 0.3}), 2),
+        token_dropout=round(_along(passes, {8: 0, 40: 0.1}), 2),
+        weight_decay=round(_along(passes, {5: 1, 25: 2}) * recipe.weight_decay, 3),
         # A further shape saves padding, but XLA needs seconds to compile it.
-        batch_shapes=round(_along(steps, {200: 1, 1200: 3, 10_000: 6})),
+        batch_shapes=round(_along(steps, {200: 1, 1200: 3, 8000: 7})),
         jit_compile=steps >= 30,
         warmup_steps=max(1, min(recipe.warmup_steps, round(steps / 8))),
     )
@@ -115,7 +125,8 @@ def adapt(recipe: Recipe, pairs: Sequence[tuple[str, str]], budget: Budget) -> R
 
 def with_budget_of(recipe: Recipe, other: Recipe) -> Recipe:
     """`recipe`, with the settings that `adapt` chose for `other` because of its budget."""
-    names = ("dropout_rate", "batch_shapes", "jit_compile", "warmup_steps")
+    regularisation = ("dropout_rate", "token_dropout", "weight_decay")
+    names = (*regularisation, "batch_shapes", "jit_compile", "warmup_steps")
     return replace(recipe, **{name: getattr(other, name) for name in names})
 
 
