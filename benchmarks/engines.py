@@ -7,6 +7,9 @@ import sys
 
 
 def saved_model(folder, beam_size):
+    from tf_transformer.export.threads import share_cores
+
+    share_cores()  # as the `translate` command does
     import tensorflow as tf
     import tensorflow_text  # noqa: F401
 

@@ -5,20 +5,19 @@ from functools import partial
 import numpy as np
 
 from benchmarks.harness import THREADS, multi30k, race
-from tf_transformer.training.recipes import CPU
+from tf_transformer.training.recipes import PRESETS, adapt
 
 BATCHES = 10
 
 
-def make_batches():
+def make_batches(recipe, pairs):
     from tf_transformer.data.batching import tokenize_pairs, training_batches
     from tf_transformer.data.buckets import plan_buckets
     from tf_transformer.text.tokenizer import Tokenizer
 
-    pairs = multi30k("train")
-    tokenizer = Tokenizer.learn([text for pair in pairs for text in pair], CPU.vocab_size)
+    tokenizer = Tokenizer.learn([text for pair in pairs for text in pair], recipe.vocab_size)
     examples = tokenize_pairs(pairs, tokenizer)
-    buckets = plan_buckets(examples.lengths, CPU.batch_shapes, CPU.batch_tokens)
+    buckets = plan_buckets(examples.lengths, recipe.batch_shapes, recipe.batch_tokens)
     return list(training_batches(examples, buckets, seed=0).take(BATCHES).as_numpy_iterator())
 
 
@@ -31,44 +30,46 @@ def fitting(model, batches):
     return lambda: model.fit(dataset, shuffle=False, verbose=0).history["loss"][0]
 
 
-def ours(batches):
+def ours(recipe, batches):
     from tf_transformer.training.fit import compiled_model
 
-    return fitting(compiled_model(CPU, CPU.vocab_size), batches)
+    return fitting(compiled_model(recipe, recipe.vocab_size), batches)
 
 
-def keras_hub(batches, jit_compile):
+def keras_hub(recipe, batches, jit_compile):
     import keras
     from keras_nlp import layers
 
     from tf_transformer.training.loss import SmoothedCrossentropy
 
     table = keras.layers.ReversibleEmbedding(
-        CPU.vocab_size,
-        CPU.d_model,
-        embeddings_initializer=keras.initializers.RandomNormal(stddev=CPU.d_model**-0.5),
+        recipe.vocab_size,
+        recipe.d_model,
+        embeddings_initializer=keras.initializers.RandomNormal(stddev=recipe.d_model**-0.5),
     )
 
     def embed(ids):
-        x = table(ids) * CPU.d_model**0.5
-        return keras.layers.Dropout(CPU.dropout_rate)(x + layers.SinePositionEncoding()(x))
+        x = table(ids) * recipe.d_model**0.5
+        return keras.layers.Dropout(recipe.dropout_rate)(x + layers.SinePositionEncoding()(x))
 
     source, target = (keras.Input((None,), dtype="int32") for _ in range(2))
     real_source = keras.ops.not_equal(source, 0)
-    options = {"dropout": CPU.dropout_rate, "normalize_first": True}
+    options = {"dropout": recipe.dropout_rate, "normalize_first": True}
     context, x = embed(source), embed(target)
-    for _ in range(CPU.num_layers):
-        context = layers.TransformerEncoder(CPU.dff, CPU.num_heads, **options)(context, real_source)
+    for _ in range(recipe.num_layers):
+        context = layers.TransformerEncoder(recipe.dff, recipe.num_heads, **options)(
+            context, real_source
+        )
     context = keras.layers.LayerNormalization()(context)
-    for _ in range(CPU.num_layers):
-        block = layers.TransformerDecoder(CPU.dff, CPU.num_heads, **options)
+    for _ in range(recipe.num_layers):
+        block = layers.TransformerDecoder(recipe.dff, recipe.num_heads, **options)
         x = block(x, context, encoder_padding_mask=real_source)
     model = keras.Model((source, target), table(keras.layers.LayerNormalization()(x), reverse=True))
     # Our model has no dropout on attention weights, so the peer is spared it too.
     for layer in model._flatten_layers():
         if isinstance(layer, keras.layers.MultiHeadAttention):
             layer._dropout = layer._dropout_layer.rate = 0.0
-    smoothed = SmoothedCrossentropy(CPU.label_smoothing)
+    smoothed = SmoothedCrossentropy(recipe.label_smoothing)
 
     def loss(labels, logits):
         return smoothed.call(labels, logits) * keras.ops.cast(labels != 0, "float32")
@@ -77,26 +78,28 @@ def keras_hub(batches, jit_compile):
     return fitting(model, batches)
 
 
-def pytorch(batches):
+def pytorch(recipe, batches):
     import torch
     from torch import nn
 
     torch.set_num_threads(THREADS)
-    sizes = (CPU.d_model, CPU.num_heads, CPU.num_layers, CPU.num_layers, CPU.dff)
-    body = nn.Transformer(*sizes, CPU.dropout_rate, batch_first=True, norm_first=True)
+    sizes = (recipe.d_model, recipe.num_heads, recipe.num_layers, recipe.num_layers, recipe.dff)
+    body = nn.Transformer(*sizes, recipe.dropout_rate, batch_first=True, norm_first=True)
     for module in body.modules():  # the dropouts that our model does not have
         if isinstance(module, nn.MultiheadAttention):
             module.dropout = 0.0
         if isinstance(module, nn.TransformerEncoderLayer | nn.TransformerDecoderLayer):
             module.dropout = nn.Identity()
-    table = nn.Parameter(torch.randn(CPU.vocab_size, CPU.d_model) * CPU.d_model**-0.5)
-    angles = torch.arange(CPU.max_tokens)[:, None] / 10000 ** torch.arange(0, 1, 2 / CPU.d_model)
+    table = nn.Parameter(torch.randn(recipe.vocab_size, recipe.d_model) * recipe.d_model**-0.5)
+    angles = torch.arange(recipe.max_tokens)[:, None] / 10000 ** torch.arange(
+        0, 1, 2 / recipe.d_model
+    )
     waves = torch.stack([angles.sin(), angles.cos()], -1).flatten(1)
     optimizer = torch.optim.Adam([table, *body.parameters()], 1e-4, fused=True)
 
     def embed(ids):
-        x = nn.functional.embedding(ids, table) * CPU.d_model**0.5 + waves[: ids.shape[1]]
-        return nn.functional.dropout(x, CPU.dropout_rate)
+        x = nn.functional.embedding(ids, table) * recipe.d_model**0.5 + waves[: ids.shape[1]]
+        return nn.functional.dropout(x, recipe.dropout_rate)
 
     def work():
         for inputs, labels in batches:
@@ -111,7 +114,7 @@ def pytorch(batches):
             )
             real = labels != 0
             loss = nn.functional.cross_entropy(
-                x[real] @ table.T, labels[real], label_smoothing=CPU.label_smoothing
+                x[real] @ table.T, labels[real], label_smoothing=recipe.label_smoothing
             )
             optimizer.zero_grad()
             loss.backward()
@@ -132,28 +135,31 @@ def matmul(size=2048, repeats=5):
     return work
 
 
-def useful_flops(batches):
+def useful_flops(recipe, batches):
     """The forward and backward matmuls of real tokens. Padding and the optimiser do not count."""
-    d, total = CPU.d_model, 0
+    d, total = recipe.d_model, 0
     for (source, _), labels in batches:
         s, t = np.count_nonzero(source, axis=1), np.count_nonzero(labels, axis=1)
-        dense = s * (6 * d * d + 2 * d * CPU.dff) + t * (6 * d * d + 2 * d * CPU.dff)
+        dense = s * (6 * d * d + 2 * d * recipe.dff) + t * (6 * d * d + 2 * d * recipe.dff)
         attention = 2 * d * (s * s + t * t + s * t)
-        total += 6 * np.sum(CPU.num_layers * (dense + attention) + t * d * CPU.vocab_size)
+        total += 6 * np.sum(recipe.num_layers * (dense + attention) + t * d * recipe.vocab_size)
     return int(total)
 
 
 def measure(_workspace):
-    batches = make_batches()
+    pairs = multi30k("train")
+    preset, budget = PRESETS["cpu"]
+    recipe = adapt(preset, pairs, budget)  # what `train` does with no flags
+    batches = make_batches(recipe, pairs)
     results = race(
         {
-            "ours": partial(ours, batches),
-            "KerasHub, graph": partial(keras_hub, batches, False),
-            "KerasHub, XLA": partial(keras_hub, batches, True),
-            "torch.nn.Transformer": partial(pytorch, batches),
+            "ours": partial(ours, recipe, batches),
+            "KerasHub, graph": partial(keras_hub, recipe, batches, False),
+            "KerasHub, XLA": partial(keras_hub, recipe, batches, True),
+            "torch.nn.Transformer": partial(pytorch, recipe, batches),
             "matmul": matmul,
         },
-        rounds=3,
+        rounds=5,
     )
     peak = results.pop("matmul")
     tokens = sum(np.count_nonzero(labels) for _, labels in batches)
@@ -163,5 +169,5 @@ def measure(_workspace):
             for name, result in results.items()
         },
         "matmul_gflops": round(peak["outputs"][0] / peak["seconds"] / 1e9, 1),
-        "our_gflops": round(useful_flops(batches) / results["ours"]["seconds"] / 1e9, 1),
+        "our_gflops": round(useful_flops(recipe, batches) / results["ours"]["seconds"] / 1e9, 1),
     }

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 from tensorflow.core.protobuf import saved_model_pb2
+from tensorflow_serving.apis.prediction_log_pb2 import PredictionLog
 
 from tests.tiny import number_pairs
 from tf_transformer.export.manifest import find_saved_model, shipped_translators
@@ -108,3 +109,19 @@ def test_invalid_utf8_is_translated_not_refused(loaded):
 def test_an_overlong_text_is_refused_not_cut(loaded):
     with pytest.raises(tf.errors.InvalidArgumentError, match="more than 1024 tokens"):
         loaded("🍜" * 300)
+
+
+@pytest.mark.parametrize("shipped", [None, *shipped_translators()])
+def test_the_warm_up_file_holds_a_request_that_the_model_answers(folder, loaded, shipped):
+    folder = shipped_translators()[shipped] if shipped else folder
+    records = tf.data.TFRecordDataset(str(folder / "assets.extra/tf_serving_warmup_requests"))
+    (request,) = (PredictionLog.FromString(r.numpy()).predict_log.request for r in records)
+    inputs = {name: tf.constant(tf.make_ndarray(value)) for name, value in request.inputs.items()}
+    assert loaded.signatures[request.model_spec.signature_name](**inputs)["score"].shape == (2,)
+
+
+def test_the_loop_over_groups_is_stateless_so_that_its_turns_can_overlap(folder):
+    path = folder / "saved_model.pb"
+    graph = saved_model_pb2.SavedModel.FromString(path.read_bytes()).meta_graphs[0].graph_def
+    names = {node.op for function in graph.library.function for node in function.node_def}
+    assert {name for name in names if "While" in name} == {"StatelessWhile"}

@@ -143,3 +143,14 @@ def test_an_empty_batch_calls_no_step(search):
     found = script.run(search, [], max_length=5)
     assert (len(found.ids.shape), found.ids.shape[0], found.scores.shape[0]) == (3, 0, 0)
     assert script.calls == []
+
+
+def test_alternatives_fill_the_beam_and_leave_the_best_alone():
+    script, options = random_script(6), {"max_length": 8, "beam_size": 3}
+    plain = script.run(beam_search, range(30), **options)
+    longer = script.run(beam_search, range(30), **options, alternatives=2)
+    assert np.isinf(numpy(plain.scores)).any()
+    assert np.isfinite(numpy(longer.scores)).all()
+    np.testing.assert_array_equal(numpy(longer.scores)[:, 0], numpy(plain.scores)[:, 0])
+    with pytest.raises(ValueError, match="beam_size must be at least 4"):
+        script.run(beam_search, range(1), **options, alternatives=3)

@@ -9,6 +9,7 @@ from tf_transformer.cli import shared
 from tf_transformer.data.corpus import read_corpus
 from tf_transformer.errors import InputError
 from tf_transformer.export.manifest import Manifest, find_saved_model
+from tf_transformer.export.threads import share_cores
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -30,6 +31,7 @@ def run(arguments: argparse.Namespace) -> None:
     source, target = arguments.source or manifest.source, arguments.target or manifest.target
     if source != target and (source, target) == (manifest.target, manifest.source):
         raise InputError(f"the model translates {target} → {source}: swap --source and --target")
+    share_cores()
     shared.load_tensorflow()
     from tf_transformer import Translator
 

@@ -11,6 +11,7 @@ from tf_transformer.cli import shared
 from tf_transformer.data.text_files import decode_lines
 from tf_transformer.errors import InputError
 from tf_transformer.export.manifest import find_saved_model
+from tf_transformer.export.threads import share_cores
 
 _LINES_AT_ONCE = 1024
 
@@ -28,6 +29,7 @@ def run(arguments: argparse.Namespace) -> None:
     folder, picture = find_saved_model(arguments.model), arguments.attention
     if picture is not None and picture.suffix.lower() not in (".png", ".svg", ".pdf"):
         raise InputError(f"--attention needs a .png, .svg or .pdf file, not {picture}")
+    share_cores()
     shared.load_tensorflow()
     from tf_transformer import Translator
 

@@ -2,8 +2,9 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
+import keras
 import tensorflow as tf
 
 from tf_transformer.data.batching import with_end
@@ -13,14 +14,18 @@ from tf_transformer.export.manifest import (
     OUTPUT_MARGIN,
     Manifest,
 )
+from tf_transformer.export.threads import SEARCHES_AT_ONCE
 from tf_transformer.models import Transformer
 from tf_transformer.search import Hypotheses, beam_search, greedy_search
 from tf_transformer.search.seam import ControlFlow, Loop
-from tf_transformer.text.special_ids import END_ID, START_ID
+from tf_transformer.text.special_ids import END_ID, PAD_ID, START_ID
 from tf_transformer.text.tokenizer import Tokenizer
 
 _ROWS_AT_ONCE = 256
 _SOURCE_TOKENS_AT_ONCE = 8192
+
+Outputs = dict[str, tf.Tensor]
+Search = Callable[..., Hypotheses]
 
 
 class GraphControlFlow(ControlFlow):
@@ -46,86 +51,121 @@ def _shape_invariant(tensor: tf.Tensor) -> tf.TensorShape:
     return tf.TensorShape([None] * tensor.shape.rank)
 
 
+class _Written(NamedTuple):
+    """The outputs of the groups so far, one after another."""
+
+    inputs: tf.Tensor  # (): how many are done
+    ids: tf.Tensor  # (tokens,)
+    lengths: tf.Tensor  # (outputs,)
+    scores: tf.Tensor  # (outputs,)
+
+
 class TranslationGraph:
     """The functions that a SavedModel holds. Training scores its model with them too.
 
-    Each takes strings `(batch,)` and returns a dict of `(batch,)` tensors: `translation`,
+    `greedy` and `beam` take strings `(batch,)` and return `(batch,)` tensors: `translation`,
     `score`, and `truncated`, which is True if the output met its length limit before it ended.
+    `n_best` returns the same as `(batch, count)`, best first.
     """
 
     def __init__(self, model: Transformer, tokenizer: Tokenizer, manifest: Manifest) -> None:
         self.model, self.tokenizer, self.manifest = model, tokenizer, manifest
         text = tf.TensorSpec([None], tf.string, "text")
-        beam_size = tf.TensorSpec([], tf.int32, "beam_size")
+        beam_size, count = (tf.TensorSpec([], tf.int32, name) for name in ("beam_size", "count"))
         penalty = tf.TensorSpec([], tf.float32, "length_penalty")
         self.greedy = tf.function(self._greedy, [text, penalty], autograph=False)
         self.beam = tf.function(self._beam, [text, beam_size, penalty], autograph=False)
+        self.n_best = tf.function(self._n_best, [text, beam_size, penalty, count], autograph=False)
 
-    def _greedy(self, text: tf.Tensor, length_penalty: tf.Tensor) -> dict[str, tf.Tensor]:
+    def _greedy(self, text: tf.Tensor, length_penalty: tf.Tensor) -> Outputs:
         search = partial(greedy_search, length_penalty=length_penalty)
-        return self._translate(text, search, beam_size=1)
+        return _best(self._translate(text, search, beam_size=1, count=1))
 
-    def _beam(
-        self, text: tf.Tensor, beam_size: tf.Tensor, length_penalty: tf.Tensor
-    ) -> dict[str, tf.Tensor]:
+    def _beam(self, text: tf.Tensor, beam_size: tf.Tensor, length_penalty: tf.Tensor) -> Outputs:
+        return _best(self.n_best(text, beam_size, length_penalty, 1))
+
+    def _n_best(
+        self, text: tf.Tensor, beam_size: tf.Tensor, length_penalty: tf.Tensor, count: tf.Tensor
+    ) -> Outputs:
         allowed = (beam_size >= 1) & (beam_size <= MAX_BEAM_SIZE) & (length_penalty >= 0)
         message = f"beam_size must be 1 to {MAX_BEAM_SIZE}, and length_penalty at least 0"
-        with tf.control_dependencies([tf.raw_ops.Assert(condition=allowed, data=[message])]):
-            beam_size = tf.identity(beam_size)
-        search = partial(beam_search, beam_size=beam_size, length_penalty=length_penalty)
-        return self._translate(text, search, beam_size)
+        beam_size = checked(beam_size, allowed, message)
+        search = partial(
+            beam_search, beam_size=beam_size, length_penalty=length_penalty, alternatives=count - 1
+        )
+        return self._translate(text, search, beam_size, count)
 
-    def _translate(
-        self, text: tf.Tensor, search: Callable[..., Hypotheses], beam_size: Any
-    ) -> dict[str, tf.Tensor]:
-        """Works through the batch in groups of like length, which bounds padding and memory."""
+    def _translate(self, text: tf.Tensor, search: Search, beam_size: Any, count: Any) -> Outputs:
         sources = with_end(self.tokenizer.tokenize(text))
         lengths = tf.cast(sources.row_lengths(), tf.int32)
-        fits = tf.reduce_all(lengths <= MAX_SOURCE_TOKENS)
         message = f"a text has more than {MAX_SOURCE_TOKENS} tokens: send its sentences one by one"
-        with tf.control_dependencies([tf.raw_ops.Assert(condition=fits, data=[message])]):
-            blank = tf.strings.regex_full_match(text, r"[\s\p{Z}]*")
-        waiting = tf.cast(tf.where(~blank)[:, 0], tf.int32)
-        waiting = tf.gather(waiting, tf.argsort(tf.gather(lengths, waiting), 0, "DESCENDING"))
+        lengths = checked(lengths, tf.reduce_all(lengths <= MAX_SOURCE_TOKENS), message)
+        order = tf.where(~tf.strings.regex_full_match(text, r"[\s\p{Z}]*"))[:, 0]
+        order = tf.gather(order, tf.argsort(tf.gather(lengths, order), 0, "DESCENDING"))
 
-        def translate_group(start: tf.Tensor, results: dict[str, tf.Tensor]) -> Any:
-            size = tf.minimum(_ROWS_AT_ONCE, _SOURCE_TOKENS_AT_ONCE // lengths[waiting[start]])
-            size = tf.maximum(1, tf.minimum(size, 2 * size // beam_size))
-            rows = waiting[start : start + size]
-            group = self._search(tf.gather(sources, rows), search)
-            return start + size, {
-                name: tf.tensor_scatter_nd_update(results[name], rows[:, None], group[name])
-                for name in results
-            }
-
-        for_blanks = {
-            "translation": tf.fill(tf.shape(text), ""),
-            "score": tf.zeros(tf.shape(text)),
-            "truncated": tf.zeros(tf.shape(text), tf.bool),
-        }
-        return tf.while_loop(
-            lambda start, _: start < tf.size(waiting),
-            translate_group,
-            (0, for_blanks),
-            parallel_iterations=2,
-        )[1]
-
-    def _search(
-        self, sources: tf.RaggedTensor, search: Callable[..., Hypotheses]
-    ) -> dict[str, tf.Tensor]:
-        lengths = tf.cast(sources.row_lengths(), tf.float32)
-        found = search(
-            self.model.step,
-            self.model.start(sources.to_tensor()),
-            start_id=START_ID,
-            end_id=END_ID,
-            max_length=tf.cast(lengths * self.manifest.length_ratio, tf.int32) + OUTPUT_MARGIN,
-            control=GraphControlFlow(),
-        )
-        ids = found.ids[:, 0]  # (rows, length)
-        return {
+        written = self._search_in_groups(tf.gather(sources, order), search, beam_size, count)
+        ids = tf.RaggedTensor.from_row_lengths(written.ids, tf.cast(written.lengths, tf.int64))
+        outputs = {
             # A model can spell a line break in bytes, which would shift every later line.
             "translation": tf.strings.regex_replace(self.tokenizer.detokenize(ids), "[\r\n]", " "),
-            "score": found.scores[:, 0],
-            "truncated": tf.reduce_all(ids != END_ID, axis=1),
+            "score": written.scores,
+            "truncated": tf.reduce_all(tf.not_equal(ids, END_ID), axis=1),
         }
+        return {  # a blank text keeps the zeros: "", 0 and False
+            name: tf.tensor_scatter_nd_update(
+                tf.zeros((tf.size(text), count), values.dtype),
+                order[:, None],
+                tf.reshape(values, (-1, count)),
+            )
+            for name, values in outputs.items()
+        }
+
+    def _search_in_groups(
+        self, sources: tf.RaggedTensor, search: Search, beam_size: Any, count: Any
+    ) -> _Written:
+        """Works through sources, longest first, in groups that bound padding and memory."""
+        lengths = tf.cast(sources.row_lengths(), tf.int32)
+        limits = tf.cast(tf.cast(lengths, tf.float32) * self.manifest.length_ratio, tf.int32)
+
+        def search_group(written: _Written) -> tuple[_Written]:
+            size = tf.minimum(_ROWS_AT_ONCE, _SOURCE_TOKENS_AT_ONCE // lengths[written.inputs])
+            size = tf.maximum(1, tf.minimum(size, 2 * size // beam_size))
+            rows = tf.range(written.inputs, tf.minimum(written.inputs + size, tf.size(lengths)))
+            found = search(
+                self.model.step,
+                self.model.start(tf.gather(sources, rows).to_tensor()),
+                start_id=START_ID,
+                end_id=END_ID,
+                max_length=tf.gather(limits, rows) + OUTPUT_MARGIN,
+                control=GraphControlFlow(),
+            )
+            ids = found.ids[:, :count]  # (rows, count, length)
+            real = ids != PAD_ID
+            new = (ids[real], tf.reduce_sum(tf.cast(real, tf.int32), 2), found.scores[:, :count])
+            longer = [
+                tf.concat([old, tf.reshape(more, [-1])], 0)
+                for old, more in zip(written[1:], new, strict=True)
+            ]
+            return (_Written(written.inputs + size, *longer),)
+
+        nothing = _Written(tf.constant(0), *(tf.zeros(0, t) for t in ("int32", "int32", "float32")))
+        # A loop that touches a variable takes its turns one by one, so the weights are read first.
+        weights = [(weight, tf.identity(weight.value)) for weight in self.model.weights]
+        with keras.StatelessScope(weights):
+            return tf.while_loop(
+                lambda written: written.inputs < tf.size(lengths),
+                search_group,
+                (nothing,),
+                (tf.nest.map_structure(_shape_invariant, nothing),),
+                parallel_iterations=SEARCHES_AT_ONCE,
+            )[0]
+
+
+def _best(outputs: Outputs) -> Outputs:
+    return {name: values[:, 0] for name, values in outputs.items()}
+
+
+def checked(value: tf.Tensor, condition: tf.Tensor, message: str) -> tf.Tensor:
+    """`value`, which cannot be used unless `condition` holds."""
+    with tf.control_dependencies([tf.raw_ops.Assert(condition=condition, data=[message])]):
+        return tf.identity(value)

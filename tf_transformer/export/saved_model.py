@@ -5,8 +5,10 @@ from pathlib import Path
 import tensorflow as tf
 
 from tf_transformer.errors import InputError
+from tf_transformer.export.explain import explainer
 from tf_transformer.export.graph import TranslationGraph
 from tf_transformer.export.manifest import DEFAULT_BEAM_SIZE, TOKENIZER_FILE, Manifest
+from tf_transformer.export.warm_up import write_warm_up
 from tf_transformer.export.weights import load_weights, named_weights
 from tf_transformer.files import new_folder
 from tf_transformer.models import Transformer
@@ -33,13 +35,19 @@ def write_saved_model(
     module.weights = {name: weight.value for name, weight in named_weights(model).items()}
     module.tokenizer = tokenizer
     module.__call__ = call
-    signatures = {"serving_default": serve, "greedy": graph.greedy, "beam": graph.beam}
+    signatures = {
+        "serving_default": serve,
+        "greedy": graph.greedy,
+        "beam": graph.beam,
+        "explain": explainer(graph),
+    }
     with new_folder(folder) as scratch:
         options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
         tf.saved_model.save(module, str(scratch), signatures, options)
         (scratch / TOKENIZER_FILE).parent.mkdir()
         (scratch / TOKENIZER_FILE).write_bytes(tokenizer.model)
         manifest.write(scratch)
+        write_warm_up(scratch)
 
 
 def read_saved_model(folder: Path) -> tuple[Transformer, Tokenizer, Manifest]:

@@ -46,12 +46,15 @@ def beam_search(
     max_length: Tensor,
     beam_size: Tensor = 4,
     length_penalty: Tensor = 1.0,
+    alternatives: Tensor = 0,
     control: ControlFlow = EAGER,
 ) -> Hypotheses:
     """Returns the `beam_size` best outputs found. The other arguments are `greedy_search`'s.
 
     An input is done once no live beam can beat its best output, or once it has `beam_size`
     outputs and no live beam is ahead of the best. `length_penalty` must not be negative.
+    Stopping that early can leave one output only. With `alternatives`, which must be under
+    `beam_size`, the search goes on for that many runners-up. The best stays the same.
 
     Here 1 is the likelier first token, but 2 leads to the likelier whole:
 
@@ -64,7 +67,9 @@ def beam_search(
     [[[2, 3], [1, 3]]]
     """
     require_at_least(1, max_length=max_length, beam_size=beam_size)
-    require_at_least(0, length_penalty=length_penalty)
+    require_at_least(0, length_penalty=length_penalty, alternatives=alternatives)
+    if isinstance(beam_size, int) and isinstance(alternatives, int):
+        require_at_least(alternatives + 1, beam_size=beam_size)
     batch = count_rows(state)
     limit = ops.zeros((batch,), "int32") + ops.cast(max_length, "int32")
     longest = ops.max(limit, initial=1)
@@ -93,7 +98,8 @@ def beam_search(
 
         log_prob, kept = _top(ops.where(ends, -inf, log_prob), beam_size)  # (live, beams)
         leader, best, worst = log_prob[:, 0], finished.scores[:, 0], finished.scores[:, -1]
-        can_win = leader / length_divisor(live.limit, length_penalty) > best
+        to_beat = finished.scores[:, alternatives]
+        can_win = leader / length_divisor(live.limit, length_penalty) > to_beat
         going = ops.logical_and(can_win, ops.logical_or(worst == -inf, leader / divisor > best))
 
         num_live, num_beams = ops.shape(live.tokens)

@@ -123,6 +123,10 @@ class Tokenizer(tf.Module):
         texts = self._ops.detokenize(tf.concat([guard[:, None], ids], axis=1))
         return tf.strings.regex_replace(texts, "^A ?", "", replace_global=False)
 
+    def to_pieces(self, ids: Any) -> tf.Tensor:
+        """`pieces` in a graph: ids to strings of the same shape."""
+        return self._ops.id_to_string(ids)
+
     def encode(self, texts: Sequence[str]) -> list[list[int]]:
         """`tokenize` for Python lists."""
         return self.tokenize(tf.constant(list(texts), tf.string)).to_list()
