@@ -7,7 +7,7 @@ from pathlib import Path
 
 from tf_transformer.training.memory import pool_memory
 
-PARTS = ("training", "translating", "ours-to-30", "tutorial-to-30")
+PARTS = ("training", "translating", "serving", "ours-to-30", "tutorial-to-30")
 RESULTS = Path(__file__).with_name("results.json")
 
 
@@ -18,11 +18,12 @@ def main():
     arguments = parser.parse_args()
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     pool_memory()  # for every TensorFlow process, the peers' too
-    from benchmarks import report, time_to_bleu, training, translating
+    from benchmarks import report, serving, time_to_bleu, training, translating
 
     measures = (
         training.measure,
         translating.measure,
+        serving.measure,
         time_to_bleu.measure_ours,
         time_to_bleu.measure_tutorial,
     )

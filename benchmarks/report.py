@@ -57,19 +57,44 @@ def sections(results):
     )
     costs = translating["token_us"]
     yield table(["output tokens", *costs], [["mean µs per token", *map(round, costs.values())]])
+    yield from served(results["serving"])
+
+
+def served(results):
+    offline, loads, soak = results["offline"], results["clients"], results["soak"]
+    yield table(
+        ["serving, clients", "sentences/s", "of offline", "p50 ms", "p99 ms", "server MB"],
+        [
+            [count, row["rate"], f"{row['rate'] / offline:.0%}", *list(row.values())[1:]]
+            for count, row in loads.items()
+        ],
+    )
+    yield (
+        f"Offline, the same SavedModel translates {offline} sentences/s. "
+        f"64 clients get {loads['64']['rate'] / loads['1']['rate']:.1f}× the rate of one. "
+        f"Of {soak['requests']:,} further requests, {soak['wrong']} were lost or differed from the "
+        "offline answer. Memory after each fifth of them: "
+        f"{', '.join(f'{mb:,}' for mb in soak['megabytes'])} MB."
+    )
 
 
 def plot(results):
     translating = results["translating"]
     figure = Figure(figsize=(12, 6), dpi=90, layout="constrained")
-    bars, (race, scaling, unused) = figure.subplots(2, 3)
-    unused.remove()
+    bars, (race, scaling, server) = figure.subplots(2, 3)
     panels = {
         "training, target tokens/s": results["training"]["rates"],
         "greedy, sentences/s": translating["greedy"],
         "beam 4, sentences/s": translating["beam"],
+        "serving, sentences/s": {
+            **{
+                f"ours, {count} at once": row
+                for count, row in results["serving"]["clients"].items()
+            },
+            "offline": {"rate": results["serving"]["offline"]},
+        },
     }
-    for axes, (title, rows) in zip(bars, panels.items(), strict=True):
+    for axes, (title, rows) in zip([*bars, server], panels.items(), strict=True):
         colours = ["C0" if name.startswith("ours") else "0.7" for name in rows]
         drawn = axes.barh(list(rows), [row["rate"] for row in rows.values()], color=colours)
         axes.bar_label(drawn, fmt="{:,.0f}", padding=2)

@@ -9,10 +9,10 @@ from collections.abc import Sequence
 from typing import Any, NoReturn
 
 from tf_transformer import __version__
-from tf_transformer.cli import demo, evaluate, export, train, translate
+from tf_transformer.cli import demo, evaluate, export, serve, train, translate
 from tf_transformer.errors import InputError
 
-_COMMANDS = (demo, train, translate, evaluate, export)
+_COMMANDS = (demo, train, translate, evaluate, export, serve)
 
 
 class _Parser(argparse.ArgumentParser):

@@ -1,0 +1,152 @@
+"""Joins the sentences of concurrent requests into batches, fairly."""
+
+import asyncio
+from collections import defaultdict, deque
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, NamedTuple
+
+from tf_transformer.export.threads import SEARCHES_AT_ONCE
+from tf_transformer.serving import limits
+from tf_transformer.serving.limits import Refusal
+
+SLOW_COST = 320  # a dearer sentence has a queue and a worker of its own, and delays no short one
+_BATCH_COST = 4096  # bounds the time for which a batch holds up the next
+_QUIET_SECONDS = 0.002
+_MOST_QUIET_WAITS = 10
+
+
+class Work(NamedTuple):
+    """One request's part. Requests with equal keys may share a call of either one's `run`."""
+
+    key: Hashable
+    run: Callable[[list[Any]], Sequence[Any]]  # items to results, one each; called in a thread
+    items: Sequence[Any]
+    costs: Sequence[int]
+
+
+class _Row(NamedTuple):
+    item: Any
+    cost: int
+    result: asyncio.Future[Any]
+
+
+class _Waiting(NamedTuple):
+    work: Work
+    rows: deque[_Row]
+
+
+class _Lane:
+    """A queue of requests, which take turns to put a row into the next batch."""
+
+    def __init__(self, workers: int, on_batch: Callable[[int], None]) -> None:
+        self.waiting_rows = 0
+        self._on_batch = on_batch
+        self._queue: deque[_Waiting] = deque()
+        self._filled, self._turn = asyncio.Event(), asyncio.Lock()
+        self._threads = ThreadPoolExecutor(workers)
+        self._workers = [asyncio.create_task(self._work()) for _ in range(workers)]
+
+    def add(self, work: Work, rows: Iterable[_Row]) -> deque[_Row]:
+        queued = deque(rows)
+        self._queue.append(_Waiting(work, queued))
+        self.waiting_rows += len(queued)
+        self._filled.set()
+        return queued
+
+    def withdraw(self, queued: deque[_Row]) -> None:
+        if queued:
+            self.waiting_rows -= len(queued)
+            queued.clear()
+            self._queue = deque(waiting for waiting in self._queue if waiting.rows)
+
+    def close(self) -> None:
+        for worker in self._workers:
+            worker.cancel()
+        self._threads.shutdown()
+
+    async def _work(self) -> None:
+        while True:
+            async with self._turn:
+                while not self._queue:
+                    self._filled.clear()
+                    await self._filled.wait()
+                    await self._linger()
+                work, rows = self._next_batch()
+            self._on_batch(len(rows))
+            await self._run(work, rows)
+
+    async def _linger(self) -> None:
+        """Clients that were answered together ask again together: wait until they have."""
+        for _ in range(_MOST_QUIET_WAITS):
+            before = self.waiting_rows
+            await asyncio.sleep(_QUIET_SECONDS)
+            if self.waiting_rows == before:
+                break
+
+    def _next_batch(self) -> tuple[Work, list[_Row]]:
+        work = self._queue[0].work
+        turns = deque(waiting for waiting in self._queue if waiting.work.key == work.key)
+        others = [waiting for waiting in self._queue if waiting.work.key != work.key]
+        rows, cost = [], 0
+        while turns and (not rows or cost + turns[0].rows[0].cost <= _BATCH_COST):
+            waiting = turns.popleft()
+            rows.append(waiting.rows.popleft())
+            cost += rows[-1].cost
+            if waiting.rows:
+                turns.append(waiting)
+        self._queue = deque([*others, *turns])
+        self.waiting_rows -= len(rows)
+        return work, rows
+
+    async def _run(self, work: Work, rows: list[_Row]) -> None:
+        items = [row.item for row in rows]
+        loop = asyncio.get_running_loop()
+        try:
+            results = await loop.run_in_executor(self._threads, work.run, items)
+        except Exception as error:
+            if len(rows) > 1:  # halving finds the row at fault, and the others still get answers
+                await self._run(work, rows[: len(rows) // 2])
+                await self._run(work, rows[len(rows) // 2 :])
+                return
+            results = [error]
+        for row, result in zip(rows, results, strict=True):
+            if not row.result.done():  # its client may have gone
+                row.result.set_result(result)
+
+
+class Batcher:
+    """Runs work in shared batches. Make it inside the event loop."""
+
+    def __init__(self, on_batch: Callable[[int], None]) -> None:
+        self._quick, self._slow = _Lane(SEARCHES_AT_ONCE, on_batch), _Lane(1, on_batch)
+
+    @property
+    def waiting_rows(self) -> int:
+        """How many rows are in no batch yet."""
+        return self._quick.waiting_rows + self._slow.waiting_rows
+
+    async def submit(self, work: Work) -> list[Any]:
+        """The result of each item. Cancelling this takes the items out of the queue."""
+        new_future = asyncio.get_running_loop().create_future
+        rows = [_Row(*row, new_future()) for row in zip(work.items, work.costs, strict=True)]
+        by_lane = defaultdict(list)
+        for row in sorted(rows, key=lambda row: row.cost):  # like lengths waste less on padding
+            by_lane[self._slow if row.cost > SLOW_COST else self._quick].append(row)
+        if any(lane.waiting_rows + len(by_lane[lane]) > limits.MAX_WAITING for lane in by_lane):
+            message = f"the queue is full ({limits.MAX_WAITING:,} sentences): try again shortly"
+            raise Refusal(message, 503)
+        queued = {lane: lane.add(work, by_lane[lane]) for lane in by_lane}
+        try:
+            for row in rows:
+                if isinstance(await row.result, Exception):
+                    raise row.result.result()
+            return [row.result.result() for row in rows]
+        finally:
+            for lane, left in queued.items():
+                lane.withdraw(left)
+
+    def close(self) -> None:
+        """Stops the workers, once they have finished the batches they hold."""
+        self._quick.close()
+        self._slow.close()

@@ -1,0 +1,107 @@
+"""One version of a model, run as TensorFlow Serving runs it: in a session, by its signatures."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+from google.protobuf.json_format import MessageToDict
+from tensorflow_serving.apis.get_model_metadata_pb2 import SignatureDefMap
+
+from tf_transformer.errors import InputError
+from tf_transformer.export.manifest import (
+    DEFAULT_BEAM_SIZE,
+    MAX_BEAM_SIZE,
+    MAX_SOURCE_TOKENS,
+    TOKENIZER_FILE,
+    Manifest,
+)
+from tf_transformer.export.warm_up import WARM_UP_TEXT
+from tf_transformer.serving.limits import MAX_COST, Refusal
+from tf_transformer.serving.protocol import Arrays, Input
+from tf_transformer.text.tokenizer import Tokenizer
+
+_SAMPLES = {
+    "string": np.array(WARM_UP_TEXT.encode(), object),
+    "int32": np.array(1, "int32"),
+    "float32": np.array(1, "float32"),
+}
+
+
+class Servable:
+    """A SavedModel that is loaded and warmed up. It no longer needs its folder."""
+
+    def __init__(self, folder: Path, version: int) -> None:
+        self.version = version
+        if not (folder / "saved_model.pb").is_file():
+            raise InputError(f"{folder} has no saved_model.pb")
+        self.manifest = Manifest.read(folder)
+        try:
+            # In a graph of its own, or its op would stay in memory after this version has gone.
+            with tf.Graph().as_default():
+                self._tokenizer = Tokenizer.read(folder / TOKENIZER_FILE)
+            self._session = tf.compat.v1.Session(graph=tf.Graph())
+            with self._session.graph.as_default():
+                loaded = tf.compat.v1.saved_model.load(self._session, ["serve"], str(folder))
+            self._definitions = SignatureDefMap(signature_def=loaded.signature_def)
+            self.signatures = {
+                name: {key: _input(tensor) for key, tensor in definition.inputs.items()}
+                for name, definition in loaded.signature_def.items()
+                if definition.inputs
+            }
+            self._warm_up()
+        except InputError:
+            raise
+        except Exception as error:  # a damaged file can fail in protobuf, Python or C++
+            raise InputError(f"the SavedModel in {folder} is damaged: export it again") from error
+
+    def _warm_up(self) -> None:
+        """A signature's first call optimises its graph, which takes seconds."""
+        for signature, inputs in self.signatures.items():
+            samples = {
+                name: _SAMPLES[dtype].reshape((1,) if batched else ())
+                for name, (dtype, batched) in inputs.items()
+            }
+            self.run(signature, samples)
+
+    def run(self, signature: str, inputs: Arrays) -> Arrays:
+        """Calls a signature. Several threads may do so at once."""
+        definition = self._definitions.signature_def[signature]
+        feeds = {definition.inputs[name].name: array for name, array in inputs.items()}
+        fetches = {name: definition.outputs[name].name for name in sorted(definition.outputs)}
+        try:
+            return self._session.run(fetches, feeds)
+        except tf.errors.InvalidArgumentError as error:
+            if found := re.search(r"assertion failed: \[(.*?)\]", error.message):
+                raise Refusal(found[1]) from None
+            raise
+
+    def costs(self, signature: str, inputs: Arrays) -> list[int]:
+        """The work of each sentence, as tokens × beams. Refuses one that is too much."""
+        beams = 1 if signature == "greedy" else int(inputs.get("beam_size", DEFAULT_BEAM_SIZE))
+        if not 1 <= beams <= MAX_BEAM_SIZE or inputs.get("length_penalty", 0) < 0:
+            raise Refusal(f"beam_size must be 1 to {MAX_BEAM_SIZE}, and length_penalty at least 0")
+        most = min(MAX_SOURCE_TOKENS, MAX_COST // beams)
+        costs = []
+        for row, text in enumerate(inputs["text"].flat):
+            tokens = self._tokenizer.count(text.decode(errors="replace")) + 1
+            if tokens > most:
+                raise Refusal(
+                    f"text[{row}] has {tokens:,} tokens, and a beam of {beams} takes {most:,}: "
+                    "send its sentences one by one"
+                )
+            costs.append(tokens * beams)
+        return costs
+
+    def signature_definitions(self) -> dict[str, Any]:
+        """The signatures, as the metadata route gives them."""
+        return MessageToDict(
+            self._definitions,
+            always_print_fields_with_no_presence=True,
+            preserving_proto_field_name=True,
+        )
+
+
+def _input(tensor: Any) -> Input:
+    return Input(tf.as_dtype(tensor.dtype).name, batched=len(tensor.tensor_shape.dim) > 0)

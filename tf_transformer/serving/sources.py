@@ -1,0 +1,48 @@
+"""From the `serve` command's MODEL arguments to names and folders."""
+
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from tf_transformer.errors import InputError
+from tf_transformer.export.manifest import find_saved_model
+
+
+class Source(NamedTuple):
+    """Where a model's versions lie."""
+
+    folder: Path
+    watched: bool  # it holds numbered versions; otherwise it is the only version itself
+
+    def versions(self) -> dict[int, Path]:
+        """The folders by number, whether they are whole or not."""
+        if not self.watched:
+            return {int(self.folder.name) if self.folder.name.isdecimal() else 1: self.folder}
+        folders = self.folder.iterdir()
+        return {int(f.name): f for f in folders if f.name.isdecimal() and f.is_dir()}
+
+
+def find_sources(models: Sequence[str]) -> dict[str, Source]:
+    """The source for each `PATH`, `NAME=PATH` or shipped translator's name."""
+    sources: dict[str, Source] = {}
+    for model in models:
+        name, equals, given = model.partition("=")
+        if not equals or Path(model).exists():
+            name, given = _absolute(model).name, model
+        if not given:
+            raise InputError(f"{model} names no folder: write NAME=PATH")
+        newest = _absolute(find_saved_model(given))
+        if not re.fullmatch(r"[^/:]+", name) or not name.isprintable() or name in (".", ".."):
+            raise InputError(f"{name!r} cannot be a model's name in a URL: write NAME={given}")
+        if name in sources:
+            raise InputError(f"two models are named {name}: give one another name, as NAME={given}")
+        watched = newest != _absolute(given) and newest.name.isdecimal()
+        sources[name] = Source(newest.parent if watched else newest, watched)
+    return sources
+
+
+def _absolute(path: str | Path) -> Path:
+    # Links are kept: their names are the ones that the user knows.
+    return Path(os.path.normpath(Path(path).expanduser().absolute()))
