@@ -11,12 +11,13 @@ BATCHES = 10
 
 
 def make_batches(recipe, pairs):
-    from tf_transformer.data.batching import tokenize_pairs, training_batches
+    from tf_transformer.data.batching import training_batches
     from tf_transformer.data.buckets import plan_buckets
+    from tf_transformer.data.examples import Examples
     from tf_transformer.text.tokenizer import Tokenizer
 
     tokenizer = Tokenizer.learn([text for pair in pairs for text in pair], recipe.vocab_size)
-    examples = tokenize_pairs(pairs, tokenizer)
+    examples = Examples.in_memory(pairs, tokenizer)
     buckets = plan_buckets(examples.lengths, recipe.batch_shapes, recipe.batch_tokens)
     return list(training_batches(examples, buckets, seed=0).take(BATCHES).as_numpy_iterator())
 

@@ -1,4 +1,4 @@
-"""The one exception that stands for a user's mistake."""
+"""The one exception that stands for a user's mistake, and how messages are made safe."""
 
 
 class InputError(ValueError):
@@ -9,3 +9,8 @@ class InputError(ValueError):
     Traceback (most recent call last):
     tf_transformer.errors.InputError: no/such/folder is not a run folder, ...
     """
+
+
+def printable(line: str) -> str:
+    """A line for the terminal, to which a user's file must not be able to send escape codes."""
+    return "".join(character if character.isprintable() else " " for character in line)

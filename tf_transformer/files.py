@@ -14,14 +14,19 @@ PARTIAL = ".partial"
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[BinaryIO]:
-    """A file that takes the place of `path` once it is whole and on the disk."""
+def replacing(path: Path, keep_as: Path | None = None) -> Iterator[BinaryIO]:
+    """A file that takes the place of `path` once it is whole and on the disk.
+
+    The file that it replaces is renamed to `keep_as`, if that is given.
+    """
     partial = path.with_name(path.name + PARTIAL)
     try:
         with partial.open("wb") as file:
             yield file
             file.flush()
             os.fsync(file.fileno())
+        if keep_as and path.exists():
+            path.replace(keep_as)
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)

@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+import threading
 
 import pytest
 
@@ -53,6 +54,12 @@ def test_an_export_evaluates_and_knows_its_languages(trained_run, tmp_path, caps
         ("train {new}.tsv --out {new}", "new.tsv"),
         ("train {data} --out {data}", "other files"),
         ("train {data} --out {data}/below", "Not a directory"),
+        ("train {data} --out {new} --accumulate 0", "1 to 256"),
+        ("train {data} --out {new} --from {new}", "not a run folder"),
+        ("inspect {data} --encoding rot13", "no encoding"),
+        ("inspect {data} --delimiter ab", "one character"),
+        ("inspect {data} --columns en,fr", "check --columns"),
+        ("serve {run} --port 70000", "0 to 65535"),
         ("translate {new} hello", "not a run folder"),
         ("translate {run} hello --beam 0", "1 to 64"),
         ("translate {run} a --attention map.exe", ".png"),
@@ -70,3 +77,18 @@ def test_a_mistake_gets_one_line(command, cause, numbers, trained_run, tmp_path,
     assert (out, err.count("\n")) == ("", 1)
     assert cause in err
     assert not list(tmp_path.iterdir())
+
+
+def test_a_pipe_is_answered_before_its_next_line_and_up_to_a_bad_one(trained_run):
+    command = [sys.executable, "-m", "tf_transformer", "translate", trained_run]
+    pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
+    with subprocess.Popen(command, **pipes, bufsize=0) as process:
+        watchdog = threading.Timer(200, process.kill)
+        watchdog.start()
+        for line, answer in (("一二。\n", b"two one.\n"), ("\n", b"\n")):
+            process.stdin.write(line.encode())
+            assert process.stdout.readline() == answer
+        out, err = process.communicate("六五。\n".encode() + b"\xff\n")
+        watchdog.cancel()
+    assert (out, process.returncode) == (b"five six.\n", 2)
+    assert b"line 4" in err

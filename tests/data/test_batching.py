@@ -1,3 +1,4 @@
+import io
 from collections import Counter
 
 import numpy as np
@@ -5,22 +6,30 @@ import pytest
 import tensorflow as tf
 
 from tf_transformer.data.batching import (
-    Examples,
+    Shard,
     teacher_forcing,
     training_batches,
     validation_batches,
 )
 from tf_transformer.data.buckets import plan_buckets
+from tf_transformer.data.examples import Examples, write_examples
 
 PAIRS = 200
+
+
+class Digits:
+    """A tokeniser for texts that spell out their ids."""
+
+    def tokenize(self, texts):
+        return tf.strings.to_number(tf.strings.split(texts), tf.int32)
 
 
 @pytest.fixture(scope="module")
 def examples():
     """Pair n is made of the id 10 + n, so a row tells which pair it is."""
     lengths = np.random.default_rng(0).integers(1, 20, (2, PAIRS))
-    sides = ([[10 + n] * length + [3] for n, length in enumerate(side)] for side in lengths)
-    return Examples(*map(tf.ragged.constant, sides))
+    pairs = [[f"{10 + n} " * length for length in pair] for n, pair in enumerate(lengths.T)]
+    return Examples.in_memory(pairs, Digits())
 
 
 def pairs_in(batches):
@@ -57,3 +66,48 @@ def test_the_seed_fixes_the_order_and_skipping_keeps_it(examples):
 def test_validation_sees_each_pair_once(examples):
     seen = [pair for batch in pairs_in(validation_batches(examples)) for pair in batch]
     assert sorted(seen) == list(range(10, 10 + PAIRS))
+
+
+def test_a_sorted_corpus_is_mixed_from_the_first_batch(examples):
+    buckets = plan_buckets(examples.lengths, 1, 400)
+    (first,) = pairs_in(training_batches(examples, buckets, 0).take(1))
+    assert {(pair - 10) * 4 // PAIRS for pair in first} == {0, 1, 2, 3}
+
+
+def test_token_dropout_hides_its_share_of_the_inputs_and_no_label(examples):
+    buckets = plan_buckets(examples.lengths, 1, 2000)
+    plain, hidden = (next(iter(training_batches(examples, buckets, 0, 0, p))) for p in (0, 0.4))
+    np.testing.assert_array_equal(plain[1], hidden[1])
+    for before, after, rate in zip(plain[0], hidden[0], (0.2, 0.4), strict=True):
+        before, after = before.numpy(), after.numpy()
+        assert set(after[before != after]) == {1}
+        assert (before != after)[before <= 3].sum() == 0
+        assert (before != after)[before > 3].mean() == pytest.approx(rate, abs=0.04)
+
+
+def test_shards_make_up_the_whole_batch_without_overlap(examples):
+    buckets = plan_buckets(examples.lengths, 3, 100)
+    whole = training_batches(examples, buckets, 0, 2, 0.3).take(6).as_numpy_iterator()
+    workers = [
+        training_batches(examples, buckets, 0, 2, 0.3, Shard(mine, 4)).as_numpy_iterator()
+        for mine in ([0, 1], [2, 3])
+    ]
+    for batch in whole:
+        parts = [tf.nest.flatten(next(worker)) for worker in workers for _ in range(2)]
+        *joined, weights = map(np.concatenate, zip(*parts, strict=True))
+        for expected, actual in zip(tf.nest.flatten(batch), joined, strict=True):
+            np.testing.assert_array_equal(actual[: len(expected)], expected)
+            assert not actual[len(expected) :].any()
+        assert weights.mean() == pytest.approx(1)
+
+
+def test_long_pairs_are_left_out_and_any_damage_to_the_file_is_seen():
+    file = io.BytesIO()
+    write_examples([("5 6", "7"), ("5 5 5", "8"), ("9", "9 8")], Digits(), file, max_tokens=3)
+    padded = Examples(file).padded([1, 0], 2, (3, 3))
+    assert np.array(padded).tolist() == [[[9, 3, 0], [5, 6, 3]], [[9, 8, 3], [7, 3, 0]]]
+    data = file.getvalue()
+    for place in range(len(data)):
+        for damaged in (data[:place], data[:place] + bytes([data[place] ^ 1]) + data[place + 1 :]):
+            with pytest.raises(ValueError):
+                Examples(io.BytesIO(damaged))

@@ -75,7 +75,7 @@ def test_mistakes_in_paths_and_languages_are_named(prefix, tmp_path, write, refu
     assert "there is no file" in refusal(read_corpus, str(tmp_path / "no" / "such"))
     assert "is a folder" in refusal(read_corpus, str(tmp_path))
     assert "write tfds:NAME" in refusal(read_corpus, "tfds:")
-    assert "not read" in refusal(read_corpus, write("a.tmx", "<tu>\t<seg>\n"))
+    assert "not read" in refusal(read_corpus, write("a.xml", "<tu>\t<seg>\n"))
     assert "binary" in refusal(read_corpus, write("a.bin", bytes(range(256))))
     write("half.en", "Hello\n")
     assert "half.de are both needed" in refusal(read_corpus, str(tmp_path / "half"), "en", "de")

@@ -4,9 +4,13 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tf_transformer.data.text_files import MAX_LINE_CHARACTERS, decode_lines
+from tf_transformer.data.text_files import MAX_LINE_CHARACTERS, decode_batches
 
 LINES = ["我想跑步。", "", "Café “au lait” 🙂", "", "the end"]
+
+
+def decode_lines(stream, name, language=None):
+    return (line for batch in decode_batches(stream, name, [language], []) for line in batch)
 
 
 def lines_of(content, language=None):
@@ -92,7 +96,7 @@ def test_an_encoding_that_the_language_does_not_settle_is_refused(
     text, encoding, language, refusal
 ):
     message = refusal(lines_of, f"ok\n{text}\n".encode(encoding), language)
-    assert "line 2" in message and "save it as UTF-8" in message
+    assert "line 2" in message and "--encoding" in message
 
 
 @pytest.mark.parametrize(("most", "odd"), [("utf-8", "cp1252"), ("cp1252", "utf-8")])

@@ -126,7 +126,7 @@ def test_the_header_settles_a_legacy_encoding(write):
         ("en\tde\tfr\na\tb\tc\n", (), "has the languages en, de, fr"),
         ("en\tzh-CN\tzh-TW\na\tb\tc\n", ("en", "zh"), "zh-cn and zh-tw"),
         ("zh\tnote\n你好\tinformal\n", ("zh", "en"), "'zh', 'note', which do not name two"),
-        ("en;de\nHi;Hallo\n", (), "not tab-separated"),
+        ("Hi, you\nWell, bye\n", (), "give --delimiter"),
         ("1\tHi\tHallo\n2\tBye\tTschüss\n", (), "column 1 holds numbers"),
         ("", (), "no sentence pairs"),
         ("en\tde\nHi\t\n", (), "no sentence pairs (skipped one side is empty: 1)"),

@@ -21,7 +21,7 @@ def train_tiny(data, out, changes=None, **options):
 
 @pytest.fixture
 def no_export():
-    with mock.patch.object(fit, "write_saved_model"):
+    with mock.patch("tf_transformer.training.run.write_saved_model"):
         yield
 
 
@@ -59,10 +59,10 @@ def test_an_interrupted_run_ends_as_an_unbroken_one(numbers, tmp_path):
         pytest.raises(KeyboardInterrupt, match="resumes"),
     ):
         train_tiny(numbers, broken.path, changes, steps=20)
-    assert broken.read_checkpoint(broken.last_file)[1].batches == 11
+    assert broken.checkpoints.read(broken.checkpoints.last)[1].batches == 11
     train_tiny(numbers, broken.path, changes, steps=20)
 
-    expected, actual = (run.read_checkpoint(run.last_file)[0] for run in (whole, broken))
+    expected, actual = (run.checkpoints.read(run.checkpoints.last)[0] for run in (whole, broken))
     assert expected.keys() == actual.keys()
     for name in expected:
         np.testing.assert_array_equal(actual[name], expected[name], name)
@@ -70,10 +70,10 @@ def test_an_interrupted_run_ends_as_an_unbroken_one(numbers, tmp_path):
 
 def test_a_failed_write_keeps_the_last_checkpoint(tmp_path):
     run = RunFolder(tmp_path)
-    run.write_checkpoint(run.last_file, {"weight": np.ones(3)}, Progress(steps=1))
+    run.checkpoints.write(run.checkpoints.last, {"weight": np.ones(3)}, Progress(steps=1))
     before = snapshot(tmp_path)
     with mock.patch("os.fsync", side_effect=OSError("full")), pytest.raises(OSError, match="full"):
-        run.write_checkpoint(run.last_file, {"weight": np.zeros(3)}, Progress(steps=2))
+        run.checkpoints.write(run.checkpoints.last, {"weight": np.zeros(3)}, Progress(steps=2))
     assert snapshot(tmp_path) == before
 
 
@@ -92,6 +92,7 @@ def test_another_command_does_not_touch_a_run(trained_run, numbers, tmp_path):
 @pytest.mark.parametrize("kept_bytes", [0, 100])
 def test_a_damaged_file_is_named(trained_run, numbers, tmp_path, name, kept_bytes):
     run = shutil.copytree(trained_run, tmp_path / "run")
+    (run / "checkpoints/previous.npz").unlink(missing_ok=True)
     os.truncate(run / name, kept_bytes)
     with pytest.raises(InputError, match=f"{name} is .*damaged"):
         train_tiny(numbers, run)
@@ -126,9 +127,10 @@ def test_a_second_process_on_a_folder_is_refused(numbers, tmp_path):
 @pytest.mark.usefixtures("no_export")
 def test_a_worse_model_never_replaces_the_kept_one(trained_run, numbers, tmp_path):
     run = RunFolder(shutil.copytree(trained_run, tmp_path / "run"))
-    before = run.best_file.read_bytes()
-    run.last_file.unlink()  # so training starts again, from random weights
+    before = run.checkpoints.best.read_bytes()
+    run.checkpoints.previous.unlink(missing_ok=True)
+    run.checkpoints.last.unlink()  # so training starts again, from random weights
     with mock.patch.object(fit, "compiled_model", wraps=fit.compiled_model) as compiled:
         train_tiny(numbers, run.path, {"jit_compile": False, "dropout_rate": 0.2}, steps=1)
-    assert run.best_file.read_bytes() == before
+    assert run.checkpoints.best.read_bytes() == before
     assert compiled.call_args.args[0].dropout_rate == 0.2  # the new budget's, not the first's

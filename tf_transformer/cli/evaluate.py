@@ -7,15 +7,15 @@ from typing import Any
 
 from tf_transformer.cli import shared
 from tf_transformer.data.corpus import read_corpus
-from tf_transformer.errors import InputError
+from tf_transformer.data.report import summary
+from tf_transformer.errors import InputError, printable
 from tf_transformer.export.manifest import Manifest, find_saved_model
 from tf_transformer.export.threads import share_cores
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", metavar="MODEL", help=shared.MODEL_HELP)
-    parser.add_argument("data", metavar="DATA", help=shared.DATA_HELP)
-    shared.add_languages(parser)
+    shared.add_data(parser)
     shared.add_beam(parser)
     parser.add_argument(
         "--tokenize",
@@ -35,10 +35,10 @@ def run(arguments: argparse.Namespace) -> None:
     shared.load_tensorflow()
     from tf_transformer import Translator
 
-    corpus = read_corpus(arguments.data, source, target, default_split="test")
-    skipped = [f"skipped {count:,} ({reason})" for reason, count in corpus.skipped.items()]
-    for note in corpus.notes + skipped:
-        print(note, file=sys.stderr)
+    hints = shared.hints(arguments)
+    corpus = read_corpus(arguments.data, source, target, default_split="test", hints=hints)
+    if corpus.skipped or corpus.notes:
+        print(*map(printable, summary("scoring", corpus)), sep="\n", file=sys.stderr)
     scores = evaluate(Translator.load(folder), corpus.pairs, arguments.beam, arguments.tokenize)
     print(json.dumps(scores) if arguments.json else as_lines(scores))
 

@@ -28,7 +28,7 @@ def run(arguments: argparse.Namespace) -> None:
     shared.load_tensorflow()
     from tf_transformer.export.ctranslate2 import write_ctranslate2
     from tf_transformer.export.saved_model import read_saved_model, write_saved_model
-    from tf_transformer.training.fit import load_best
+    from tf_transformer.training.run import load_best
 
     parts = load_best(run_folder) if saved_model is None else read_saved_model(saved_model)
     if arguments.format == "savedmodel":

@@ -9,10 +9,10 @@ from collections.abc import Sequence
 from typing import Any, NoReturn
 
 from tf_transformer import __version__
-from tf_transformer.cli import demo, evaluate, export, serve, train, translate
-from tf_transformer.errors import InputError
+from tf_transformer.cli import demo, evaluate, export, inspect, serve, train, translate
+from tf_transformer.errors import InputError, printable
 
-_COMMANDS = (demo, train, translate, evaluate, export, serve)
+_COMMANDS = (demo, train, translate, evaluate, export, serve, inspect)
 
 
 class _Parser(argparse.ArgumentParser):
@@ -38,7 +38,7 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
 
 
 def _tell(kind: str, message: Any) -> None:
-    print(f"{kind}: {' '.join(str(message).splitlines())}", file=sys.stderr)
+    print(f"{kind}: {printable(' '.join(str(message).splitlines()))}", file=sys.stderr)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

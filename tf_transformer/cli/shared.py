@@ -5,17 +5,37 @@ import logging
 import os
 import sys
 
+from tf_transformer.data.readers.seam import Hints
 from tf_transformer.errors import InputError
 from tf_transformer.export.manifest import DEFAULT_BEAM_SIZE, MAX_BEAM_SIZE
 
-DATA_HELP = "tfds:NAME[:SPLIT], a TSV file, or the prefix of PREFIX.<source> and PREFIX.<target>"
+DATA_HELP = (
+    "tfds:NAME[:SPLIT]; a TSV, CSV, xlsx, JSON Lines, Parquet, TMX, XLIFF or PO file, also in a "
+    ".gz or .zip; or the prefix of PREFIX.<source> and PREFIX.<target>"
+)
 MODEL_HELP = "a run folder, a SavedModel folder, or a shipped translator such as zh-en"
 
 
-def add_languages(parser: argparse.ArgumentParser) -> None:
-    """Adds `--source` and `--target`."""
+def add_data(parser: argparse.ArgumentParser) -> None:
+    """Adds DATA, its languages, and the flags that settle an ambiguous file."""
+    parser.add_argument("data", nargs="+", metavar="DATA", help=DATA_HELP)
     parser.add_argument("--source", metavar="L", help="the language to translate from, such as en")
     parser.add_argument("--target", metavar="L", help="the language to translate into")
+    add_encoding(parser)
+    parser.add_argument("--delimiter", metavar="C", help="between cells: a character, or tab")
+    parser.add_argument(
+        "--columns", metavar="A,B", help="the source's and the target's heading, or number from 1"
+    )
+
+
+def add_encoding(parser: argparse.ArgumentParser) -> None:
+    """Adds `--encoding`."""
+    parser.add_argument("--encoding", metavar="E", help="of text that is not Unicode, such as big5")
+
+
+def hints(arguments: argparse.Namespace) -> Hints:
+    """What the flags of `add_data` say."""
+    return Hints.parse(arguments.encoding, arguments.delimiter, arguments.columns)
 
 
 def add_beam(parser: argparse.ArgumentParser) -> None:
@@ -55,7 +75,10 @@ def load_tensorflow() -> None:
             os.dup2(nowhere.fileno(), 2)
         import tensorflow as tf
 
-        tf.config.list_logical_devices()
+        # A cluster must be joined before the devices are set up.
+        tf.config.list_physical_devices()
+        if "TF_CONFIG" not in os.environ:
+            tf.config.list_logical_devices()
     except ImportError as error:
         raise InputError(f"TensorFlow does not import: {error}") from None
     finally:

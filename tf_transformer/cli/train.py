@@ -4,14 +4,15 @@ import argparse
 
 from tf_transformer.cli import shared
 from tf_transformer.training.memory import pool_memory
-from tf_transformer.training.recipes import PRESETS
+from tf_transformer.training.recipes import PRECISIONS, PRESETS
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("data", metavar="DATA", help=shared.DATA_HELP)
+    shared.add_data(parser)
     parser.add_argument("--out", required=True, metavar="DIR", help="the run folder")
-    shared.add_languages(parser)
-    parser.add_argument("--valid", metavar="DATA", help="validation data (default: held out)")
+    parser.add_argument(
+        "--valid", action="append", metavar="DATA", help="validation data (default: held out)"
+    )
     parser.add_argument(
         "--preset",
         choices=PRESETS,
@@ -20,6 +21,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     shared.add_budget(parser)
     parser.add_argument("--seed", type=int, default=0, metavar="S", help="default: 0")
+    parser.add_argument(
+        "--from", dest="start_from", metavar="MODEL", help=f"adapt {shared.MODEL_HELP}"
+    )
+    parser.add_argument(
+        "--precision", choices=PRECISIONS, default="float32", help="16 bits are for a GPU"
+    )
+    parser.add_argument(
+        "--accumulate", type=int, metavar="N", help="split each step into N batches, to save memory"
+    )
 
 
 def run(arguments: argparse.Namespace) -> None:

@@ -1,25 +1,30 @@
 """Translate texts, or standard input line for line."""
 
 import argparse
+import os
 import sys
-from collections.abc import Iterable, Iterator
-from itertools import islice
+from collections.abc import Iterator
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
+from tqdm import tqdm
+
 from tf_transformer.cli import shared
-from tf_transformer.data.text_files import decode_lines
+from tf_transformer.data.readers.seam import Hints
+from tf_transformer.data.text_files import decode_batches
 from tf_transformer.errors import InputError
 from tf_transformer.export.manifest import find_saved_model
 from tf_transformer.export.threads import share_cores
 
-_LINES_AT_ONCE = 1024
+_QUIET_SECONDS = 30  # a shorter job shows no progress
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", metavar="MODEL", help=shared.MODEL_HELP)
     parser.add_argument("texts", nargs="*", default=[], metavar="TEXT", help="default: stdin")
     shared.add_beam(parser)
+    shared.add_encoding(parser)
     parser.add_argument(
         "--attention", type=Path, metavar="FILE.png", help="draw one text's heat map"
     )
@@ -29,21 +34,41 @@ def run(arguments: argparse.Namespace) -> None:
     folder, picture = find_saved_model(arguments.model), arguments.attention
     if picture is not None and picture.suffix.lower() not in (".png", ".svg", ".pdf"):
         raise InputError(f"--attention needs a .png, .svg or .pdf file, not {picture}")
+    encoding = Hints.parse(arguments.encoding).encoding
     share_cores()
     shared.load_tensorflow()
     from tf_transformer import Translator
 
     translator = Translator.load(folder)
-    texts = arguments.texts or decode_lines(sys.stdin.buffer, "standard input", translator.source)
+    batches = [arguments.texts] if arguments.texts else _standard_input(translator.source, encoding)
     if picture is not None:
-        first_texts = list(islice(texts, 2))
+        first_texts = list(islice(chain.from_iterable(batches), 2))
         if len(first_texts) != 1 or not first_texts[0].strip():
             raise InputError("--attention draws one text: give exactly one, in quotes")
         print(draw_attention(translator, first_texts[0], picture, arguments.beam))
         return
-    typed = not arguments.texts and sys.stdin.isatty()
-    for group in _groups(texts, 1 if typed else _LINES_AT_ONCE):
-        print(*translator.translate(group, arguments.beam), sep="\n", flush=True)
+    for batch in batches:
+        print(*translator.translate(batch, arguments.beam), sep="\n", flush=True)
+
+
+def _standard_input(language: str, encoding: str | None) -> Iterator[list[str]]:
+    """The lines that have arrived: one when they are typed, and 64 KB of them from a file."""
+    stream, count = sys.stdin.buffer, 0
+    size = os.fstat(stream.fileno()).st_size if stream.seekable() else 0
+    with tqdm(
+        total=size or None,
+        bar_format="{percentage:3.0f}%|{bar:20}| {remaining} left, {desc}" if size else "{desc}",
+        # On a terminal the translations themselves show the progress.
+        disable=sys.stdout.isatty() or stream.isatty(),
+        delay=_QUIET_SECONDS,
+        mininterval=0.5 if sys.stderr.isatty() else 30,
+        miniters=0,
+    ) as bar:
+        for batch in decode_batches(stream, "standard input", [language], [], encoding):
+            yield batch
+            count += len(batch)
+            bar.set_description_str(f"{count:,} lines", refresh=False)
+            bar.update(min(stream.tell(), size) - bar.n if size else len(batch))
 
 
 def draw_attention(translator: Any, text: str, picture: Path, beam_size: int) -> str:
@@ -54,9 +79,3 @@ def draw_attention(translator: Any, text: str, picture: Path, beam_size: int) ->
     picture.parent.mkdir(parents=True, exist_ok=True)
     attention_heat_map(weights, source, target).savefig(picture)
     return translation
-
-
-def _groups(texts: Iterable[str], size: int) -> Iterator[list[str]]:
-    remaining = iter(texts)
-    while group := list(islice(remaining, size)):
-        yield group

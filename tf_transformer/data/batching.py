@@ -7,36 +7,15 @@ import numpy as np
 import tensorflow as tf
 
 from tf_transformer.data.buckets import Buckets
+from tf_transformer.data.examples import Examples
 from tf_transformer.text.special_ids import END_ID, PAD_ID, START_ID, UNKNOWN_ID
-from tf_transformer.text.tokenizer import Tokenizer
 
 
-class Examples(NamedTuple):
-    """Tokenised pairs. Each side is `(pairs, None)` and ends with the end token."""
+class Shard(NamedTuple):
+    """The replicas that one worker feeds, out of `count` that share each batch."""
 
-    sources: tf.RaggedTensor
-    targets: tf.RaggedTensor
-
-    @property
-    def lengths(self) -> np.ndarray:
-        """`(pairs, 2)`: source and target tokens."""
-        return np.stack([side.row_lengths().numpy() for side in self], axis=1)
-
-    def no_longer_than(self, max_tokens: int) -> "Examples":
-        """The pairs with at most `max_tokens` on each side."""
-        kept = np.flatnonzero(self.lengths.max(axis=1) <= max_tokens)
-        return Examples(tf.gather(self.sources, kept), tf.gather(self.targets, kept))
-
-
-def tokenize_pairs(pairs: Sequence[tuple[str, str]], tokenizer: Tokenizer) -> Examples:
-    """Runs both sides of every pair through the tokeniser."""
-    sides = (tf.constant(side, tf.string) for side in zip(*pairs, strict=True))
-    return Examples(*(with_end(tokenizer.tokenize(side)) for side in sides))
-
-
-def with_end(ids: tf.RaggedTensor) -> tf.RaggedTensor:
-    """Puts the end token after each row."""
-    return tf.concat([ids, tf.fill((ids.nrows(), 1), END_ID)], axis=1)
+    replicas: Sequence[int]
+    count: int
 
 
 def teacher_forcing(source: tf.Tensor, labels: tf.Tensor) -> Any:
@@ -54,11 +33,53 @@ def teacher_forcing(source: tf.Tensor, labels: tf.Tensor) -> Any:
 
 
 def training_batches(
-    examples: Examples, buckets: Buckets, seed: int, skip: int = 0, token_dropout: float = 0.0
+    examples: Examples,
+    buckets: Buckets,
+    seed: int,
+    skip: int = 0,
+    token_dropout: float = 0.0,
+    shard: Shard | None = None,
 ) -> tf.data.Dataset:
-    """Endless full batches, shuffled anew each epoch. A resumed run skips those it has seen."""
-    bucket_of_pair = tf.constant(buckets.of_pair, tf.int64)
-    rows, widths = tf.constant(buckets.rows, tf.int64), tf.constant(buckets.widths, tf.int64)
+    """Endless full batches, shuffled anew each epoch. A resumed run skips those it has seen.
+
+    With a `shard`, each batch comes as its replicas' parts, one after another, with weights.
+    """
+    replicas, count = shard or Shard([0], 1)
+
+    def part(number: int, indices: np.ndarray, replica: int) -> list[np.ndarray]:
+        rows, widths = -(-len(indices) // count), buckets.widths[buckets.of_pair[indices[0]]]
+        mine = slice(replica * rows, (replica + 1) * rows)
+        source, labels = examples.padded(indices[mine].tolist(), rows, widths)
+        # Drawn for the whole batch, so that the number of replicas changes nothing.
+        chance = np.random.default_rng([seed, number]).random((rows * count, sum(widths)))[mine]
+        # Keras takes the mean over a replica's tokens, and then the mean over the replicas.
+        weight = count * np.count_nonzero(labels) / examples.lengths[indices, 1].sum()
+        return [source, labels, chance.astype("float32"), np.full(labels.shape, weight, "float32")]
+
+    def batch(number: tf.Tensor, indices: tf.Tensor, replica: tf.Tensor) -> Any:
+        types = [tf.int32, tf.int32, tf.float32, tf.float32]
+        arrays = tf.numpy_function(part, [number, indices, replica], types)
+        source, labels, chance, weights = (tf.ensure_shape(array, [None, None]) for array in arrays)
+        (source, inputs), labels = teacher_forcing(source, labels)
+        width = tf.shape(source)[1]
+        source = _hide(source, chance[:, :width] < token_dropout / 2)
+        inputs = _hide(inputs, chance[:, width:] < token_dropout)
+        return ((source, inputs), labels, weights) if shard else ((source, inputs), labels)
+
+    def for_each_replica(number: tf.Tensor, indices: tf.Tensor) -> tf.data.Dataset:
+        mine = tf.data.Dataset.from_tensor_slices(list(replicas))
+        return mine.map(lambda replica: (number, indices, replica))
+
+    numbered = _shuffled_indices(buckets, seed).enumerate().skip(skip)
+    return numbered.flat_map(for_each_replica).map(batch).prefetch(2 * len(replicas))
+
+
+def _shuffled_indices(buckets: Buckets, seed: int) -> tf.data.Dataset:
+    """Which pairs are in each batch. Only numbers are shuffled, so the whole corpus is mixed."""
+    bucket_of_pair, rows = (
+        tf.constant(buckets.of_pair, tf.int8),
+        tf.constant(buckets.rows, tf.int64),
+    )
 
     def shuffled(epoch: tf.Tensor) -> tf.data.Dataset:
         indices = tf.range(len(buckets.of_pair), dtype=tf.int64)
@@ -67,41 +88,31 @@ def training_batches(
             tf.random.experimental.stateless_shuffle(indices, epoch_seed)
         )
 
-    def padded(number: tf.Tensor, indices: tf.Tensor) -> Any:
-        width = widths[bucket_of_pair[indices[0]]]
-        source, labels = (
-            tf.gather(side, indices).to_tensor(shape=[tf.size(indices, tf.int64), width[index]])
-            for index, side in enumerate(examples)
-        )
-        (source, inputs), labels = teacher_forcing(source, labels)
-        seeds = tf.random.split(tf.stack([tf.constant(seed, tf.int64), number]))
-        source = _hide(source, token_dropout / 2, seeds[0])
-        return (source, _hide(inputs, token_dropout, seeds[1])), labels
-
     # A bucket's leftovers wait for the next epoch, so every batch has its bucket's exact shape.
-    batches = (
+    return (
         tf.data.Dataset.counter()
         .flat_map(shuffled)
         .group_by_window(
-            key_func=lambda index: bucket_of_pair[index],
+            key_func=lambda index: tf.cast(bucket_of_pair[index], tf.int64),
             reduce_func=lambda bucket, window: window.batch(rows[bucket]),
             window_size_func=lambda bucket: rows[bucket],
         )
     )
-    return batches.enumerate().skip(skip).map(padded).prefetch(2)
 
 
-def _hide(ids: tf.Tensor, rate: float, seed: tf.Tensor) -> tf.Tensor:
+def _hide(ids: tf.Tensor, chosen: tf.Tensor) -> tf.Tensor:
     """Makes some words unknown, so that a model cannot learn a small corpus by heart."""
-    chosen = tf.random.stateless_uniform(tf.shape(ids), seed) < rate
     return tf.where(chosen & (ids > END_ID), UNKNOWN_ID, ids)
 
 
 def validation_batches(examples: Examples, rows: int = 32) -> tf.data.Dataset:
     """Every pair once, in order of length."""
-
-    def padded(indices: tf.Tensor) -> Any:
-        return teacher_forcing(*(tf.gather(side, indices).to_tensor() for side in examples))
-
     order = np.argsort(examples.lengths[:, 1], kind="stable")
-    return tf.data.Dataset.from_tensor_slices(order).batch(rows).map(padded)
+    groups = [order[start : start + rows] for start in range(0, len(order), rows)]
+    batches = [
+        tuple(examples.padded(group.tolist(), len(group), examples.lengths[group].max(axis=0)))
+        for group in groups
+    ]
+    ids = tf.TensorSpec((None, None), tf.int32)
+    dataset = tf.data.Dataset.from_generator(lambda: batches, output_signature=(ids, ids))
+    return dataset.apply(tf.data.experimental.assert_cardinality(len(groups))).map(teacher_forcing)

@@ -2,6 +2,8 @@
 
 import gzip
 import lzma
+import shutil
+import tempfile
 import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
@@ -10,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import BinaryIO, cast
 
-from tf_transformer.data.text_files import decode_noting_guesses, undecoded_lines
+from tf_transformer.data.text_files import decode_batches, undecoded_lines
 from tf_transformer.errors import InputError
 
 # Text shrinks to a third or so. Small files are exempt: they may well repeat one line.
@@ -39,10 +41,13 @@ class CorpusFile:
         name = PurePosixPath(self.member).name if self.member else self.path.name
         return name[:-3] if name.lower().endswith(".gz") else name
 
-    def lines(self, languages: Sequence[str | None], notes: list[str]) -> Iterator[str]:
-        """Yields the lines. A guessed encoding is added to `notes`."""
+    def lines(
+        self, languages: Sequence[str | None], notes: list[str], legacy: str | None = None
+    ) -> Iterator[str]:
+        """Yields the lines. The arguments are those of `decode_batches`."""
         with self.open() as stream:
-            yield from decode_noting_guesses(stream, str(self), languages, notes)
+            for batch in decode_batches(stream, str(self), languages, notes, legacy):
+                yield from batch
 
     def undecoded_lines(self) -> Iterator[str]:
         """Yields the lines without settling their encoding."""
@@ -66,6 +71,18 @@ class CorpusFile:
                 stream = cast(BinaryIO, _ExpansionGuard(unpacked, on_disk, str(self)))
             yield stream
 
+    @contextmanager
+    def open_seekable(self) -> Iterator[BinaryIO]:
+        """`open`, for a parser that jumps about. What is packed goes through a temporary file."""
+        with self.open() as stream:
+            if self.member is None and not isinstance(stream, _ExpansionGuard):
+                yield stream
+                return
+            with tempfile.TemporaryFile() as copy:
+                shutil.copyfileobj(stream, copy)
+                copy.seek(0)
+                yield copy
+
 
 def is_zip(path: Path) -> bool:
     """Whether the file begins as a zip does, whatever its name."""
@@ -77,6 +94,9 @@ def zip_members(path: Path) -> list[CorpusFile]:
     """The files in a zip, less folders, hidden files, `_about.txt`, READMEs and licences."""
     with _explained(str(path)), zipfile.ZipFile(path) as archive:
         names = [entry.filename for entry in archive.infolist() if not entry.is_dir()]
+        # Many small members, or members that overlap, could each stay under the limit.
+        total = sum(entry.file_size for entry in archive.infolist())
+        check_expansion(path.stat().st_size, total, str(path))
     return [CorpusFile(path, name) for name in names if not _is_clutter(PurePosixPath(name))]
 
 
@@ -87,7 +107,7 @@ def _is_clutter(member: PurePosixPath) -> bool:
 def _open_member(archive: zipfile.ZipFile, member: str, name: str) -> BinaryIO:
     entry = archive.getinfo(member)
     # zipfile never returns more than the declared size, so that size can be trusted.
-    _check_expansion(entry.compress_size, entry.file_size, name)
+    check_expansion(entry.compress_size, entry.file_size, name)
     try:
         return cast(BinaryIO, archive.open(entry))
     except RuntimeError:
@@ -105,11 +125,12 @@ class _ExpansionGuard:
 
     def read(self, size: int) -> bytes:
         chunk = self._unpacked.read(size)
-        _check_expansion(self._packed.tell() - self._start, self._unpacked.tell(), self._name)
+        check_expansion(self._packed.tell() - self._start, self._unpacked.tell(), self._name)
         return chunk
 
 
-def _check_expansion(packed_bytes: int, unpacked_bytes: int, name: str) -> None:
+def check_expansion(packed_bytes: int, unpacked_bytes: int, name: str) -> None:
+    """Refuses what has grown as only a bomb does."""
     if unpacked_bytes > max(EXPANSION_ALLOWANCE_BYTES, MAX_EXPANSION * packed_bytes):
         raise InputError(
             f"{name} expands to more than {MAX_EXPANSION} times its size: "

@@ -1,10 +1,13 @@
 """Sets pairs aside for validation, so that no sentence is also trained on."""
 
 import random
-import unicodedata
+from array import array
 from collections.abc import Sequence
 
+import numpy as np
+
 from tf_transformer.data.readers.seam import Pair
+from tf_transformer.data.stored_pairs import sentence_key
 
 
 def validation_size(pair_count: int) -> int:
@@ -13,34 +16,46 @@ def validation_size(pair_count: int) -> int:
 
 
 def hold_out(pairs: Sequence[Pair], size: int, seed: int) -> tuple[list[Pair], list[Pair]]:
-    """Splits `pairs` into the rest and about `size` held-out pairs, each in its first order.
-
-    Pairs that share a sentence, directly or through other pairs, stay together. So fewer than
-    `size` may be held out; more, if even the smallest group is larger; and none, if all pairs
-    form one group. The rest is never empty.
+    """`held_out` for a list: the rest and the held-out pairs, each in its first order.
 
     >>> hold_out([("Hi", "Salut"), ("hi ", "Bonjour"), ("Run", "Cours")], size=1, seed=0)
     ([('Hi', 'Salut'), ('hi ', 'Bonjour')], [('Run', 'Cours')])
     """
-    groups = _linked_groups(pairs)
-    random.Random(seed).shuffle(groups)
-    room = min(size, len(pairs) - 1)
+    keys = np.array([sentence_key(text) for pair in pairs for text in pair], "int64")
+    held = held_out(keys.reshape(-1, 2), size, seed)
+    return [pairs[n] for n in np.flatnonzero(~held)], [pairs[n] for n in np.flatnonzero(held)]
+
+
+def held_out(keys: np.ndarray, size: int, seed: int) -> np.ndarray:
+    """Marks about `size` pairs, whose sentences have the `keys` `(pairs, 2)`.
+
+    Pairs that share a sentence, directly or through other pairs, stay together. So fewer than
+    `size` may be held out; more, if even the smallest group is larger; and none, if all pairs
+    form one group. The rest is never empty. A run can resume only while this choice stays the same.
+    """
+    _, group_of_pair, sizes = np.unique(
+        _first_linked_pair(keys), return_inverse=True, return_counts=True
+    )
+    shuffled = array("q", range(len(sizes)))
+    random.Random(seed).shuffle(shuffled)
+    order = np.array(shuffled, "int64")
     # Large groups come last, so that one sentence's many translations are not the whole set.
-    groups.sort(key=lambda group: len(group) > max(1, size // 10))
-    held: set[int] = set()
-    for group in groups:
-        if len(held) + len(group) <= room:
-            held.update(group)
-    if not held and size > 0 and len(groups) > 1:
-        smallest = min(groups, key=len)
-        held.update(smallest)
-    rest = [pair for index, pair in enumerate(pairs) if index not in held]
-    return rest, [pairs[index] for index in sorted(held)]
+    order = order[np.argsort(sizes[order] > max(1, size // 10), kind="stable")]
+    room, chosen = min(size, len(keys) - 1), []
+    for group in order:
+        if room <= 0:
+            break
+        if sizes[group] <= room:
+            chosen.append(group)
+            room -= sizes[group]
+    if not chosen and size > 0 and len(sizes) > 1:
+        chosen.append(order[sizes[order].argmin()])
+    return np.isin(group_of_pair, chosen)
 
 
-def _linked_groups(pairs: Sequence[Pair]) -> list[list[int]]:
-    """The indices of the pairs, in connected components over shared sentences (union-find)."""
-    parents = list(range(len(pairs)))
+def _first_linked_pair(keys: np.ndarray) -> np.ndarray:
+    """For each pair, the first in its connected component over shared sentences (union-find)."""
+    parents = array("q", range(len(keys)))
 
     def root(index: int) -> int:
         while parents[index] != index:
@@ -48,16 +63,11 @@ def _linked_groups(pairs: Sequence[Pair]) -> list[list[int]]:
             index = parents[index]
         return index
 
-    first_seen: dict[str, int] = {}
-    for index, pair in enumerate(pairs):
-        for sentence in pair:
-            earlier = first_seen.setdefault(_comparable(sentence), index)
-            parents[root(index)] = root(earlier)
-    groups: dict[int, list[int]] = {}
-    for index in range(len(pairs)):
-        groups.setdefault(root(index), []).append(index)
-    return list(groups.values())
-
-
-def _comparable(sentence: str) -> str:
-    return "".join(unicodedata.normalize("NFKC", sentence).casefold().split())
+    order = np.argsort(keys, axis=None)
+    in_order = keys.ravel()[order]
+    repeats = np.flatnonzero(in_order[1:] == in_order[:-1])
+    del in_order
+    for one, other in zip(*(memoryview(order[repeats + n] // 2) for n in (0, 1)), strict=True):
+        earlier, later = sorted((root(one), root(other)))
+        parents[later] = earlier
+    return np.fromiter(map(root, range(len(keys))), "int64", len(keys))

@@ -25,35 +25,57 @@ _CARRIAGE_RETURN_BEFORE_TEXT = re.compile(r"\r[^\r\n]")
 _CHINESE_WORD = re.compile("[\u4e00-\u9fff]{2}")
 
 
-def decode_lines(stream: BinaryIO, name: str, language: str | None = None) -> Iterator[str]:
-    r"""Yields each line without its ending, as soon as it has arrived.
+def decode_batches(
+    stream: BinaryIO,
+    name: str,
+    languages: Sequence[str | None],
+    notes: list[str],
+    legacy: str | None = None,
+) -> Iterator[list[str]]:
+    r"""Yields the lines, without their endings, in the batches in which they arrive.
 
-    `name` stands for the stream in errors. `language` settles the encoding of text that is not
-    Unicode.
+    `name` stands for the stream in errors. Text that is not Unicode is read as `legacy`, or else
+    as its `languages` suggest, and `notes` is told.
 
     >>> from io import BytesIO
-    >>> list(decode_lines(BytesIO("你好\r\n\r\n再见".encode("gb18030")), "stdin", "zh"))
-    ['你好', '', '再见']
+    >>> list(decode_batches(BytesIO("你好\r\n\r\n再见".encode("gb18030")), "stdin", ["zh"], []))
+    [['你好', ''], ['再见']]
     """
-    return decode_noting_guesses(stream, name, [language], notes=[])
-
-
-def decode_noting_guesses(
-    stream: BinaryIO, name: str, languages: Sequence[str | None], notes: list[str]
-) -> Iterator[str]:
-    """`decode_lines` for text in several languages. A guessed encoding is added to `notes`."""
     encoding = None  # Open for as long as the text is ASCII.
-    number = 0
+    count = 0
     for batch in _line_batches(stream, name):
-        for line in batch:
-            number += 1
-            if not line.isascii():
+        for index, line in enumerate(batch):
+            if line.isascii():
+                continue
+            try:
                 if encoding is None:
-                    encoding = _choose_encoding(batch, f"{name}, line {number},", languages)
+                    place = f"{name}, line {count + index + 1},"
+                    encoding = _choose_encoding(batch, place, languages, legacy)
                     if encoding != "UTF-8":
                         notes.append(f"{name} is not UTF-8, and was read as {encoding}")
-                line = _decode_line(line, encoding, name, number)
-            yield line
+                batch[index] = _decode_line(line, encoding, name, count + index + 1)
+            except InputError:
+                if index:  # the lines before the bad one still count
+                    yield batch[:index]
+                raise
+        count += len(batch)
+        if batch:
+            yield batch
+
+
+def decode_chunks(
+    stream: BinaryIO, name: str, languages: Sequence[str | None], legacy: str | None
+) -> Iterator[str]:
+    """Yields the text in pieces of bounded size, for formats in which a line may be any length."""
+    decoder = None
+    for text in _text_chunks(stream, name):
+        if decoder is None and not text.isascii():
+            encoding = _choose_encoding(text.split(">")[:-1] or [text], name, languages, legacy)
+            decoder = codecs.getincrementaldecoder(encoding)()
+        try:
+            yield text if decoder is None else decoder.decode(_original_bytes(text))
+        except UnicodeDecodeError as error:
+            raise InputError(f"{name} is only partly {error.encoding}: save it as UTF-8") from None
 
 
 def undecoded_lines(stream: BinaryIO, name: str) -> Iterator[str]:
@@ -61,17 +83,21 @@ def undecoded_lines(stream: BinaryIO, name: str) -> Iterator[str]:
     return chain.from_iterable(_line_batches(stream, name))
 
 
-def _choose_encoding(lines: list[str], place: str, languages: Sequence[str | None]) -> str:
+def _choose_encoding(
+    lines: list[str], place: str, languages: Sequence[str | None], legacy: str | None
+) -> str:
     # A short line in a legacy encoding can be valid UTF-8 by chance, so its neighbours vote.
     voters = [line for line in lines if not line.isascii()]
     not_utf8 = [line for line in voters if _UNDECODED_BYTE.search(line)]
-    if 2 * len(not_utf8) < len(voters):
+    if 2 * len(not_utf8) < len(voters) or not not_utf8:
         return "UTF-8"
+    if legacy and not codecs.lookup(legacy).name.startswith(("utf", "ascii")):
+        return legacy
     encoding = guess_legacy_encoding(_original_bytes("\n".join(not_utf8)), languages)
     if encoding is None:
-        remedy = "" if all(languages) else ", or name its languages with --source and --target"
+        remedy = "" if all(languages) else ", or its languages with --source and --target"
         raise InputError(
-            f"{place} is not UTF-8 and its encoding is unclear: save it as UTF-8{remedy}"
+            f"{place} is not UTF-8 and its encoding is unclear: name it with --encoding{remedy}"
         )
     return encoding
 
@@ -178,3 +204,13 @@ def _wide_encoding(head: bytes) -> str | None:
             if "\n" in text or ascii_share > 0.3:
                 readable[encoding] = ("\n" in text, ascii_share)
     return max(readable, key=readable.__getitem__, default=None)
+
+
+def known_encoding(name: str | None) -> str | None:
+    """The encoding that a file declares, if Python has it. Files often declare too little."""
+    try:
+        b"text".decode(name or "")
+    except (LookupError, ValueError):
+        return None
+    supersets = {"gb2312": "GB18030", "gbk": "GB18030", "iso8859-1": "cp1252"}
+    return supersets.get(codecs.lookup(name or "").name, name)

@@ -4,7 +4,8 @@ from typing import Any
 
 import tensorflow as tf
 
-from tf_transformer.data.batching import teacher_forcing, with_end
+from tf_transformer.data.batching import teacher_forcing
+from tf_transformer.data.examples import with_end
 from tf_transformer.export.graph import Outputs, TranslationGraph, checked
 from tf_transformer.export.manifest import DEFAULT_BEAM_SIZE
 

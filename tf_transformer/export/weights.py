@@ -12,6 +12,11 @@ def named_weights(model: keras.Model) -> dict[str, keras.Variable]:
     return {"-".join(weight.path.split("/")[1:]): weight for weight in model.weights}
 
 
+def named_arrays(model: keras.Model) -> dict[str, np.ndarray]:
+    """A copy of each weight, by its name."""
+    return {name: weight.numpy() for name, weight in named_weights(model).items()}
+
+
 def load_weights(model: keras.Model, read: Callable[[str], np.ndarray]) -> None:
     """Sets each weight to what `read` gives for its name."""
     for name, weight in named_weights(model).items():

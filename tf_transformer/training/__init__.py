@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 from tf_transformer.lazy import on_first_use
 
 if TYPE_CHECKING:
-    from tf_transformer.training.fit import train
     from tf_transformer.training.loss import SmoothedCrossentropy
+    from tf_transformer.training.run import train
 
 __all__ = ["SmoothedCrossentropy", "train"]
-__getattr__ = on_first_use(__name__, {"SmoothedCrossentropy": "loss", "train": "fit"})
+__getattr__ = on_first_use(__name__, {"SmoothedCrossentropy": "loss", "train": "run"})

@@ -15,7 +15,14 @@ class Progress:
     steps: int = 0  # updates of the weights, each from one or more batches
     epochs: float = 0.0
     seconds: float = 0.0
+    losses: float = 0.0  # summed over the batches since the last validation
+    loss_count: int = 0
     history: list[dict[str, Any]] = field(default_factory=list)  # a row for each validation
+
+    @property
+    def loss(self) -> float:
+        """The mean training loss since the last validation."""
+        return self.losses / max(1, self.loss_count)
 
 
 @dataclass(frozen=True)

@@ -8,12 +8,13 @@ from typing import Any
 
 import keras
 
-from tf_transformer.errors import InputError
-from tf_transformer.export.weights import load_weights, named_weights
+from tf_transformer.export.weights import load_weights, named_arrays, named_weights
 from tf_transformer.training.budget import Budget, Progress
+from tf_transformer.training.checkpoints import Arrays, Checkpoints, averaged_weights, diverged
+from tf_transformer.training.cluster import Cluster
 from tf_transformer.training.console import Console
 from tf_transformer.training.recipes import Recipe
-from tf_transformer.training.run_folder import Arrays, RunFolder
+from tf_transformer.training.run_folder import RunFolder
 from tf_transformer.training.schedules import SCHEDULES
 from tf_transformer.training.validation import Validation
 
@@ -25,19 +26,21 @@ _BLEU_NOISE = 0.5
 _NEARLY_DONE = 0.99  # the last validation is about to come anyway
 
 
-def _arrays(model: keras.Model) -> Arrays:
-    return {name: weight.numpy() for name, weight in named_weights(model).items()}
-
-
 class Schedule(keras.callbacks.Callback):
     """Counts batches and time, sets the learning rate, and stops when the budget is spent."""
 
     def __init__(
-        self, progress: Progress, budget: Budget, recipe: Recipe, epoch_size: float, began: float
+        self,
+        progress: Progress,
+        budget: Budget,
+        recipe: Recipe,
+        epoch_size: float,
+        began: float,
+        cluster: Cluster,
     ) -> None:
         super().__init__()
         self.progress, self.budget, self.recipe = progress, budget, recipe
-        self.batches_per_epoch = epoch_size
+        self.batches_per_epoch, self.cluster = epoch_size, cluster
         self.clock_zero = began - progress.seconds
 
     def on_train_batch_begin(self, batch: int, logs: Any = None) -> None:
@@ -49,14 +52,16 @@ class Schedule(keras.callbacks.Callback):
     def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
         progress = self.progress
         if not math.isfinite(logs["loss"]):
-            raise InputError(
-                f"the loss became {logs['loss']} at step {progress.steps + 1}: "
-                "the last checkpoint is kept; try another seed in a new folder"
-            )
+            raise diverged(f"the loss became {logs['loss']}", progress.steps + 1)
+        self.model.reset_metrics()  # so that the logs are this batch's, on every worker
+        progress.losses += float(logs["loss"])
+        progress.loss_count += 1
         progress.batches += 1
         progress.steps = progress.batches // self.recipe.batches_per_step
         progress.epochs = progress.batches / self.batches_per_epoch
-        progress.seconds = time.monotonic() - self.clock_zero
+        # One clock, or the workers would differ on the learning rate and on when to stop.
+        milliseconds = round(1000 * (time.monotonic() - self.clock_zero))
+        progress.seconds = self.cluster.chiefs_number(milliseconds) / 1000
         self.model.stop_training = self.budget.spent(progress) >= 1
 
 
@@ -72,7 +77,7 @@ class Average(keras.callbacks.Callback):
         due = self.progress.batches % _BATCHES_BETWEEN_AVERAGES == 0
         if due or self.model.stop_training:
             span = max(self.share * self.progress.batches / _BATCHES_BETWEEN_AVERAGES, 1.0)
-            for name, weight in _arrays(self.model).items():
+            for name, weight in named_arrays(self.model).items():
                 old = self.weights.get(name, weight)
                 self.weights[name] = old + (weight - old) / span
 
@@ -101,20 +106,21 @@ class Validate(keras.callbacks.Callback):
         load_weights(self.validation.graph.model, self.average.weights.__getitem__)
         scores, translations = self.validation.run()
         # After a kill, the kept model can be newer than the history that was resumed.
-        kept = self.run.kept_history() if self.run.best_file.exists() else []
+        checkpoints = self.run.checkpoints
+        kept = checkpoints.kept_history() if checkpoints.best.exists() else []
         best = max((row["valid_bleu"] for row in kept), default=0.0)
         row = {
             "step": progress.steps,
             "epoch": round(progress.epochs, 2),
             "seconds": round(progress.seconds),
-            "loss": round(float(logs["loss"]), 4),
+            "loss": round(progress.loss, 4),
             **scores,
             "kept": scores["valid_bleu"] >= best - _BLEU_NOISE,
         }
         progress.history.append(row)
-        self.model.reset_metrics()
+        progress.losses, progress.loss_count = 0.0, 0
         if row["kept"]:
-            self.run.write_checkpoint(self.run.best_file, self.average.weights, progress)
+            checkpoints.write(checkpoints.best, self.average.weights, progress)
         self.run.write_history(progress.history)
         self.console.show_validation(row, self.validation.pairs, translations)
 
@@ -122,9 +128,9 @@ class Validate(keras.callbacks.Callback):
 class Checkpoint(keras.callbacks.Callback):
     """Saves all that a resumed run needs: each minute, at the end, and on Ctrl-C or SIGTERM."""
 
-    def __init__(self, average: Average, run: RunFolder) -> None:
+    def __init__(self, average: Average, checkpoints: Checkpoints, cluster: Cluster) -> None:
         super().__init__()
-        self.average, self.run = average, run
+        self.average, self.checkpoints, self.cluster = average, checkpoints, cluster
         self._saved_at = time.monotonic()
         self._interrupted = False
         self._handlers: dict[int, Any] = {}
@@ -144,12 +150,14 @@ class Checkpoint(keras.callbacks.Callback):
 
     def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
         due = time.monotonic() - self._saved_at >= _SECONDS_BETWEEN_CHECKPOINTS
-        if due or self._interrupted or self.model.stop_training:
+        interrupted = self.cluster.total(int(self._interrupted)) > 0
+        if self.cluster.is_chief and (due or interrupted or self.model.stop_training):
             arrays = {name: state.numpy() for name, state in self._state(self.model).items()}
             arrays |= {f"average/{name}": array for name, array in self.average.weights.items()}
-            self.run.write_checkpoint(self.run.last_file, arrays, self.average.progress)
+            self.checkpoints.write(self.checkpoints.last, arrays, self.average.progress)
             self._saved_at = time.monotonic()
-        if self._interrupted:
+        if interrupted:
+            self.cluster.total(0)  # the others wait until it is saved
             raise KeyboardInterrupt("the run is saved: the same command resumes it")
 
     def restore(self, model: keras.Model, arrays: Arrays) -> None:
@@ -157,11 +165,7 @@ class Checkpoint(keras.callbacks.Callback):
         for name, variable in self._state(model).items():
             if name in arrays or not name.startswith("seeds/"):  # it may have had no dropout
                 variable.assign(arrays[name])
-        self.average.weights = {
-            name.removeprefix("average/"): array
-            for name, array in arrays.items()
-            if name.startswith("average/")
-        }
+        self.average.weights = averaged_weights(arrays)
 
     @staticmethod
     def _state(model: keras.Model) -> dict[str, keras.Variable]:
@@ -188,5 +192,5 @@ class ProgressBar(keras.callbacks.Callback):
         if batch < _BATCHES_TO_COMPILE and not self.model.stop_training:
             return
         progress = self.progress
-        status = f"epoch {progress.epochs:.1f}, step {progress.steps}, loss {logs['loss']:.2f}"
+        status = f"epoch {progress.epochs:.1f}, step {progress.steps}, loss {progress.loss:.2f}"
         self.console.show_progress(self.budget.spent(progress), status)

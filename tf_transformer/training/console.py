@@ -6,6 +6,8 @@ from typing import Any
 
 from tqdm import tqdm
 
+from tf_transformer.errors import printable
+
 _BAR = "{percentage:3.0f}%|{bar:20}| {remaining} left, {desc}"
 
 
@@ -19,11 +21,16 @@ class Console:
     def say(self, message: str) -> None:
         """Prints a line above the bar."""
         if self.verbose:
-            # A corpus must not be able to send escape codes to the terminal.
-            printable = "".join(c if c.isprintable() else " " for c in message)
-            if self._bar is not None:
-                self._bar.clear()
-            print(printable, file=sys.stderr)
+            self._print(message)
+
+    def warn(self, message: str) -> None:
+        """Prints a line even when silent."""
+        self._print(f"warning: {message}")
+
+    def _print(self, message: str) -> None:
+        if self._bar is not None:
+            self._bar.clear()
+        print(printable(message), file=sys.stderr)
 
     def show_progress(self, spent: float, status: str) -> None:
         """Moves the bar to `spent`, from 0 to 1."""

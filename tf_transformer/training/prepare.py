@@ -2,19 +2,34 @@
 
 import hashlib
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable
+from contextlib import ExitStack
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from tf_transformer.data.batching import Examples, tokenize_pairs
 from tf_transformer.data.corpus import Corpus
+from tf_transformer.data.examples import Examples, write_examples
+from tf_transformer.data.stored_pairs import StoredPairs
 from tf_transformer.errors import InputError
 from tf_transformer.export.manifest import OUTPUT_MARGIN, Manifest
+from tf_transformer.files import replacing
 from tf_transformer.text.tokenizer import Tokenizer
 from tf_transformer.training.recipes import Recipe, with_budget_of
 from tf_transformer.training.run_folder import RunFolder, Settings
+from tf_transformer.training.start import Start
+
+_PAIRS_TO_LEARN_SUBWORDS_FROM = 200_000
+
+
+class Plan(NamedTuple):
+    """What a command asks for."""
+
+    corpus: Corpus[StoredPairs]
+    identity: dict[str, Any]  # what must not change between a run and its resumption
+    recipe: Recipe
+    start: Start | None
 
 
 class Prepared(NamedTuple):
@@ -25,61 +40,82 @@ class Prepared(NamedTuple):
     examples: Examples
 
 
-def identify(corpus: Corpus, valid: Corpus, preset: str, seed: int) -> dict[str, Any]:
-    """What must not change between a run and its resumption. The budget may."""
+def identify(corpus: Corpus, valid: Corpus, **choices: Any) -> dict[str, Any]:
+    """A run's identity. The budget is no part of it. A choice that was not made is None."""
     return {
         "languages": [corpus.source, corpus.target],
         "training data": _digest(corpus.pairs),
         "validation data": _digest(valid.pairs),
-        "preset": preset,
-        "seed": seed,
+        **choices,
     }
 
 
-def _digest(pairs: Sequence[tuple[str, str]]) -> str:
+def _digest(pairs: Iterable[tuple[str, str]]) -> str:
     digest = hashlib.sha256()
     for pair in pairs:
         digest.update(json.dumps(pair).encode())
     return digest.hexdigest()
 
 
-def begin(run: RunFolder, corpus: Corpus, identity: dict[str, Any], recipe: Recipe) -> Prepared:
-    """Learns the tokeniser and writes a new run's settings."""
-    tokenizer = Tokenizer.learn([text for pair in corpus.pairs for text in pair], recipe.vocab_size)
-    examples = _examples(corpus, tokenizer, recipe)
-    source_lengths, target_lengths = examples.lengths.T
-    ratio = np.quantile((target_lengths - OUTPUT_MARGIN) / source_lengths, 0.999)
-    manifest = Manifest(
-        corpus.source,
-        corpus.target,
-        recipe.model_arguments(tokenizer.vocab_size),
-        recipe.length_penalty,
-        length_ratio=round(max(2.0, float(ratio)), 2),
-        longest_source=max(32, int(np.quantile(source_lengths, 0.9999))),
-    )
-    settings = Settings(identity, recipe, manifest)
-    run.create(settings, tokenizer.model)
+def begin(run: RunFolder, plan: Plan, files: ExitStack, say: Callable[[str], None]) -> Prepared:
+    """Learns the tokeniser and writes a new run. The examples stay open until `files` closes."""
+    corpus, identity, recipe, start = plan
+    if start:
+        tokenizer = start.tokenizer
+    else:
+        sample = corpus.pairs.sample(_PAIRS_TO_LEARN_SUBWORDS_FROM)
+        tokenizer = Tokenizer.learn([text for pair in sample for text in pair], recipe.vocab_size)
+    with run.creating() as finish:
+        examples = _tokenize(run, corpus, tokenizer, recipe, files, say)
+        source_lengths, target_lengths = examples.lengths.T
+        ratio = np.quantile((target_lengths - OUTPUT_MARGIN) / source_lengths, 0.999)
+        least_ratio = start.manifest.length_ratio if start else 2.0
+        least_source = start.manifest.longest_source if start else 32
+        manifest = Manifest(
+            corpus.source,
+            corpus.target,
+            recipe.model_arguments(tokenizer.vocab_size),
+            recipe.length_penalty,
+            length_ratio=round(max(least_ratio, float(ratio)), 2),
+            longest_source=max(least_source, int(np.quantile(source_lengths, 0.9999))),
+        )
+        settings = Settings(identity, recipe, manifest)
+        finish(settings, tokenizer.model)
     return Prepared(settings, tokenizer, examples)
 
 
-def resume(run: RunFolder, corpus: Corpus, identity: dict[str, Any], recipe: Recipe) -> Prepared:
+def resume(run: RunFolder, plan: Plan, files: ExitStack, say: Callable[[str], None]) -> Prepared:
     """Reads an existing run, unless the command asks for a different one.
 
-    A short trial that is given a long budget takes on the dropout and batching of `recipe`.
+    A short trial that is given a long budget takes on the dropout and batching of the new recipe.
     """
-    settings = run.read_settings()
+    settings, identity = run.read_settings(), plan.identity
     if changed := [name for name in identity if identity[name] != settings.identity.get(name)]:
         raise InputError(
             f"the run in {run.path} differs in {' and '.join(changed)}: "
             "repeat its command to resume it, or choose a new folder"
         )
     tokenizer = Tokenizer.read(run.tokenizer_file)
-    settings = replace(settings, recipe=with_budget_of(settings.recipe, recipe))
-    return Prepared(settings, tokenizer, _examples(corpus, tokenizer, settings.recipe))
+    settings = replace(settings, recipe=with_budget_of(settings.recipe, plan.recipe))
+    try:
+        examples = Examples(files.enter_context(run.examples_file.open("rb")))
+    except (FileNotFoundError, ValueError):  # the file only saves time, so it is made again
+        examples = _tokenize(run, plan.corpus, tokenizer, settings.recipe, files, say)
+    return Prepared(settings, tokenizer, examples)
 
 
-def _examples(corpus: Corpus, tokenizer: Tokenizer, recipe: Recipe) -> Examples:
-    examples = tokenize_pairs(corpus.pairs, tokenizer).no_longer_than(recipe.max_tokens)
+def _tokenize(
+    run: RunFolder,
+    corpus: Corpus,
+    tokenizer: Tokenizer,
+    recipe: Recipe,
+    files: ExitStack,
+    say: Callable[[str], None],
+) -> Examples:
+    say(f"tokenising {len(corpus.pairs):,} pairs")
+    with replacing(run.examples_file) as file:
+        write_examples(corpus.pairs, tokenizer, file, recipe.max_tokens)
+    examples = Examples(files.enter_context(run.examples_file.open("rb")))
     if not len(examples.lengths):
         raise InputError(f"every pair is over {recipe.max_tokens} tokens: put a sentence on a line")
     return examples

@@ -1,7 +1,6 @@
 """The presets, and how the CPU preset fits itself to a corpus and a budget."""
 
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -14,6 +13,7 @@ _BYTES_AND_SPECIALS = 256 + 4 + 3  # the last three escape U+2581 and stand for 
 # Rough figures are enough, because each setting follows the logarithm of the budget.
 _BYTES_PER_TOKEN = 4.3
 _TOKENS_PER_MINUTE = 300_000  # on two cores
+PRECISIONS = ("float32", "bfloat16", "float16")
 
 
 @dataclass(frozen=True)
@@ -33,6 +33,7 @@ class Recipe:
     batches_per_step: int = 8  # stands in for the paper's eight GPUs
     batch_shapes: int = 8
     jit_compile: bool = True
+    precision: str = "float32"  # of the computation; the weights stay float32
     label_smoothing: float = 0.1
     optimizer: str = "adam"
     schedule: str = "inverse_sqrt"
@@ -88,16 +89,18 @@ def find_preset(name: str) -> tuple[Recipe, Budget]:
     return PRESETS[name]
 
 
-def adapt(recipe: Recipe, pairs: Sequence[tuple[str, str]], budget: Budget) -> Recipe:
+def adapt(recipe: Recipe, pairs: Iterable[tuple[str, str]], budget: Budget) -> Recipe:
     """Sizes the vocabulary to the corpus, and the regularisation to how often it will be read."""
-    characters: Counter[str] = Counter()
+    characters: set[str] = set()
+    length, epoch_tokens = 0, 0.0
     for source, target in pairs:
-        characters.update(source + target)
+        characters.update(source, target)
+        length += len(source) + len(target)
+        epoch_tokens += len(target.encode()) / _BYTES_PER_TOKEN + 1
     # Each subword should be seen often enough to be learned, and costs time in the output layer.
-    merges = min(2.2 * characters.total() ** 0.5, 8000)
+    merges = min(2.2 * length**0.5, 8000)
     vocab_size = _BYTES_AND_SPECIALS + len(characters) + round(merges)
 
-    epoch_tokens = sum(len(target.encode()) / _BYTES_PER_TOKEN + 1 for _, target in pairs)
     per_unit = {
         "minutes": _TOKENS_PER_MINUTE,
         "epochs": epoch_tokens,
@@ -121,6 +124,17 @@ def adapt(recipe: Recipe, pairs: Sequence[tuple[str, str]], budget: Budget) -> R
         jit_compile=steps >= 30,
         warmup_steps=max(1, min(recipe.warmup_steps, round(steps / 8))),
     )
+
+
+def with_hardware(recipe: Recipe, precision: str, accumulate: int | None) -> Recipe:
+    """`recipe` in another precision, with each step's tokens split into `accumulate` batches."""
+    if precision not in PRECISIONS:
+        raise InputError(f"the precision must be {', '.join(PRECISIONS)}, not {precision!r}")
+    batches = recipe.batches_per_step if accumulate is None else accumulate
+    if not isinstance(batches, int) or not 1 <= batches <= 256:
+        raise InputError(f"accumulate must be a whole number from 1 to 256, not {accumulate}")
+    tokens = max(1, recipe.batch_tokens * recipe.batches_per_step // batches)
+    return replace(recipe, precision=precision, batches_per_step=batches, batch_tokens=tokens)
 
 
 def with_budget_of(recipe: Recipe, other: Recipe) -> Recipe:

@@ -1,27 +1,26 @@
-"""The files of a run. Each is written atomically, and none is a pickle."""
+"""The files of a run. Each is written atomically."""
 
 import csv
 import fcntl
 import io
 import json
 import os
-import zipfile
-from collections.abc import Iterator
+import shutil
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from tf_transformer.errors import InputError
 from tf_transformer.export.manifest import Manifest, read_versioned_json, versions
 from tf_transformer.files import PARTIAL, replacing, require_unused
-from tf_transformer.training.budget import Progress
+from tf_transformer.training.checkpoints import Checkpoints
 from tf_transformer.training.recipes import Recipe
 
-FORMAT_VERSION = 1
-Arrays = dict[str, np.ndarray]
+FORMAT_VERSION = (
+    2  # version 1 lacks some of the recipe's fields, and their defaults are what it did
+)
 
 
 @dataclass(frozen=True)
@@ -40,8 +39,9 @@ class RunFolder:
         self.path = path = path.expanduser()
         self.settings_file = path / "settings.json"
         self.tokenizer_file = path / "tokenizer.model"
-        self.last_file = path / "checkpoints" / "last.npz"
-        self.best_file = path / "checkpoints" / "best.npz"
+        self.examples_file = path / "examples.bin"
+        self.checkpoints = Checkpoints(path / "checkpoints")
+        self.logs = path / "logs"
         self.history_file = path / "history.csv"
         self.curves_file = path / "curves.png"
         self.exports = path / "saved_model"
@@ -73,13 +73,27 @@ class RunFolder:
         finally:
             os.close(descriptor)
 
-    def create(self, settings: Settings, tokenizer_model: bytes) -> None:
-        """Begins a run. It exists once its settings do, so they are completed last."""
-        fields = {"format_version": FORMAT_VERSION, **asdict(settings)}
-        with replacing(self.settings_file) as settings_file:
-            settings_file.write(json.dumps(fields, indent=2).encode() + b"\n")
+    @contextmanager
+    def creating(self) -> Iterator[Callable[[Settings, bytes], None]]:
+        """Begins a run, and gives a function that takes its settings and its tokeniser's model.
+
+        A run exists once its settings do, so they are completed last.
+        """
+
+        def finish(settings: Settings, tokenizer_model: bytes) -> None:
             with replacing(self.tokenizer_file) as file:
                 file.write(tokenizer_model)
+            fields = {"format_version": FORMAT_VERSION, **asdict(settings)}
+            settings_file.write(json.dumps(fields, indent=2).encode() + b"\n")
+
+        try:
+            with replacing(self.settings_file) as settings_file:
+                yield finish
+        finally:
+            if not self.exists:  # or the folder would look like someone else's
+                for path in (self.tokenizer_file, self.examples_file):
+                    path.unlink(missing_ok=True)
+                    path.with_name(path.name + PARTIAL).unlink(missing_ok=True)
 
     def read_settings(self) -> Settings:
         """The settings of a run that exists."""
@@ -89,28 +103,6 @@ class RunFolder:
             return Settings(fields["identity"], recipe, manifest)
         except (KeyError, TypeError):
             raise InputError(f"{self.settings_file} is damaged") from None
-
-    def write_checkpoint(self, path: Path, arrays: Arrays, progress: Progress) -> None:
-        """Writes `last_file` or `best_file`."""
-        path.parent.mkdir(exist_ok=True)
-        contents: dict[str, Any] = {"progress": np.array(json.dumps(asdict(progress))), **arrays}
-        with replacing(path) as file:
-            np.savez(file, **contents)
-
-    def read_checkpoint(self, path: Path) -> tuple[Arrays, Progress]:
-        """Reads `last_file` or `best_file`."""
-        if not path.exists():
-            raise InputError(f"{self.path} has no {path.name} yet: run its train command again")
-        try:
-            with path.open("rb") as file, np.load(file, allow_pickle=False) as archive:
-                arrays = dict(archive)
-            return arrays, Progress(**json.loads(str(arrays.pop("progress"))))
-        except (ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile):
-            raise InputError(f"{path} is damaged: restore it, or train in a new folder") from None
-
-    def kept_history(self) -> list[dict[str, Any]]:
-        """The validations up to that of the kept model."""
-        return self.read_checkpoint(self.best_file)[1].history
 
     def write_history(self, history: list[dict[str, Any]]) -> None:
         """Writes the validations so far as a table and as a plot."""
@@ -124,6 +116,11 @@ class RunFolder:
             file.write(table.getvalue().encode())
         with replacing(self.curves_file) as file:
             training_curves(history).savefig(file, format="png")
+
+    def remove_unfinished_exports(self) -> None:
+        """Removes what a killed export left. The caller must hold the lock."""
+        for scratch in self.exports.glob(f".*{PARTIAL}"):
+            shutil.rmtree(scratch)
 
     def next_export(self) -> Path:
         """The folder for the next version of the SavedModel."""

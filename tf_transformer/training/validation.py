@@ -1,12 +1,15 @@
 """Scores a model on held-out pairs while it trains."""
 
 from collections.abc import Sequence
+from itertools import islice
 from typing import Any
 
 import keras
 import tensorflow as tf
 
-from tf_transformer.data.batching import tokenize_pairs, validation_batches
+from tf_transformer.data.batching import validation_batches
+from tf_transformer.data.examples import Examples
+from tf_transformer.data.stored_pairs import StoredPairs
 from tf_transformer.export.graph import TranslationGraph
 from tf_transformer.export.manifest import MAX_SOURCE_TOKENS
 from tf_transformer.training.loss import SmoothedCrossentropy
@@ -16,14 +19,14 @@ MAX_PAIRS = 1200
 
 
 class Validation:
-    """Loss, next-token accuracy and greedy BLEU, on at most `MAX_PAIRS` evenly spaced pairs."""
+    """Loss, next-token accuracy and greedy BLEU."""
 
     def __init__(
         self, graph: TranslationGraph, pairs: Sequence[tuple[str, str]], label_smoothing: float
     ) -> None:
         self.graph = graph
-        self.pairs = pairs[:: -(-len(pairs) // MAX_PAIRS)]
-        self._batches = validation_batches(tokenize_pairs(self.pairs, graph.tokenizer))
+        self.pairs = pairs
+        self._batches = validation_batches(Examples.in_memory(self.pairs, graph.tokenizer))
         self._bleu = bleu_metric([target for _, target in self.pairs])
         # Not through XLA, which would compile each batch's shape.
         graph.model.compile(
@@ -46,6 +49,11 @@ class Validation:
         }, translations
 
 
-def short_enough(pairs: Sequence[tuple[str, str]], tokenizer: Any) -> list[tuple[str, str]]:
-    """The pairs that the graph accepts."""
-    return [pair for pair in pairs if max(map(tokenizer.count, pair)) < MAX_SOURCE_TOKENS]
+def choose_pairs(
+    pairs: StoredPairs, tokenizer: Any
+) -> tuple[list[tuple[str, str]], dict[str, int]]:
+    """At most `MAX_PAIRS` evenly spaced pairs that the graph accepts, and counts of the others."""
+    spaced = list(islice(pairs, 0, None, -(-len(pairs) // MAX_PAIRS)))
+    chosen = [pair for pair in spaced if max(map(tokenizer.count, pair)) < MAX_SOURCE_TOKENS]
+    unused = {"too many tokens": len(spaced) - len(chosen), "not needed": len(pairs) - len(spaced)}
+    return chosen, unused

@@ -6,10 +6,27 @@ from pathlib import PurePath
 
 from tf_transformer.data.files import CorpusFile
 from tf_transformer.data.languages import choose_languages, is_known_language, matching
-from tf_transformer.data.readers.seam import Pair, Reading
+from tf_transformer.data.readers.seam import Entry, Pair, Reading
 from tf_transformer.errors import InputError
 
-_COMPANION_SUFFIXES = {"bak", "csv", "ids", "json", "md", "scores", "tsv", "txt", "xml", "zip"}
+COMPANION_SUFFIXES = {"bak", "ids", "md", "mo", "pot", "scores"}
+_FORMAT_SUFFIXES = {
+    "csv",
+    "json",
+    "jsonl",
+    "ndjson",
+    "parquet",
+    "po",
+    "tab",
+    "tmx",
+    "tsv",
+    "txt",
+    "xlf",
+    "xliff",
+    "xlsx",
+    "xml",
+    "zip",
+}
 
 
 def files_by_language(files: Sequence[CorpusFile]) -> dict[str, CorpusFile]:
@@ -17,7 +34,7 @@ def files_by_language(files: Sequence[CorpusFile]) -> dict[str, CorpusFile]:
     by_language: dict[str, CorpusFile] = {}
     for file in sorted(files, key=str):
         suffix = PurePath(file.plain_name).suffix[1:]
-        if suffix and suffix.lower() not in _COMPANION_SUFFIXES:
+        if suffix and suffix.lower() not in COMPANION_SUFFIXES | _FORMAT_SUFFIXES:
             by_language.setdefault(suffix, file)
     return by_language
 
@@ -36,22 +53,24 @@ def read_aligned(name: str, files: dict[str, CorpusFile], reading: Reading) -> I
         known = [label for label in labels if label in asked or is_known_language(label)]
         labels = known if len(known) == 2 else labels
     source, target = choose_languages(labels, reading.source, reading.target, name)
-    reading.source, reading.target = reading.source or source, reading.target or target
+    reading.settle(source, target)
+    reading.begin(name)
     yield from reading.usable(_side_by_side(files[source], files[target], reading))
 
 
-def _side_by_side(source: CorpusFile, target: CorpusFile, reading: Reading) -> Iterator[Pair]:
+def _side_by_side(source: CorpusFile, target: CorpusFile, reading: Reading) -> Iterator[Entry]:
     source_count = target_count = 0
     text_left_over = False
     for source_line, target_line in zip_longest(
-        source.lines([reading.source], reading.notes), target.lines([reading.target], reading.notes)
+        source.lines([reading.source], reading.notes, reading.hints.encoding),
+        target.lines([reading.target], reading.notes, reading.hints.encoding),
     ):
         source_count += source_line is not None
         target_count += target_line is not None
         if source_line is None or target_line is None:
             # Blank lines after the end of the other file shift nothing.
             text_left_over |= bool((source_line or target_line or "").strip())
-        yield source_line or "", target_line or ""
+        yield max(source_count, target_count), source_line or "", target_line or ""
     if text_left_over:
         raise InputError(
             f"{source} has {source_count:,} lines but {target} has {target_count:,}: "

@@ -1,86 +1,120 @@
-"""Works out what a path holds, and starts the reader for it."""
+"""Works out what paths hold, and starts the reader for each. A parser loads when it is needed."""
 
-from collections.abc import Callable, Iterator
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from importlib import import_module
 from pathlib import Path, PurePath
 
 from tf_transformer.data.files import CorpusFile, is_zip, zip_members
-from tf_transformer.data.readers.aligned import files_by_language, read_aligned
+from tf_transformer.data.languages import is_known_language, matching
+from tf_transformer.data.readers.aligned import COMPANION_SUFFIXES, files_by_language, read_aligned
 from tf_transformer.data.readers.seam import Pair, Reading
-from tf_transformer.data.readers.tsv import read_tsv
 from tf_transformer.errors import InputError
 
-
-def _refuse(file: CorpusFile, reading: Reading) -> Iterator[Pair]:
-    raise InputError(f"{file} is in a format that is not read: save it as tab-separated text")
-
-
-# Any other suffix is tried as TSV. The formats refused here may hold tabs, and would be misread.
-_READERS: dict[str, Callable[[CorpusFile, Reading], Iterator[Pair]]] = {
-    ".tsv": read_tsv,
-    **dict.fromkeys([".json", ".jsonl", ".parquet", ".po"], _refuse),
-    **dict.fromkeys([".tmx", ".xlf", ".xliff", ".xml"], _refuse),
-    **dict.fromkeys([".docx", ".ods", ".xls", ".xlsx"], _refuse),
+# A reader NAME is the function read_NAME in NAME.py.
+_READERS = {
+    **dict.fromkeys([".csv", ".tab", ".tsv"], "delimited"),
+    **dict.fromkeys([".json", ".jsonl", ".ndjson"], "jsonl"),
+    **dict.fromkeys([".xlf", ".xliff"], "xliff"),
+    **dict.fromkeys([".xlsx", ".xlsm"], "xlsx"),
+    ".parquet": "parquet",
+    ".po": "po",
+    ".tmx": "tmx",
 }
+# For any other name the content decides, and what is none of these is delimited text.
+_BEGINNINGS = {
+    "parquet": re.compile(rb"PAR1"),
+    "jsonl": re.compile(rb'\s*\{\s*"[^"\t]*"\s*:'),
+    "tmx": re.compile(rb"(?s)\s*(?:<[?!].*)?<tmx\b"),
+    "xliff": re.compile(rb"(?s)\s*(?:<[?!].*)?<xliff\b"),
+    "po": re.compile(rb'(?:\s*#[^\n]*\n)*+\s*msgid "'),
+}
+_NOT_READ = {".doc", ".docx", ".mo", ".ods", ".pdf", ".xls", ".xml"}
+_SPLIT_IN_A_NAME = re.compile(r"(?<![a-z])(train|valid|val|dev|test)(?:ing|ation)?(?![a-z])")
 
 
-def read_path(data: str, reading: Reading) -> Iterator[Pair]:
-    """The pairs in a file, in a zip, or in the line-aligned files that have `data` as a prefix."""
+def read_paths(arguments: Sequence[str], reading: Reading) -> Iterator[Pair]:
+    """The pairs in files, in zips, and in the line-aligned files that have a given prefix."""
+    return _read_files([file for data in arguments for file in _find(data, reading)], reading)
+
+
+def _find(data: str, reading: Reading) -> list[CorpusFile]:
     path = Path(data).expanduser() if data.startswith("~/") else Path(data)
     try:
-        is_file = path.is_file()
-        aligned = {} if is_file else files_by_language(_files_with_prefix(path))
+        if path.is_file():
+            # A spreadsheet is a zip too, so a suffix that has a reader comes first.
+            is_archive = _suffix(CorpusFile(path)) not in {*_READERS, *_NOT_READ} and is_zip(path)
+            return _whole_zip(path) if is_archive else [CorpusFile(path)]
+        if archive := next((p for p in path.parents if p.is_file() and is_zip(p)), None):
+            nearby = zip_members(archive)
+        else:
+            nearby = [CorpusFile(p) for p in path.parent.glob("*") if p.is_file()]
     except OSError as error:
         raise InputError(f"cannot look for {data} ({error.strerror}): check the path") from None
-    if is_file:
-        file = CorpusFile(path)
-        # A spreadsheet is a zip too, so a suffix that has a reader comes first.
-        if _suffix(file) not in _READERS and is_zip(path):
-            return _read_zip(path, reading)
-        return _read_file(file, reading)
+    if member := [file for file in nearby if Path(str(file)) == path]:
+        return member
+    aligned = files_by_language([file for file in nearby if Path(_prefix(file)) == path])
     if len(aligned) >= 2:
-        return read_aligned(data, aligned, reading)
+        return list(aligned.values())
     prefixed = f"{data}.{reading.source or '<source>'} and {data}.{reading.target or '<target>'}"
     if aligned:
         raise InputError(f"only {next(iter(aligned.values()))} exists: {prefixed} are both needed")
     if path.exists():
         kind = "a folder" if path.is_dir() else "not a regular file"
-        raise InputError(f"{data} is {kind}: give a TSV file, or the prefix of line-aligned files")
+        raise InputError(f"{data} is {kind}: give files, or the prefix of line-aligned files")
     raise InputError(
         f"there is no file {data}, nor {prefixed}: check the path, or write tfds:NAME for TFDS"
     )
+
+
+def _whole_zip(path: Path) -> list[CorpusFile]:
+    members = [file for file in zip_members(path) if _suffix(file)[1:] not in COMPANION_SUFFIXES]
+    # OPUS puts an .xml of sentence ids beside its two files.
+    members = [file for file in members if _suffix(file) != ".xml"] or members
+    if not members:
+        raise InputError(f"{path} holds no corpus: give a zip with a file of pairs in it")
+    splits = {tuple(_SPLIT_IN_A_NAME.findall(str(file.member).lower())) for file in members}
+    if len(splits) > 1:  # reading them all would put the test set into training
+        listing = ", ".join(str(file.member) for file in members[:5]) + ", …" * (len(members) > 5)
+        raise InputError(f"{path} holds several splits ({listing}): name one, as {members[0]}")
+    return members
+
+
+def _read_files(files: list[CorpusFile], reading: Reading) -> Iterator[Pair]:
+    by_prefix = defaultdict(list)
+    for file in dict.fromkeys(files):
+        by_prefix[_prefix(file)].append(file)
+    for prefix, group in by_prefix.items():
+        aligned = files_by_language(group)
+        if len(aligned) >= 2 and any(_is_language(label, reading) for label in aligned):
+            yield from read_aligned(prefix, aligned, reading)
+            group = [file for file in group if not files_by_language([file])]
+        for file in group:
+            reader = _READERS.get(_suffix(file)) or _reader_by_content(file)
+            module = import_module(f"{__package__}.{reader}")
+            yield from getattr(module, f"read_{reader}")(file, reading)
+
+
+def _is_language(label: str, reading: Reading) -> bool:
+    asked = [language for language in (reading.source, reading.target) if language]
+    return not asked or is_known_language(label) or bool(matching(label, asked))
+
+
+def _reader_by_content(file: CorpusFile) -> str:
+    with file.open() as stream:  # without byte order marks and UTF-16's zeros
+        head = stream.read(4096).lstrip(b"\xef\xbb\xbf\xff\xfe").replace(b"\0", b"")
+    for reader, beginning in _BEGINNINGS.items():
+        if beginning.match(head):
+            return reader
+    if _suffix(file) in _NOT_READ:
+        raise InputError(f"{file} is in a format that is not read: save it as .xlsx, CSV or TMX")
+    return "delimited"
 
 
 def _suffix(file: CorpusFile) -> str:
     return PurePath(file.plain_name).suffix.lower()
 
 
-def _read_file(file: CorpusFile, reading: Reading) -> Iterator[Pair]:
-    return _READERS.get(_suffix(file), read_tsv)(file, reading)
-
-
-def _files_with_prefix(prefix: Path) -> list[CorpusFile]:
-    if not prefix.parent.is_dir():
-        return []
-    files = map(CorpusFile, prefix.parent.iterdir())
-    return [
-        file
-        for file in files
-        if file.plain_name.rpartition(".")[0] == prefix.name and file.path.is_file()
-    ]
-
-
-def _read_zip(path: Path, reading: Reading) -> Iterator[Pair]:
-    members = zip_members(path)
-    if len(members) == 1:
-        return _read_file(members[0], reading)
-    aligned = files_by_language(members)
-    prefixes = {str(member).removesuffix(".gz").rpartition(".")[0] for member in members}
-    if len(aligned) >= 2 and len(prefixes) == 1:
-        return read_aligned(str(path), aligned, reading)
-    if not members:
-        raise InputError(f"{path} holds no corpus: give a zip with a TSV file in it")
-    listing = ", ".join(str(member.member) for member in members[:5])
-    raise InputError(
-        f"{path} holds {len(members)} files ({listing}{', …' * (len(members) > 5)}): "
-        "unpack it and name the one to read"
-    )
+def _prefix(file: CorpusFile) -> str:
+    return str(PurePath(str(file)).with_name(file.plain_name)).rpartition(".")[0] or str(file)

@@ -17,8 +17,10 @@ _MOST_TITLE_ROWS = 20
 _ROLES = dict.fromkeys(["source", "src", "input", "original", "原文"], "source") | dict.fromkeys(
     ["target", "tgt", "trg", "output", "translation", "译文"], "target"
 )
-_FILLER = re.compile(r"(?<![a-z])(?:text|sentences?|words?|phrases?|segment)(?![a-z])")
+_FILLER = re.compile(r"(?<![a-z])(?:text|sentences?|words?|phrases?|segment|string)(?![a-z])")
 _ROLE_BESIDE_LANGUAGE = re.compile(r"\(.*\)|(?<![a-z])(?:source|src|target|tgt|translation)\b")
+_WORD_IN_CAMEL_CASE = re.compile("(?<=[a-z])(?=[A-Z])")
+_LANGUAGE_OF = re.compile(r"(\w+?)[ _-]?(?:lang|language|locale)")
 _PADDING = " _-/:#*()\"'"
 # Indonesian and Norwegian, but far more often the row's number.
 _ALSO_ROW_NUMBERS = ("id", "no")
@@ -30,7 +32,8 @@ class Header:
 
     row: int
     columns: tuple[int, int]
-    languages: tuple[str | None, str | None]
+    languages: tuple[str | None, str | None] = (None, None)
+    language_columns: tuple[int, int] | None = None  # where each row names its own languages
 
 
 def find_header(
@@ -50,12 +53,44 @@ def find_header(
             chosen = choose_languages(labels, source, target, name)
             first, second = (list(languages)[labels.index(label)] for label in chosen)
             return Header(index, (first, second), chosen)
-        roles = [_ROLES.get(_without_filler(cell)) for cell in cells]
-        if "source" in roles and "target" in roles:
-            return Header(index, (roles.index("source"), roles.index("target")), (None, None))
+        plain = [_without_filler(_WORD_IN_CAMEL_CASE.sub(" ", cell)) for cell in cells]
+        if columns := _role_columns(plain):
+            labels = [found[1] if (found := _LANGUAGE_OF.fullmatch(c)) else "" for c in plain]
+            return Header(index, columns, language_columns=_role_columns(labels))
         could_follow_data |= sum(bool(cell.strip()) for cell in cells) >= 2
     _refuse_half_a_header(rows, wanted, name)
     return None
+
+
+def _role_columns(headings: Sequence[str]) -> tuple[int, int] | None:
+    roles = [_ROLES.get(heading) for heading in headings]
+    if "source" in roles and "target" in roles:
+        return roles.index("source"), roles.index("target")
+    return None
+
+
+def header_by_hand(
+    rows: Sequence[Sequence[str]], columns: tuple[str, str], name: str
+) -> Header | None:
+    """The header that has the user's two headings. Column numbers need none, but may have one."""
+    if all(re.fullmatch("[1-9][0-9]{0,4}", column) for column in columns):
+        numbers = int(columns[0]) - 1, int(columns[1]) - 1
+        for index, cells in enumerate(rows[:_MOST_TITLE_ROWS]):
+            if len(cells) > max(numbers) and all(cells[number].strip() for number in numbers):
+                source, target = (_language(cells[number], []) for number in numbers)
+                roles = [_without_filler(cells[number]) for number in numbers]
+                is_header = (source and target) or _role_columns(roles)
+                return Header(index, numbers, (source, target)) if is_header else None
+        return None
+    wanted = [column.casefold() for column in columns]
+    for index, cells in enumerate(rows[:_MOST_TITLE_ROWS]):
+        headings = [cell.strip().casefold() for cell in cells]
+        if set(wanted) <= set(headings):
+            languages = _language(columns[0], []), _language(columns[1], [])
+            return Header(index, (headings.index(wanted[0]), headings.index(wanted[1])), languages)
+    raise InputError(
+        f"{name} has no header with {columns[0]!r} and {columns[1]!r}: check --columns"
+    )
 
 
 def _refuse_half_a_header(rows: Sequence[Sequence[str]], wanted: Sequence[str], name: str) -> None:
@@ -66,7 +101,7 @@ def _refuse_half_a_header(rows: Sequence[Sequence[str]], wanted: Sequence[str], 
         headings = ", ".join(repr(cell[:30]) for cell in first[:10])
         raise InputError(
             f"{name} has the columns {headings}, which do not name two languages: "
-            "head the source's and the target's column with their codes"
+            "choose the source's and the target's with --columns"
         )
 
 

@@ -7,7 +7,7 @@ import tensorflow as tf
 import tensorflow_datasets as tfds
 
 from tf_transformer.data.languages import choose_languages, matching
-from tf_transformer.data.readers.seam import Pair, Reading
+from tf_transformer.data.readers.seam import Entry, Pair, Reading
 from tf_transformer.data.readers.tfds_builders import (
     find_builder,
     prepare,
@@ -38,7 +38,8 @@ def read_tfds(spec: TfdsSpec, split: str, reading: Reading) -> Iterator[Pair]:
             if not seen:
                 return
             labels = _choose(list(seen), builder, spec, reading)
-        reading.source, reading.target = reading.source or labels[0], reading.target or labels[1]
+        reading.settle(*labels)
+        reading.begin(spec, "row")
         yield from reading.usable(_pairs(rows_of(dataset), *labels, reading))
     except tf.errors.OpError as error:
         raise InputError(
@@ -140,12 +141,12 @@ def _open_split(builder: tfds.core.DatasetBuilder, spec: TfdsSpec, split: str) -
         return builder.as_dataset(split=split, shuffle_files=False, read_config=config)
 
 
-def _pairs(rows: Iterator[Row], source: str, target: str, reading: Reading) -> Iterator[Pair]:
-    for row in rows:
+def _pairs(rows: Iterator[Row], source: str, target: str, reading: Reading) -> Iterator[Entry]:
+    for number, row in enumerate(rows, 1):
         if source not in row or target not in row:
-            reading.skipped["lacks one of the languages"] += 1
+            reading.skip("lacks one of the languages", number)
             continue
         try:
-            yield row[source].decode(), row[target].decode()
+            yield number, row[source].decode(), row[target].decode()
         except UnicodeDecodeError:
-            reading.skipped["not UTF-8"] += 1
+            reading.skip("not UTF-8", number)

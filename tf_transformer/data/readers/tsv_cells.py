@@ -9,9 +9,9 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from itertools import islice
 
-Row = tuple[int, list[str]]  # The number of its first line, and its cells.
+from tf_transformer.data.readers.table import Row
 
-_MOST_LINES_IN_A_CELL = 50
+MOST_LINES_IN_A_CELL = 50
 _OPENED = re.compile(r'"(?:[^"]++|"")*+')
 _WRAPPED = re.compile(rf'{_OPENED.pattern}"(?=\t|\Z)')
 _CELL = re.compile(rf"{_WRAPPED.pattern}|[^\t]*")
@@ -48,7 +48,7 @@ def _unwrap(cell: str) -> str:
 
 def _rows_with_wrapping(lines: Iterable[str]) -> Iterator[Row]:
     lines = iter(lines)
-    ahead = deque(islice(lines, _MOST_LINES_IN_A_CELL))
+    ahead = deque(islice(lines, MOST_LINES_IN_A_CELL))
     width = max((line.count("\t") + 1 for line in ahead), default=0)
     number = 1
     while ahead:

@@ -2,7 +2,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from tf_transformer.training.muon import BatchedMuon
+from tf_transformer.training.optimizers import BatchedMuon
 
 SHAPES = {
     "a": (6, 6),

@@ -1,0 +1,94 @@
+import errno
+import os
+import shutil
+from unittest import mock
+
+import numpy as np
+import pytest
+
+from tests.training.program import finish, launch, main
+from tf_transformer import InputError
+from tf_transformer.training import prepare
+from tf_transformer.training.budget import Progress
+from tf_transformer.training.checkpoints import Checkpoints
+from tf_transformer.training.run_folder import RunFolder
+
+
+@pytest.fixture
+def checkpoints(tmp_path):
+    """Two resumable checkpoints, of steps 1 and 2, and the kept weights."""
+    checkpoints = Checkpoints(tmp_path)
+    for step in (1, 2):
+        progress = Progress(steps=step, history=[{"valid_bleu": 9}])
+        checkpoints.write(checkpoints.last, {"average/w": np.full(99, step)}, progress)
+    checkpoints.write(checkpoints.best, {"w": np.zeros(99)}, progress)
+    return checkpoints
+
+
+def test_a_run_killed_in_a_checkpoint_and_then_in_its_export_ends_as_unbroken(numbers, tmp_path):
+    options = {"steps": 9, "seed": 5, "changes": {"token_dropout": 0.1}}
+    whole, broken = RunFolder(tmp_path / "whole"), RunFolder(tmp_path / "broken")
+    main(numbers, whole.path, **options)
+    for die in (["numpy.lib.format.write_array", 800], ["tensorflow.saved_model.save", 1]):
+        log, status = finish(launch(numbers, broken.path, die=die, export=True, **options))
+        assert status == -9, log
+        assert list(broken.path.rglob("*.partial"))
+    with mock.patch.object(prepare, "write_examples") as tokenise:
+        main(numbers, broken.path, **options)
+    assert not tokenise.called
+    assert not list(broken.path.rglob("*.partial"))
+    for name in ("last", "best"):
+        files = [getattr(run.checkpoints, name) for run in (whole, broken)]
+        (expected, unbroken), (actual, resumed) = map(whole.checkpoints.read, files)
+        np.testing.assert_equal(actual, expected)
+        assert resumed.history[-1]["loss"] == unbroken.history[-1]["loss"]
+
+
+def test_any_damage_to_the_last_checkpoint_falls_back_and_says_so(checkpoints):
+    last, previous = checkpoints.last.read_bytes(), checkpoints.previous.read_bytes()
+    for place in range(0, len(last), 7):
+        checkpoints.last.write_bytes(last[:place] + bytes([last[place] ^ 1]) + last[place + 1 :])
+        checkpoints.previous.write_bytes(previous)
+        warnings = []
+        arrays, progress = checkpoints.recover(warnings.append)
+        # Some bytes of a zip, such as its dates, change nothing.
+        assert arrays["average/w"].tolist() == [progress.steps] * 99
+        assert ("going back to step 1" in str(warnings)) == (progress.steps == 1)
+
+
+def test_a_kill_between_the_two_renames_resumes_from_the_previous(checkpoints):
+    checkpoints.last.unlink()
+    assert checkpoints.recover(pytest.fail)[1].steps == 1
+
+
+def test_damaged_kept_weights_are_replaced_by_the_latest_average(checkpoints):
+    os.truncate(checkpoints.best, 50)
+    checkpoints.recover((warnings := []).append)
+    assert "best.npz was missing or damaged" in warnings[0]
+    assert checkpoints.read(checkpoints.best)[0]["w"].tolist() == [2] * 99
+
+
+def test_weights_that_are_not_finite_are_never_saved(checkpoints):
+    with pytest.raises(InputError, match="no longer finite"):
+        checkpoints.write(checkpoints.last, {"w": np.array([np.nan])}, Progress(steps=3))
+    assert checkpoints.recover(pytest.fail)[1].steps == 2
+
+
+def test_a_diverging_run_keeps_its_last_good_checkpoint(numbers, tmp_path):
+    with pytest.raises(InputError, match=r"the loss became nan at step 2: .* is kept"):
+        main(numbers, tmp_path, {"learning_rate": 1e30}, steps=50)
+    assert RunFolder(tmp_path).checkpoints.recover(pytest.fail)[1].steps == 1
+
+
+def test_a_full_disk_is_named_and_the_same_command_then_works(trained_run, numbers, tmp_path):
+    full = mock.patch("os.fsync", side_effect=OSError(errno.ENOSPC, "No space left on device"))
+    with full, pytest.raises(InputError, match="disk is full"):
+        main(numbers, tmp_path / "new", steps=1)
+    assert not list((tmp_path / "new").iterdir())
+
+    run = RunFolder(shutil.copytree(trained_run, tmp_path / "run"))
+    run.examples_file.write_bytes(b"damaged")
+    with full, pytest.raises(InputError, match="disk is full"):
+        main(numbers, run.path, steps=500)
+    assert main(numbers, run.path, steps=500) == run.exports / "1"
+    assert run.examples_file.read_bytes() == RunFolder(trained_run).examples_file.read_bytes()

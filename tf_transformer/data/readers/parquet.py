@@ -1,0 +1,35 @@
+"""Reads Parquet through pyarrow, a few rows at a time."""
+
+from collections.abc import Iterator
+
+import pyarrow
+import pyarrow.parquet
+
+from tf_transformer.data.files import CorpusFile, check_expansion
+from tf_transformer.data.readers.records import Record, read_records
+from tf_transformer.data.readers.seam import Pair, Reading
+from tf_transformer.errors import InputError
+
+_ROWS_AT_ONCE = 256
+
+
+def read_parquet(file: CorpusFile, reading: Reading) -> Iterator[Pair]:
+    """Yields the pairs of flat columns, or of Hugging Face's `translation` column."""
+    reading.begin(file, "row")
+    return read_records(_records(file), reading)
+
+
+def _records(file: CorpusFile) -> Iterator[Record]:
+    with file.open_seekable() as stream:
+        packed, unpacked, count = stream.seek(0, 2), 0, 0
+        try:
+            table = pyarrow.parquet.ParquetFile(stream, buffer_size=1 << 20, pre_buffer=False)
+            groups = map(table.metadata.row_group, range(table.num_row_groups))
+            check_expansion(packed, sum(group.total_byte_size for group in groups), str(file))
+            for batch in table.iter_batches(_ROWS_AT_ONCE, use_threads=False):
+                unpacked += batch.nbytes  # the stated sizes count a repeated value only once
+                check_expansion(packed, unpacked, str(file))
+                yield from enumerate(batch.to_pylist(maps_as_pydicts="lossy"), count + 1)
+                count += len(batch)
+        except (pyarrow.ArrowException, OSError, UnicodeDecodeError):
+            raise InputError(f"{file} is damaged, or is not Parquet: fetch it again") from None

@@ -1,0 +1,105 @@
+"""The devices and the processes that train together, through tf.distribute."""
+
+import json
+import os
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from tf_transformer.data.batching import Shard
+from tf_transformer.errors import InputError
+from tf_transformer.models import Transformer
+
+_NUMBERS_AT_ONCE = 1 << 22
+
+
+class Cluster:
+    """One device, several, or several workers. Every worker must make the same calls in turn."""
+
+    def __init__(self, strategy: tf.distribute.Strategy | None = None) -> None:
+        if tf.distribute.has_strategy():
+            raise InputError("call train outside the strategy's scope, and pass it as strategy=")
+        self.strategy = strategy or _default_strategy()
+        self.replicas = self.strategy.num_replicas_in_sync
+        self._local = len(self.strategy.extended.worker_devices) if self.replicas > 1 else 1
+        self.workers = self.replicas // self._local
+        self.is_chief = self.workers == 1 or self.strategy.extended.should_checkpoint
+        numbers = tf.TensorSpec([None], tf.int64)
+        self._sum = tf.function(self._sum_over_workers, [numbers], autograph=False)
+
+    def _sum_over_workers(self, numbers: tf.Tensor) -> tf.Tensor:
+        def once_for_each_worker() -> tf.Tensor:
+            replica = tf.distribute.get_replica_context().replica_id_in_sync_group
+            return numbers * tf.cast(replica % self._local == 0, tf.int64)
+
+        return self.strategy.reduce("SUM", self.strategy.run(once_for_each_worker), axis=None)
+
+    def total(self, number: int) -> int:
+        """The sum of every worker's `number`. Each waits here for the others."""
+        return number if self.workers == 1 else int(self._sum([number])[0])
+
+    def chiefs_number(self, number: int) -> int:
+        """The chief's `number`, on every worker."""
+        return self.total(number if self.is_chief else 0)
+
+    def chiefs_bytes(self, data: bytes) -> bytes:
+        """The chief's `data`, on every worker. The others pass `b""`."""
+        size = self.chiefs_number(len(data))
+        numbers = np.frombuffer(data.ljust(size + -size % 8, b"\0"), "int64")
+        parts = np.array_split(numbers, 1 + len(numbers) // _NUMBERS_AT_ONCE) if size else []
+        return b"".join(self._sum(part).numpy().tobytes() for part in parts)[:size]
+
+    def distribute(self, batches: Callable[[Shard | None], tf.data.Dataset]) -> Any:
+        """What `model.fit` reads: each replica's own part of every batch."""
+        if self.replicas == 1:
+            return batches(None)
+
+        def of_this_worker(context: tf.distribute.InputContext) -> tf.data.Dataset:
+            first = context.input_pipeline_id * self._local
+            return batches(Shard(range(first, first + self._local), self.replicas))
+
+        return self.strategy.distribute_datasets_from_function(of_this_worker)
+
+
+def _default_strategy() -> tf.distribute.Strategy:
+    if config := os.environ.get("TF_CONFIG"):
+        return _multi_worker_strategy(config)
+    if len(tf.config.list_logical_devices("GPU")) > 1:
+        return tf.distribute.MirroredStrategy()
+    return tf.distribute.get_strategy()
+
+
+@cache  # a process can join a cluster only once
+def _multi_worker_strategy(config: str) -> tf.distribute.Strategy:
+    try:
+        if not json.loads(config).get("cluster"):
+            return tf.distribute.get_strategy()
+        return tf.distribute.MultiWorkerMirroredStrategy()
+    except (
+        ValueError,
+        KeyError,
+        TypeError,
+        AttributeError,
+        RuntimeError,
+        tf.errors.OpError,
+    ) as error:
+        cause = str(error).strip().splitlines()[0][:200]
+        raise InputError(f"cannot join the cluster in TF_CONFIG: {cause}") from None
+
+
+class ReplicatedTransformer(Transformer):
+    """Steps round two faults of Keras 3.15's `fit` under a strategy (keras issue 20585)."""
+
+    def _maybe_symbolic_build(self, *args: Any, **kwargs: Any) -> None:
+        """The model is built already. Keras would average a nested batch over workers, and fail."""
+
+    def train_step(self, data: Any) -> dict[str, tf.Tensor]:
+        logs = super().train_step(data)
+        extended = self.distribute_strategy.extended
+        if self.distribute_strategy.num_replicas_in_sync == len(extended.worker_devices):
+            return logs
+        # Keras averages the workers' logs over axis 0, which a scalar lacks.
+        return {name: value[None] for name, value in logs.items()}

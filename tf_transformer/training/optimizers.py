@@ -1,0 +1,80 @@
+"""Keras's optimisers, made to work on several replicas, and Muon made quicker."""
+
+from collections import defaultdict
+from typing import Any
+
+import keras
+import tensorflow as tf
+from keras import ops
+
+from tf_transformer.training.recipes import Recipe
+
+
+class _SumsFirst(keras.optimizers.Optimizer):
+    """Sums the replicas' gradients before anything else, so each replica can update on its own.
+
+    Keras sums them last. By then it has entered the `cond` of gradient accumulation, where replicas
+    cannot meet, and has checked the loss scale against one replica's gradients only.
+    """
+
+    def apply_gradients(self, grads_and_vars: Any) -> Any:
+        gradients, variables = zip(*grads_and_vars, strict=True)
+        dense = [tf.convert_to_tensor(gradient) for gradient in gradients]
+        if tf.distribute.has_strategy():
+            dense = tf.distribute.get_replica_context().all_reduce("SUM", dense)
+        return super().apply_gradients(zip(dense, variables, strict=True))
+
+    def _backend_update_step(self, grads: Any, variables: Any, learning_rate: Any) -> None:
+        for gradient, variable in zip(grads, variables, strict=True):
+            self.update_step(gradient, variable, learning_rate)
+
+    def _backend_increment_gradient_accumulators(self, grads: Any, totals: Any) -> None:
+        for gradient, total in zip(grads, totals, strict=True):
+            self.assign_add(total, gradient)
+
+
+class _Adam(_SumsFirst, keras.optimizers.Adam):
+    pass
+
+
+class _LossScale(_SumsFirst, keras.optimizers.LossScaleOptimizer):
+    pass
+
+
+class BatchedMuon(_SumsFirst, keras.optimizers.Muon):
+    """Makes Muon's updates from a few batched matmuls, not a thousand small ones to compile."""
+
+    def _backend_update_step(self, grads: Any, variables: Any, learning_rate: Any) -> None:
+        by_shape = defaultdict(list)
+        for gradient, variable in zip(grads, variables, strict=True):
+            index = self._get_variable_index(variable)
+            if self.adam_velocities[index] is not None:
+                self.update_step(gradient, variable, learning_rate)
+                continue
+            momentum = self.momentum * self.momentums[index] + gradient
+            self.assign(self.momentums[index], momentum)
+            direction = gradient + self.momentum * momentum if self.nesterov else momentum
+            by_shape[tuple(variable.shape)].append((variable, direction))
+
+        for group in by_shape.values():
+            matrices, directions = zip(*group, strict=True)
+            updates = self.zeropower_via_newtonschulz5(ops.stack(directions), self.ns_steps)
+            for matrix, update in zip(matrices, ops.unstack(updates), strict=True):
+                self.assign_sub(matrix, self.lr_adjust(learning_rate * update))
+
+
+def create_optimizer(recipe: Recipe) -> keras.optimizers.Optimizer:
+    """The recipe's optimiser."""
+    accumulate = recipe.batches_per_step if recipe.batches_per_step > 1 else None
+    shared = {"learning_rate": recipe.learning_rate, "gradient_accumulation_steps": accumulate}
+    if recipe.optimizer == "muon":  # which leaves embeddings and vectors to Adam
+        optimizer = BatchedMuon(
+            **shared,
+            ns_steps=recipe.muon_steps,
+            weight_decay=recipe.weight_decay,
+            adam_weight_decay=None,
+            adam_beta_2=0.98,
+        )
+    else:
+        optimizer = _Adam(**shared, beta_2=0.98, epsilon=1e-9)
+    return _LossScale(optimizer) if recipe.precision == "float16" else optimizer

@@ -1,0 +1,40 @@
+"""The translator that `train --from` adapts."""
+
+import hashlib
+import os
+from dataclasses import fields, replace
+
+from tf_transformer.export.manifest import find_saved_model
+from tf_transformer.export.saved_model import read_saved_model
+from tf_transformer.export.weights import named_arrays
+from tf_transformer.training.recipes import Recipe
+
+_LEARNING_RATE_SHARE = 0.3  # at the full rate, the first steps would undo what the model knows
+
+
+class Start:
+    """A saved translator's weights, tokeniser and sizes."""
+
+    def __init__(self, model: str | os.PathLike[str]) -> None:
+        transformer, self.tokenizer, self.manifest = read_saved_model(find_saved_model(model))
+        self.weights = named_arrays(transformer)
+        digest = hashlib.sha256(self.tokenizer.model)
+        for name in sorted(self.weights):
+            digest.update(self.weights[name].tobytes())
+        self.digest = digest.hexdigest()
+
+    def language(self, side: str) -> str | None:
+        """The `"source"` or `"target"` language, if the translator knows it."""
+        language = getattr(self.manifest, side)
+        return None if language == side else language
+
+    def fitted(self, recipe: Recipe) -> Recipe:
+        """`recipe` with this model's shape, and a lower learning rate."""
+        names = {field.name for field in fields(recipe)} - {"dropout_rate"}
+        return replace(
+            recipe,
+            **{name: value for name, value in self.manifest.model.items() if name in names},
+            vocab_size=self.tokenizer.vocab_size,
+            learning_rate=_LEARNING_RATE_SHARE * recipe.learning_rate,
+            length_penalty=self.manifest.length_penalty,
+        )
