@@ -177,6 +177,10 @@ def test_po_plurals_and_unfinished_entries(write, forms, expected):
     assert len(corpus.pairs) + corpus.skipped.total() == 5
 
 
+def test_a_po_file_that_is_cut_off_is_refused(write, refusal):
+    assert "line 2" in refusal(read_corpus, write("a.po", 'msgid "cat"\nmsgstr "Katz'))
+
+
 def test_xml_entities_are_never_expanded(write, tmp_path):
     (tmp_path / "secret").write_text("private")
     doctype = (

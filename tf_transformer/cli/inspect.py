@@ -35,8 +35,14 @@ def run(arguments: argparse.Namespace) -> None:
         return
     lines = list(report.details("read", corpus))
     if valid := arguments.valid or with_validation_split(arguments.data):
-        options = {"default_split": "validation", "hints": hints, "into": StoredPairs}
-        validation = read_corpus(valid, corpus.source, corpus.target, **options)
+        validation = read_corpus(
+            valid,
+            corpus.source,
+            corpus.target,
+            default_split="validation",
+            hints=hints,
+            into=StoredPairs,
+        )
         lines += report.details("validation", validation)
         lines.append(report.overlap(corpus.pairs, validation.pairs)[1])
     print(*map(printable, lines), sep="\n")

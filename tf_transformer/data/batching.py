@@ -12,10 +12,10 @@ from tf_transformer.text.special_ids import END_ID, PAD_ID, START_ID, UNKNOWN_ID
 
 
 class Shard(NamedTuple):
-    """The replicas that one worker feeds, out of `count` that share each batch."""
+    """The replicas that one worker feeds, out of the `total` that share each batch."""
 
     replicas: Sequence[int]
-    count: int
+    total: int
 
 
 def teacher_forcing(source: tf.Tensor, labels: tf.Tensor) -> Any:
@@ -108,11 +108,14 @@ def _hide(ids: tf.Tensor, chosen: tf.Tensor) -> tf.Tensor:
 def validation_batches(examples: Examples, rows: int = 32) -> tf.data.Dataset:
     """Every pair once, in order of length."""
     order = np.argsort(examples.lengths[:, 1], kind="stable")
-    groups = [order[start : start + rows] for start in range(0, len(order), rows)]
-    batches = [
-        tuple(examples.padded(group.tolist(), len(group), examples.lengths[group].max(axis=0)))
-        for group in groups
-    ]
-    ids = tf.TensorSpec((None, None), tf.int32)
-    dataset = tf.data.Dataset.from_generator(lambda: batches, output_signature=(ids, ids))
-    return dataset.apply(tf.data.experimental.assert_cardinality(len(groups))).map(teacher_forcing)
+
+    def padded(indices: np.ndarray) -> list[np.ndarray]:
+        return examples.padded(
+            indices.tolist(), len(indices), examples.lengths[indices].max(axis=0)
+        )
+
+    def batch(indices: tf.Tensor) -> Any:
+        sides = tf.numpy_function(padded, [indices], [tf.int32, tf.int32])
+        return teacher_forcing(*(tf.ensure_shape(side, [None, None]) for side in sides))
+
+    return tf.data.Dataset.from_tensor_slices(order).batch(rows).map(batch)

@@ -3,6 +3,7 @@
 import random
 from array import array
 from collections.abc import Sequence
+from itertools import compress
 
 import numpy as np
 
@@ -23,7 +24,7 @@ def hold_out(pairs: Sequence[Pair], size: int, seed: int) -> tuple[list[Pair], l
     """
     keys = np.array([sentence_key(text) for pair in pairs for text in pair], "int64")
     held = held_out(keys.reshape(-1, 2), size, seed)
-    return [pairs[n] for n in np.flatnonzero(~held)], [pairs[n] for n in np.flatnonzero(held)]
+    return list(compress(pairs, ~held)), list(compress(pairs, held))
 
 
 def held_out(keys: np.ndarray, size: int, seed: int) -> np.ndarray:
@@ -47,7 +48,7 @@ def held_out(keys: np.ndarray, size: int, seed: int) -> np.ndarray:
             break
         if sizes[group] <= room:
             chosen.append(group)
-            room -= sizes[group]
+            room -= int(sizes[group])
     if not chosen and size > 0 and len(sizes) > 1:
         chosen.append(order[sizes[order].argmin()])
     return np.isin(group_of_pair, chosen)
@@ -67,7 +68,7 @@ def _first_linked_pair(keys: np.ndarray) -> np.ndarray:
     in_order = keys.ravel()[order]
     repeats = np.flatnonzero(in_order[1:] == in_order[:-1])
     del in_order
-    for one, other in zip(*(memoryview(order[repeats + n] // 2) for n in (0, 1)), strict=True):
+    for one, other in zip(*((order[repeats + n] // 2).data for n in (0, 1)), strict=True):
         earlier, later = sorted((root(one), root(other)))
         parents[later] = earlier
     return np.fromiter(map(root, range(len(keys))), "int64", len(keys))

@@ -88,7 +88,8 @@ class _Lane:
         work = self._queue[0].work
         turns = deque(waiting for waiting in self._queue if waiting.work.key == work.key)
         others = [waiting for waiting in self._queue if waiting.work.key != work.key]
-        rows, cost = [], 0
+        rows: list[_Row] = []
+        cost = 0
         while turns and (not rows or cost + turns[0].rows[0].cost <= _BATCH_COST):
             waiting = turns.popleft()
             rows.append(waiting.rows.popleft())

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from functools import partial
+from operator import attrgetter
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
@@ -14,10 +15,9 @@ class Metrics:
     def __init__(self, models: Mapping[str, ServedModel]) -> None:
         self.registry = CollectorRegistry()
         ProcessCollector(registry=self.registry)
-        counter, gauge, histogram = (
-            partial(kind, namespace="tf_transformer", registry=self.registry)
-            for kind in (Counter, Gauge, Histogram)
-        )
+        counter = partial(Counter, namespace="tf_transformer", registry=self.registry)
+        gauge = partial(Gauge, namespace="tf_transformer", registry=self.registry)
+        histogram = partial(Histogram, namespace="tf_transformer", registry=self.registry)
         self.requests = counter("requests", "Predict requests.", ["model", "code"])
         self.seconds = histogram("request_seconds", "Time to answer a predict request.", ["model"])
         sizes = [2**power for power in range(10)]
@@ -26,5 +26,5 @@ class Metrics:
         version = gauge("model_version", "The version in service.", ["model"])
         failed = gauge("failed_loads", "Versions that did not load since the start.", ["model"])
         for name, model in models.items():
-            version.labels(name).set_function(lambda model=model: model.servable.version)
-            failed.labels(name).set_function(lambda model=model: model.failed_loads)
+            version.labels(name).set_function(partial(attrgetter("servable.version"), model))
+            failed.labels(name).set_function(partial(attrgetter("failed_loads"), model))

@@ -36,7 +36,7 @@ def _parse(text: str) -> Any:
 def _values(lines: Iterable[str], reading: Reading) -> Iterator[tuple[int, Any]]:
     for number, line in enumerate(lines, 1):
         if line.strip():
-            yield number, _parse(line)
+            yield number, _parse(line.rstrip().removesuffix(","))  # as if cut from an array
         else:
             reading.skip("empty line", number)
 

@@ -36,12 +36,16 @@ def _parse(file: CorpusFile, reading: Reading) -> polib.POFile:
     with tempfile.TemporaryDirectory() as folder:
         copy = Path(folder, "catalogue.po")
         with copy.open("w", encoding="utf-8") as out:
-            out.writelines(line.replace("\r", " ") + "\n" for line in lines)
+            for number, line in enumerate(map(str.strip, lines), 1):
+                if line and not line.startswith("#") and not line.endswith('"'):
+                    # polib would drop the last character, taking it for the closing quote.
+                    raise InputError(f"{file}, line {number}, is not valid PO: a quote is missing")
+                out.write(line.replace("\r", " ") + "\n")
         try:
             return polib.pofile(str(copy), encoding="utf-8", autodetect_encoding=False)
         except (OSError, ValueError, IndexError) as error:
-            line = re.search(r"\(line (\d+)\)", str(error))
-            place = f"{file}, line {line[1]}," if line else file
+            found = re.search(r"\(line (\d+)\)", str(error))
+            place = f"{file}, line {found[1]}," if found else file
             raise InputError(f"{place} is not valid PO: check it with msgfmt") from None
 
 
