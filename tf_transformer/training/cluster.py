@@ -77,7 +77,8 @@ def _multi_worker_strategy(config: str) -> tf.distribute.Strategy:
     try:
         if not json.loads(config).get("cluster"):
             return tf.distribute.get_strategy()
-        return tf.distribute.MultiWorkerMirroredStrategy()
+        strategy = tf.distribute.MultiWorkerMirroredStrategy()
+        return strategy if strategy.num_replicas_in_sync > 1 else tf.distribute.get_strategy()
     except (
         ValueError,
         KeyError,
