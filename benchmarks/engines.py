@@ -6,7 +6,7 @@ Imports are local, so that a process loads only the engine that it is timed on.
 import sys
 
 
-def saved_model(folder, beam_size):
+def saved_model(folder, beam_size, length_penalty=1.0):
     from tf_transformer.export.threads import share_cores
 
     share_cores()  # as the `translate` command does
@@ -15,7 +15,7 @@ def saved_model(folder, beam_size):
 
     loaded = tf.saved_model.load(str(folder))
     search = loaded.signatures["greedy" if beam_size == 1 else "beam"]
-    options = {"length_penalty": tf.constant(1.0)}
+    options = {"length_penalty": tf.constant(length_penalty)}
     if beam_size > 1:
         options["beam_size"] = tf.constant(beam_size)
 

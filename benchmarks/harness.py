@@ -55,6 +55,7 @@ def race(contenders, rounds=5):
     results = {}
     for name, pipe in pipes.items():
         pipe.send(False)
+        print(name, *(f"{seconds:.2f} s" for seconds, _ in timings[name]), file=sys.stderr)
         results[name] = {
             "seconds": statistics.median(seconds for seconds, _ in timings[name]),
             "outputs": [output for _, output in timings[name]],

@@ -8,6 +8,7 @@ from collections import Counter
 from pathlib import Path
 
 import numpy as np
+import tensorflow as tf
 
 from tests.tiny import number_pairs
 from tests.training.program import main as train_tiny
@@ -31,8 +32,11 @@ def phase(run):
 def outcome(run):
     with np.load(run / "checkpoints/last.npz") as last:
         state = {name: last[name].tobytes() for name in last if name != "progress"}
-    (weights,) = run.glob("saved_model/*/variables/variables.data*")
-    return state, weights.read_bytes()
+    (export,) = run.glob("saved_model/*")
+    # Not the file's bytes: they include names that Keras numbers anew in each process.
+    stored = tf.train.load_checkpoint(str(export / "variables/variables"))
+    names = [name for name in stored.get_variable_to_shape_map() if name.startswith("weights/")]
+    return state, {name: stored.get_tensor(name).tobytes() for name in names}
 
 
 def main():

@@ -17,6 +17,7 @@ from benchmarks import engines
 from benchmarks.harness import multi30k, race
 from benchmarks.time_to_bleu import in_new_process, train_multi30k
 from benchmarks.translating import all_at_once
+from tf_transformer.export.manifest import Manifest
 
 REQUESTS_BY_CLIENTS = {1: 100, 8: 300, 64: 2000}
 SOAK_REQUESTS = 20_000
@@ -58,7 +59,9 @@ def measure(workspace):
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
         try:
             port = int(server.stdout.readline().rsplit(":", 1)[1])
-            engine = partial(engines.saved_model, model, 4)
+            while psutil.Process(server.pid).cpu_percent(2) > 10:  # it warms its other signatures
+                pass
+            engine = partial(engines.saved_model, model, 4, Manifest.read(model).length_penalty)
             offline = race({"offline": partial(all_at_once, engine, sources)}, 3)["offline"]
             cases = list(zip(sources, offline["outputs"][0], strict=True))
             results = under_load(port, psutil.Process(server.pid), cases)

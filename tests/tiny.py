@@ -20,6 +20,7 @@ TINY = replace(
     batch_shapes=1,
     learning_rate=0.015,
     warmup_steps=20,
+    length_penalty=1.0,
 )
 
 

@@ -51,3 +51,11 @@ def test_a_small_request_behind_a_large_one_is_in_the_first_batch():
     submit_all(Work(0, record, range(250), [200] * 250), Work(0, record, ["small"], [200]))
     assert len(batches) > 10
     assert "small" in next(batch for batch in batches if 0 in batch)
+
+
+def test_the_workers_share_a_burst_evenly():
+    batches = []
+    submit_all(
+        *(Work(0, lambda items: batches.append(items) or items, [n], [1]) for n in range(64))
+    )
+    assert [len(batch) for batch in batches] == [32, 32]

@@ -64,10 +64,18 @@ class _Api:
     async def lifespan(self, _: Starlette) -> AsyncIterator[None]:
         self.batcher = Batcher(self.metrics.batch_size.observe)
         self.metrics.waiting.set_function(lambda: self.batcher.waiting_rows)
-        watcher = asyncio.create_task(self._watch())
+        chores = [asyncio.create_task(chore) for chore in (self._warm_up(), self._watch())]
         yield
-        watcher.cancel()
+        for chore in chores:
+            chore.cancel()
         self.batcher.close()
+
+    async def _warm_up(self) -> None:
+        """Warms the other signatures while the default one already answers, the page's first."""
+        for signature in ("explain", "greedy", "beam"):
+            for model in self.models.values():
+                if signature in (servable := model.servable).signatures:
+                    await asyncio.to_thread(servable.warm_up, signature)
 
     async def _watch(self) -> None:
         swapped = False

@@ -40,7 +40,7 @@ class _Lane:
     """A queue of requests, which take turns to put a row into the next batch."""
 
     def __init__(self, workers: int, on_batch: Callable[[int], None]) -> None:
-        self.waiting_rows = 0
+        self.waiting_rows = self._running_rows = 0
         self._on_batch = on_batch
         self._queue: deque[_Waiting] = deque()
         self._filled, self._turn = asyncio.Event(), asyncio.Lock()
@@ -66,15 +66,20 @@ class _Lane:
         self._threads.shutdown()
 
     async def _work(self) -> None:
+        rows: list[_Row] = []
         while True:
             async with self._turn:
+                if 0 < self.waiting_rows < len(rows):
+                    await self._linger()
                 while not self._queue:
                     self._filled.clear()
                     await self._filled.wait()
                     await self._linger()
                 work, rows = self._next_batch()
             self._on_batch(len(rows))
+            self._running_rows += len(rows)
             await self._run(work, rows)
+            self._running_rows -= len(rows)
 
     async def _linger(self) -> None:
         """Clients that were answered together ask again together: wait until they have."""
@@ -90,7 +95,11 @@ class _Lane:
         others = [waiting for waiting in self._queue if waiting.work.key != work.key]
         rows: list[_Row] = []
         cost = 0
-        while turns and (not rows or cost + turns[0].rows[0].cost <= _BATCH_COST):
+        # No more than its share, or one worker would keep most clients and the other nearly none.
+        share = (self.waiting_rows + self._running_rows) / len(self._workers)
+        while turns and len(rows) < share:
+            if rows and cost + turns[0].rows[0].cost > _BATCH_COST:
+                break
             waiting = turns.popleft()
             rows.append(waiting.rows.popleft())
             cost += rows[-1].cost

@@ -19,7 +19,7 @@ from tf_transformer.export.manifest import (
 )
 from tf_transformer.export.warm_up import WARM_UP_TEXT
 from tf_transformer.serving.limits import MAX_COST, Refusal
-from tf_transformer.serving.protocol import Arrays, Input
+from tf_transformer.serving.protocol import DEFAULT_SIGNATURE, Arrays, Input
 from tf_transformer.text.tokenizer import Tokenizer
 
 _SAMPLES = {
@@ -30,9 +30,9 @@ _SAMPLES = {
 
 
 class Servable:
-    """A SavedModel that is loaded and warmed up. It no longer needs its folder."""
+    """A loaded SavedModel, which no longer needs its folder. The default signature is warm."""
 
-    def __init__(self, folder: Path, version: int) -> None:
+    def __init__(self, folder: Path, version: int, warm_all: bool) -> None:
         self.version = version
         if not (folder / "saved_model.pb").is_file():
             raise InputError(f"{folder} has no saved_model.pb")
@@ -50,20 +50,20 @@ class Servable:
                 for name, definition in loaded.signature_def.items()
                 if definition.inputs
             }
-            self._warm_up()
+            for signature in self.signatures if warm_all else [DEFAULT_SIGNATURE]:
+                self.warm_up(signature)
         except InputError:
             raise
         except Exception as error:  # a damaged file can fail in protobuf, Python or C++
             raise InputError(f"the SavedModel in {folder} is damaged: export it again") from error
 
-    def _warm_up(self) -> None:
+    def warm_up(self, signature: str) -> None:
         """A signature's first call optimises its graph, which takes seconds."""
-        for signature, inputs in self.signatures.items():
-            samples = {
-                name: _SAMPLES[dtype].reshape((1,) if batched else ())
-                for name, (dtype, batched) in inputs.items()
-            }
-            self.run(signature, samples)
+        samples = {
+            name: _SAMPLES[dtype].reshape((1,) if batched else ())
+            for name, (dtype, batched) in self.signatures[signature].items()
+        }
+        self.run(signature, samples)
 
     def run(self, signature: str, inputs: Arrays) -> Arrays:
         """Calls a signature. Several threads may do so at once."""

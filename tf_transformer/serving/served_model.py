@@ -54,7 +54,8 @@ class ServedModel:
 
     def _load(self, version: int, folder: Path, stamp: _Stamp) -> InputError | None:
         try:
-            self.servable = Servable(folder, version)
+            # While an older version serves, nobody waits for the warming.
+            self.servable = Servable(folder, version, warm_all=hasattr(self, "servable"))
         except (InputError, OSError) as error:
             self._broken[version] = stamp
             self.failed_loads += 1

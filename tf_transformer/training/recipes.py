@@ -70,7 +70,7 @@ CPU = Recipe(
     learning_rate=7e-3,
     warmup_steps=150,
     weight_decay=0.05,
-    length_penalty=1.0,
+    length_penalty=2.0,  # small models stop too soon
 )
 BIG = Recipe(
     d_model=1024, num_heads=16, dff=4096, dropout_rate=0.3, learning_rate=(1024 * 4000) ** -0.5
