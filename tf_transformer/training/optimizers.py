@@ -33,12 +33,12 @@ class _SumsFirst(keras.optimizers.Optimizer):
             self.assign_add(total, gradient)
 
 
-class _Adam(_SumsFirst, keras.optimizers.Adam):
-    pass
+class SummingAdam(_SumsFirst, keras.optimizers.Adam):
+    """Keras's, for any number of replicas."""
 
 
-class _LossScale(_SumsFirst, keras.optimizers.LossScaleOptimizer):
-    pass
+class SummingLossScale(_SumsFirst, keras.optimizers.LossScaleOptimizer):
+    """Keras's, for any number of replicas."""
 
 
 class BatchedMuon(_SumsFirst, keras.optimizers.Muon):
@@ -76,5 +76,5 @@ def create_optimizer(recipe: Recipe) -> keras.optimizers.Optimizer:
             adam_beta_2=0.98,
         )
     else:
-        optimizer = _Adam(**shared, beta_2=0.98, epsilon=1e-9)
-    return _LossScale(optimizer) if recipe.precision == "float16" else optimizer
+        optimizer = SummingAdam(**shared, beta_2=0.98, epsilon=1e-9)
+    return SummingLossScale(optimizer) if recipe.precision == "float16" else optimizer
