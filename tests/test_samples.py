@@ -35,7 +35,8 @@ def test_a_saved_model_translates_and_gives_its_weights_to_keras(sample):
     assert np.argmax(logits[0], axis=-1).tolist() == [*target, 3]
 
 
-@every_version
+# Other tests resume runs of the newest format.
+@pytest.mark.parametrize("sample", SAMPLES[:-1], ids=lambda path: path.name)
 def test_a_run_trains_further_and_exports_a_new_version(sample, tmp_path):
     run = shutil.copytree(sample / "run", tmp_path / "run")
     with tiny_preset():

@@ -42,7 +42,7 @@ def test_more_passes_get_more_dropout_and_more_text_a_larger_vocabulary():
 
 
 def test_only_a_long_run_on_a_small_corpus_hides_tokens_and_takes_larger_batches():
-    short, long = (adapt(CPU, number_pairs(50_000, 0), Budget("minutes", m)) for m in (5, 90))
+    short, long = (adapt(CPU, number_pairs(50_000, 0), Budget("minutes", m)) for m in (2, 90))
     assert (short.token_dropout, long.token_dropout) == (0, 0.1)
     assert (short.batch_tokens, long.batch_tokens) == (1600, 3200)
     assert long.weight_decay == 2 * short.weight_decay
