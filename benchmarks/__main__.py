@@ -1,4 +1,4 @@
-"""Measures this package and its peers, and writes the tables and the plot of docs/speed.md."""
+"""Measures this package and its peers, and writes the tables and the plots in docs/."""
 
 import argparse
 import json
@@ -7,7 +7,9 @@ from pathlib import Path
 
 from tf_transformer.training.memory import pool_memory
 
-PARTS = ("training", "translating", "serving", "ours-to-30", "tutorial-to-30")
+SPEED = ("training", "translating", "serving", "ours-to-30", "tutorial-to-30")
+VARIANTS = ("attention", "variants", "recurrent")
+PARTS = SPEED + VARIANTS
 RESULTS = Path(__file__).with_name("results.json")
 
 
@@ -18,7 +20,16 @@ def main():
     arguments = parser.parse_args()
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     pool_memory()  # for every TensorFlow process, the peers' too
-    from benchmarks import report, serving, time_to_bleu, training, translating
+    from benchmarks import (
+        attention,
+        report,
+        report_variants,
+        serving,
+        time_to_bleu,
+        training,
+        translating,
+        variants,
+    )
 
     measures = (
         training.measure,
@@ -26,14 +37,20 @@ def main():
         serving.measure,
         time_to_bleu.measure_ours,
         time_to_bleu.measure_tutorial,
+        attention.measure,
+        variants.measure_variants,
+        variants.measure_recurrent,
     )
-    results = json.loads(RESULTS.read_text()) if RESULTS.exists() else {}
     for part, measure in zip(PARTS, measures, strict=True):
         if part in arguments.only:
-            results[part] = measure(arguments.workspace)
-            RESULTS.write_text(json.dumps(results, indent=1) + "\n")
-    if set(PARTS) <= set(results):
-        report.write(json.loads(RESULTS.read_text()))
+            measured = {part: measure(arguments.workspace)}
+            RESULTS.write_text(
+                json.dumps(json.loads(RESULTS.read_text()) | measured, indent=1) + "\n"
+            )
+    results = json.loads(RESULTS.read_text())
+    for parts, page in ((SPEED, report), (VARIANTS, report_variants)):
+        if set(parts) <= set(results):
+            page.write(results)
 
 
 if __name__ == "__main__":

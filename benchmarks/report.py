@@ -113,8 +113,11 @@ def plot(results):
     return figure
 
 
+def fill(page, parts, begin=BEGIN, end=END):
+    before, rest = page.read_text("utf-8").split(begin)
+    page.write_text(before + "\n\n".join([begin, *parts, end]) + rest.split(end, 1)[1], "utf-8")
+
+
 def write(results):
-    before, rest = PAGE.read_text("utf-8").split(BEGIN)
-    generated = "\n\n".join([BEGIN, *sections(results), END])
-    PAGE.write_text(before + generated + rest.split(END)[1], "utf-8")
+    fill(PAGE, sections(results))
     plot(results).savefig(PAGE.with_name("images") / "speed.png")

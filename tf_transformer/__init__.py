@@ -19,7 +19,9 @@ if TYPE_CHECKING:
         Encoder,
         EncoderLayer,
         FeedForward,
+        PatchEmbedding,
         PositionalEmbedding,
+        VectorEmbedding,
     )
     from tf_transformer.models import Transformer
 
@@ -32,9 +34,11 @@ __all__ = [
     "FeedForward",
     "InputError",
     "MultiHeadAttention",
+    "PatchEmbedding",
     "PositionalEmbedding",
     "Transformer",
     "Translator",
+    "VectorEmbedding",
 ]
 
 _HOMES = dict.fromkeys(__all__, "layers") | {

@@ -54,14 +54,15 @@ def create(
     kind: type[SomeVariant],
     table: Mapping[Any, type[SomeVariant]],
     owner: Layer,
+    name: str | None = None,
 ) -> SomeVariant:
     """Makes `owner`'s own copy of the variant that a name, an object or its description gives."""
     if isinstance(choice, dict):
         choice = keras.saving.deserialize_keras_object(choice)
     if isinstance(choice, kind):
-        return type(choice).from_config(choice.get_config() | owner.named(keyword))
+        return type(choice).from_config(choice.get_config() | owner.named(name or keyword))
     if isinstance(choice, str | None) and choice in table:
-        return table[choice](**owner.named(keyword))
+        return table[choice](**owner.named(name or keyword))
     names = ", ".join(map(repr, table))
     raise ValueError(f"{keyword} must be {names} or a {kind.__name__} object, not {choice!r}")
 
@@ -82,5 +83,16 @@ def split_extras(result: Any, has_scores: bool, has_cache: bool) -> tuple[Tensor
 def require_positive(**sizes: Any) -> None:
     """Refuses a size that is not a whole number above zero."""
     for name, size in sizes.items():
-        if isinstance(size, bool) or not hasattr(size, "__index__") or size < 1:
+        if not _is_whole(size) or size < 1:
             raise ValueError(f"{name} must be a whole number above 0, not {size!r}")
+
+
+def require_count(**counts: Any) -> None:
+    """`require_positive`, except that zero will do."""
+    for name, count in counts.items():
+        if not _is_whole(count) or count < 0:
+            raise ValueError(f"{name} must be a whole number, 0 or more, not {count!r}")
+
+
+def _is_whole(number: Any) -> bool:
+    return hasattr(number, "__index__") and not isinstance(number, bool)

@@ -1,13 +1,15 @@
 import re
 
 import keras
+import pytest
 
 from tests.fresh_process import ROOT
 from tests.small_layers import global_policy, no_warnings
 
 
-def test_the_manuals_code_runs(tmp_path, monkeypatch):
-    page = ROOT / "docs" / "layers.md"
+@pytest.mark.parametrize("name", ["layers.md", "variants.md"])
+def test_the_manuals_code_runs(name, tmp_path, monkeypatch):
+    page = ROOT / "docs" / name
     text = page.read_text(encoding="utf-8")
     blocks = list(re.finditer(r"^```python\n(.*?)^```", text, re.DOTALL | re.MULTILINE))
     assert blocks

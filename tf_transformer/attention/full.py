@@ -32,13 +32,26 @@ class Full(Kernel):
         position: Position,
         dropout: Callable[[Tensor], Tensor],
     ) -> tuple[Tensor, Tensor]:
-        logits = score(queries, keys)  # (batch, heads, queries, keys)
-        logits = position.add_to_logits(logits, queries, visibility.offset)
-        visible = visibility.matrix(ops.shape(queries)[2], ops.shape(keys)[2])
-        weights = ops.cast(masked_softmax(logits, visible), values.dtype)
-        kept = dropout(weights)
-        mixed = ops.matmul(kept, values)  # (batch, heads, queries, head_dim)
-        return position.add_to_values(mixed, kept, visibility.offset), weights
+        return full_attention(queries, keys, values, visibility, score, position, dropout)
+
+
+def full_attention(
+    queries: Tensor,
+    keys: Tensor,
+    values: Tensor,
+    visibility: Visibility,
+    score: Score,
+    position: Position,
+    dropout: Callable[[Tensor], Tensor],
+) -> tuple[Tensor, Tensor]:
+    """The mixed values and the weights."""
+    logits = score(queries, keys)  # (batch, heads, queries, keys)
+    logits = position.add_to_logits(logits, queries, visibility.offset)
+    visible = visibility.matrix(ops.shape(queries)[2], ops.shape(keys)[2])
+    weights = ops.cast(masked_softmax(logits, visible), values.dtype)
+    kept = dropout(weights)
+    mixed = ops.matmul(kept, values)  # (batch, heads, queries, head_dim)
+    return position.add_to_values(mixed, kept, visibility.offset), weights
 
 
 def masked_softmax(logits: Tensor, visible: Tensor) -> Tensor:
@@ -47,7 +60,12 @@ def masked_softmax(logits: Tensor, visible: Tensor) -> Tensor:
     if visible is None:
         return _softmax(logits)
     visible = ops.cast(visible, logits.dtype)
-    return _softmax(logits + (visible - 1) * 1e9) * visible
+    return _softmax(hide(logits, visible)) * visible
+
+
+def hide(logits: Tensor, visible: Tensor) -> Tensor:
+    """Lowers the logits of hidden keys so far that their exponential is 0."""
+    return logits + (ops.cast(visible, logits.dtype) - 1) * 1e9
 
 
 def _softmax(logits: Tensor) -> Tensor:

@@ -21,6 +21,11 @@ class Kernel(Variant):
     (1, 3, 8)
     """
 
+    keys_are_queries = False  # the layer then has no key projection, and normalises the keys
+
+    def require_compatible(self, score: Score, position: Position, dropout_rate: float) -> None:
+        """Raises ValueError, with the reason, if this kernel cannot work with these."""
+
     def attend(
         self,
         queries: Tensor,  # (batch, heads, queries, head_dim)
@@ -34,3 +39,16 @@ class Kernel(Variant):
         """Returns mixed values `(batch, heads, queries, head_dim)`, and the weights
         `(batch, heads, queries, keys)` or None if the kernel never forms them."""
         raise NotImplementedError
+
+    def attend_with_weights(
+        self,
+        queries: Tensor,
+        keys: Tensor,
+        values: Tensor,
+        visibility: Visibility,
+        score: Score,
+        position: Position,
+        dropout: Callable[[Tensor], Tensor],
+    ) -> tuple[Tensor, Tensor]:
+        """`attend` for a caller who wants the weights, whatever they cost."""
+        return self.attend(queries, keys, values, visibility, score, position, dropout)

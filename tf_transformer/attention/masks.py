@@ -1,6 +1,6 @@
 """What each query may see. Masks are boolean, and True means "may attend"."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 
 from keras import ops
@@ -28,13 +28,31 @@ class Visibility:
         if self.keys is not None:
             masks.append(ops.expand_dims(self.keys, (1, 2)))
         if self.pairs is not None:
-            pairs = ops.cast(self.pairs, "bool")
-            masks.append(ops.expand_dims(pairs, 1) if len(pairs.shape) == 3 else pairs)
+            masks.append(_with_heads_axis(self.pairs))
         if self.causal:
             query_positions = ops.arange(num_queries, dtype="int32") + self.offset
             not_future = ops.arange(num_keys, dtype="int32") <= ops.expand_dims(query_positions, 1)
             masks.append(ops.expand_dims(not_future, (0, 1)))
         return reduce(ops.logical_and, masks) if masks else None
+
+    def narrowed(self, pattern: Tensor) -> "Visibility":
+        """These rules and one more, which broadcasts to `(batch, heads, queries, keys)`."""
+        own = None if self.pairs is None else _with_heads_axis(self.pairs)
+        return replace(self, pairs=both(own, pattern))
+
+    def in_linear_form(self) -> "Visibility":
+        """The same rules. An `attention_mask` with one row for all queries becomes padding."""
+        if self.pairs is None or len(self.pairs.shape) < 3:
+            return self
+        if any(size != 1 for size in self.pairs.shape[1:-1]) or self.pairs.shape[-1] == 1:
+            return self
+        row = ops.reshape(self.pairs, (ops.shape(self.pairs)[0], -1))
+        return replace(self, keys=both(self.keys, row), pairs=None)
+
+
+def _with_heads_axis(pairs: Tensor) -> Tensor:
+    pairs = ops.cast(pairs, "bool")
+    return ops.expand_dims(pairs, 1) if len(pairs.shape) == 3 else pairs
 
 
 def both(first: Tensor, second: Tensor) -> Tensor:

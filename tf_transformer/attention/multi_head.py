@@ -5,9 +5,13 @@ from typing import Any
 import keras
 from keras import ops
 
+from tf_transformer.attention.bigbird import BigBird
 from tf_transformer.attention.cache import KeyValueCache
+from tf_transformer.attention.favor import Favor
 from tf_transformer.attention.full import Full
 from tf_transformer.attention.kernel import Kernel
+from tf_transformer.attention.local import Local
+from tf_transformer.attention.lsh import LSH
 from tf_transformer.attention.masks import Visibility, both
 from tf_transformer.attention.scores import SCORES, Score
 from tf_transformer.base import (
@@ -23,7 +27,13 @@ from tf_transformer.base import (
 from tf_transformer.dense import Dense
 from tf_transformer.positions import POSITIONS, Position
 
-KERNELS: dict[str, type[Kernel]] = {"full": Full}
+KERNELS: dict[str, type[Kernel]] = {
+    "full": Full,
+    "local": Local,
+    "bigbird": BigBird,
+    "lsh": LSH,
+    "favor": Favor,
+}
 
 
 @keras.saving.register_keras_serializable("tf_transformer")
@@ -36,9 +46,10 @@ class MultiHeadAttention(Layer):
             defaults to the query's width, and with neither it is 512.
         key_dim: The width of one head, as in Keras.
         dropout_rate: Dropout on the attention weights.
-        score: `"dot"` or a `Score`.
-        position: A `Position`, or its name. Only those that act inside attention matter here.
-        attention: `"full"` or a `Kernel`.
+        score: `"dot"`, `"general"`, `"additive"` or a `Score`.
+        position: `"relative"`, `"rotary"`, `"t5"`, None or a `Position`. `"sinusoidal"` and
+            `"learned"` belong to the embedding, and do nothing here.
+        attention: `"full"`, `"local"`, `"bigbird"`, `"lsh"`, `"favor"` or a `Kernel`.
 
     Call arguments:
         query: `(batch, queries, width)`.
@@ -89,8 +100,10 @@ class MultiHeadAttention(Layer):
         self.score = create("score", score, Score, SCORES, self)
         self.position = create("position", position, Position, POSITIONS, self)
         self.kernel = create("attention", attention, Kernel, KERNELS, self)
+        self.kernel.require_compatible(self.score, self.position, dropout_rate)
         self.query_dense = Dense(num_heads * key_dim, **self.named("query"))
-        self.key_dense = Dense(num_heads * key_dim, **self.named("key"))
+        if not self.kernel.keys_are_queries:
+            self.key_dense = Dense(num_heads * key_dim, **self.named("key"))
         self.value_dense = Dense(num_heads * key_dim, **self.named("value"))
         self.dropout = keras.layers.Dropout(dropout_rate, **self.named("dropout"))
 
@@ -101,13 +114,15 @@ class MultiHeadAttention(Layer):
             raise ValueError(f"query must be (batch, length, width), not {tuple(query_shape)}")
         value_shape = value_shape or query_shape
         self.query_dense.build(query_shape)
-        self.key_dense.build(key_shape or value_shape)
+        if not self.kernel.keys_are_queries:
+            self.key_dense.build(key_shape or value_shape)
         self.value_dense.build(value_shape)
         width = self.d_model or query_shape[-1]
         self.output_dense = Dense(width, **self.named("output"))
         self.output_dense.build((None, None, self.num_heads * self.key_dim))
         for variant in (self.score, self.position, self.kernel):
-            variant.build((None, self.num_heads, None, self.key_dim))
+            if not variant.built:  # a position may be shared
+                variant.build((None, self.num_heads, None, self.key_dim))
 
     def call(
         self,
@@ -122,6 +137,8 @@ class MultiHeadAttention(Layer):
         key_mask: Tensor = None,
         training: bool | None = None,
     ) -> Any:
+        if self.kernel.keys_are_queries:
+            self._require_self_attention(query, value, key)
         mask, offset = both(value_mask, key_mask), 0
         if cache is None:
             keys, values = self._project(value, key, offset)
@@ -132,7 +149,8 @@ class MultiHeadAttention(Layer):
             keys, values, mask = cache
 
         queries = self.position.rotate(self._split_heads(self.query_dense(query)), offset)
-        mixed, weights = self.kernel.attend(
+        attend = self.kernel.attend_with_weights if return_attention_scores else self.kernel.attend
+        mixed, weights = attend(
             queries,
             keys,
             values,
@@ -160,8 +178,19 @@ class MultiHeadAttention(Layer):
         return KeyValueCache(*self._project(value, key, offset), mask)
 
     def _project(self, value: Tensor, key: Tensor, offset: Tensor) -> tuple[Tensor, Tensor]:
-        keys = self._split_heads(self.key_dense(value if key is None else key))
+        if self.kernel.keys_are_queries:
+            keys = _unit_mean_square(self._split_heads(self.query_dense(value)))
+        else:
+            keys = self._split_heads(self.key_dense(value if key is None else key))
         return self.position.rotate(keys, offset), self._split_heads(self.value_dense(value))
+
+    def _require_self_attention(self, query: Tensor, value: Tensor, key: Tensor) -> None:
+        lengths = set() if value is None else {query.shape[1], value.shape[1]} - {None}
+        if value is None or len(lengths) > 1 or (key is not None and key is not value):
+            raise ValueError(
+                f"{type(self.kernel).__name__} attention makes its keys from its queries, so it is "
+                "for self-attention: pass one sequence as query and value, and no other key"
+            )
 
     def _split_heads(self, x: Tensor) -> Tensor:
         """`(batch, length, heads × head_dim)` to `(batch, heads, length, head_dim)`."""
@@ -186,3 +215,8 @@ class MultiHeadAttention(Layer):
             "dropout_rate": self.dropout_rate,
             **self._choices,
         }
+
+
+def _unit_mean_square(x: Tensor) -> Tensor:
+    wide = ops.cast(x, "float32")
+    return ops.cast(wide * ops.rsqrt(ops.mean(wide * wide, -1, keepdims=True) + 1e-6), x.dtype)

@@ -30,6 +30,27 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--accumulate", type=int, metavar="N", help="split each step into N batches, to save memory"
     )
+    model = parser.add_argument_group(
+        "the model",
+        "A name may carry settings, as in --attention local:window=8.",
+        argument_default=argparse.SUPPRESS,
+    )
+    model.add_argument("--score", metavar="NAME", help="dot (the default), general or additive")
+    model.add_argument(
+        "--position",
+        metavar="NAME",
+        help="sinusoidal (the default), learned, relative, rotary, t5 or none",
+    )
+    model.add_argument(
+        "--attention",
+        metavar="NAME",
+        help="full (the default), local, bigbird, lsh or favor; "
+        "with --cell, bahdanau (the default), luong, luong-local or none",
+    )
+    model.add_argument(
+        "--norm-first", action=argparse.BooleanOptionalAction, help="default: the preset's"
+    )
+    model.add_argument("--cell", choices=["gru", "lstm"], help="train a recurrent model instead")
 
 
 def run(arguments: argparse.Namespace) -> None:

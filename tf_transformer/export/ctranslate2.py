@@ -11,14 +11,14 @@ from tf_transformer.errors import InputError
 from tf_transformer.export.manifest import MAX_SOURCE_TOKENS, OUTPUT_MARGIN, Manifest
 from tf_transformer.files import new_folder
 from tf_transformer.layers.residual import NORM_EPSILON
-from tf_transformer.models import Transformer
+from tf_transformer.models import EncoderDecoder, Transformer
 from tf_transformer.text.tokenizer import Tokenizer
 
 _SUPPORTED = {"score": "dot", "position": "sinusoidal", "attention": "full", "activation": "relu"}
 
 
 def write_ctranslate2(
-    model: Transformer, tokenizer: Tokenizer, manifest: Manifest, folder: Path, quantization: str
+    model: EncoderDecoder, tokenizer: Tokenizer, manifest: Manifest, folder: Path, quantization: str
 ) -> None:
     """Writes `model.bin`, its vocabulary and `tokenizer.model`, in float32 or int8."""
     try:
@@ -27,6 +27,8 @@ def write_ctranslate2(
         raise InputError(
             "this format needs the ctranslate2 extra: run `pip install ctranslate2`"
         ) from None
+    if not isinstance(model, Transformer):
+        raise InputError("CTranslate2 export is for Transformers, not for recurrent models")
     config = model.get_config()
     for keyword, supported in _SUPPORTED.items():
         if config[keyword] != supported:

@@ -15,7 +15,8 @@ from tf_transformer.export.manifest import (
     Manifest,
 )
 from tf_transformer.export.threads import SEARCHES_AT_ONCE
-from tf_transformer.models import Transformer
+from tf_transformer.models import EncoderDecoder
+from tf_transformer.positions import Learned
 from tf_transformer.search import Hypotheses, beam_search, greedy_search
 from tf_transformer.search.seam import ControlFlow, Loop
 from tf_transformer.text.special_ids import END_ID, PAD_ID, START_ID
@@ -68,7 +69,7 @@ class TranslationGraph:
     `n_best` returns the same as `(batch, count)`, best first.
     """
 
-    def __init__(self, model: Transformer, tokenizer: Tokenizer, manifest: Manifest) -> None:
+    def __init__(self, model: EncoderDecoder, tokenizer: Tokenizer, manifest: Manifest) -> None:
         self.model, self.tokenizer, self.manifest = model, tokenizer, manifest
         text = tf.TensorSpec([None], tf.string, "text")
         beam_size, count = (tf.TensorSpec([], tf.int32, name) for name in ("beam_size", "count"))
@@ -126,6 +127,9 @@ class TranslationGraph:
         """Works through sources, longest first, in groups that bound padding and memory."""
         lengths = tf.cast(sources.row_lengths(), tf.int32)
         limits = tf.cast(tf.cast(lengths, tf.float32) * self.manifest.length_ratio, tf.int32)
+        limits += OUTPUT_MARGIN
+        if isinstance(position := self.model.target_embedding.position, Learned):
+            limits = tf.minimum(limits, position.max_length)
 
         def search_group(written: _Written) -> tuple[_Written]:
             size = tf.minimum(_ROWS_AT_ONCE, _SOURCE_TOKENS_AT_ONCE // lengths[written.inputs])
@@ -136,7 +140,7 @@ class TranslationGraph:
                 self.model.start(tf.gather(sources, rows).to_tensor()),
                 start_id=START_ID,
                 end_id=END_ID,
-                max_length=tf.gather(limits, rows) + OUTPUT_MARGIN,
+                max_length=tf.gather(limits, rows),
                 control=GraphControlFlow(),
             )
             ids = found.ids[:, :count]  # (rows, count, length)

@@ -11,12 +11,12 @@ from tf_transformer.export.manifest import DEFAULT_BEAM_SIZE, TOKENIZER_FILE, Ma
 from tf_transformer.export.warm_up import write_warm_up
 from tf_transformer.export.weights import load_weights, named_weights
 from tf_transformer.files import new_folder
-from tf_transformer.models import Transformer
+from tf_transformer.models import EncoderDecoder, create_model
 from tf_transformer.text.tokenizer import Tokenizer
 
 
 def write_saved_model(
-    model: Transformer, tokenizer: Tokenizer, manifest: Manifest, folder: Path
+    model: EncoderDecoder, tokenizer: Tokenizer, manifest: Manifest, folder: Path
 ) -> None:
     """Writes the whole of `folder`, or nothing."""
     graph = TranslationGraph(model, tokenizer, manifest)
@@ -35,12 +35,9 @@ def write_saved_model(
     module.weights = {name: weight.value for name, weight in named_weights(model).items()}
     module.tokenizer = tokenizer
     module.__call__ = call
-    signatures = {
-        "serving_default": serve,
-        "greedy": graph.greedy,
-        "beam": graph.beam,
-        "explain": explainer(graph),
-    }
+    signatures = {"serving_default": serve, "greedy": graph.greedy, "beam": graph.beam}
+    if model.has_cross_attention:
+        signatures["explain"] = explainer(graph)
     with new_folder(folder) as scratch:
         options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
         tf.saved_model.save(module, str(scratch), signatures, options)
@@ -50,10 +47,10 @@ def write_saved_model(
         write_warm_up(scratch)
 
 
-def read_saved_model(folder: Path) -> tuple[Transformer, Tokenizer, Manifest]:
+def read_saved_model(folder: Path) -> tuple[EncoderDecoder, Tokenizer, Manifest]:
     """What `write_saved_model` was given. Only the weights are read, not the graph."""
     manifest = Manifest.read(folder)
-    model = Transformer(**manifest.model)
+    model = create_model(manifest.model)
     try:
         read = tf.train.load_checkpoint(str(folder / "variables" / "variables")).get_tensor
         load_weights(model, lambda name: read(f"weights/{name}/.ATTRIBUTES/VARIABLE_VALUE"))

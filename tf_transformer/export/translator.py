@@ -27,7 +27,7 @@ from tf_transformer.text.special_ids import END_ID, START_ID
 from tf_transformer.text.tokenizer import Tokenizer
 
 if TYPE_CHECKING:
-    from tf_transformer.models import Transformer
+    from tf_transformer.models import EncoderDecoder
 
 
 class Alignment(NamedTuple):
@@ -102,6 +102,8 @@ class Translator:
         >>> Translator.load("zh-en").attention("我想跑步").weights.ndim
         4
         """
+        if not self.model.has_cross_attention:
+            raise InputError("this recurrent model has no attention to show: train one that has")
         translation = self.translate(text, beam_size, split=False)
         source, target = ([*ids, END_ID] for ids in self.tokenizer.encode([text, translation]))
         if len(source) > MAX_SOURCE_TOKENS:
@@ -112,8 +114,8 @@ class Translator:
         return Alignment(translation, labels(source), labels(target), np.array(weights["cross"][0]))
 
     @cached_property
-    def model(self) -> Transformer:
-        """A Keras `Transformer` with a copy of the weights, to look into or train further.
+    def model(self) -> EncoderDecoder:
+        """A Keras `Transformer` or `Recurrent` with a copy of the weights, to study or train.
 
         >>> Translator.load("zh-en").model.count_params() > 1_000_000
         True

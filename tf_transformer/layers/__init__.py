@@ -4,6 +4,7 @@ from tf_transformer.layers.blocks import DecoderLayer, EncoderLayer
 from tf_transformer.layers.embedding import PositionalEmbedding
 from tf_transformer.layers.feed_forward import FeedForward
 from tf_transformer.layers.stacks import Decoder, Encoder
+from tf_transformer.layers.vectors import PatchEmbedding, VectorEmbedding
 
 __all__ = [
     "Decoder",
@@ -11,5 +12,7 @@ __all__ = [
     "Encoder",
     "EncoderLayer",
     "FeedForward",
+    "PatchEmbedding",
     "PositionalEmbedding",
+    "VectorEmbedding",
 ]

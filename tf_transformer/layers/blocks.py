@@ -15,6 +15,8 @@ from tf_transformer.layers.residual import Residual
 class Block(Layer):
     """Self-attention and feed-forward, each inside a residual connection."""
 
+    is_decoder = False
+
     def __init__(
         self,
         d_model: int = 512,
@@ -40,6 +42,7 @@ class Block(Layer):
         self.self_attention = MultiHeadAttention(
             num_heads, d_model, **self._choices, **self.named("self_attention")
         )
+        self.self_attention.position.in_decoder = self.is_decoder
         self.self_residual = self._residual("self_residual")
         self.feed_forward = FeedForward(
             d_model, dff, activation=activation, **self.named("feed_forward")
@@ -151,6 +154,8 @@ class DecoderLayer(Block):
     >>> tuple(layer(ops.ones((2, 3, 16)), ops.ones((2, 5, 16))).shape)
     (2, 3, 16)
     """
+
+    is_decoder = True
 
     def build(self, x_shape: Shape, context_shape: Shape | None = None) -> None:
         super().build(x_shape)

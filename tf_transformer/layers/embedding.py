@@ -3,6 +3,7 @@
 from typing import Any
 
 import keras
+import numpy as np
 from keras import ops
 
 from tf_transformer.base import Choice, Layer, Shape, Tensor, create, describe, require_positive
@@ -16,7 +17,9 @@ class PositionalEmbedding(Layer):
     Args:
         vocab_size: The largest id plus one.
         d_model: The vectors' width.
-        position: `"sinusoidal"`, None or a `Position`.
+        position: `"sinusoidal"`, `"learned"`, None or a `Position`. `"relative"`, `"rotary"` and
+            `"t5"` act inside attention, and add nothing here.
+        frozen: Keeps the words' vectors out of training. Learned positions still train.
 
     Call arguments:
         ids: `(batch, length)`.
@@ -27,21 +30,46 @@ class PositionalEmbedding(Layer):
     """
 
     def __init__(
-        self, vocab_size: int, d_model: int = 512, *, position: Choice = "sinusoidal", **kwargs: Any
+        self,
+        vocab_size: int,
+        d_model: int = 512,
+        *,
+        position: Choice = "sinusoidal",
+        frozen: bool = False,
+        **kwargs: Any,
     ) -> None:
         # Ids that arrive as floats would lose digits if they were cast to half precision.
         super().__init__(**kwargs | {"autocast": False})
         require_positive(vocab_size=vocab_size, d_model=d_model)
-        self.vocab_size, self.d_model = vocab_size, d_model
+        self.vocab_size, self.d_model, self.frozen = vocab_size, d_model, frozen
         self._position_choice = describe(position)
         self.position = create("position", position, Position, POSITIONS, self)
 
+    @classmethod
+    def from_vectors(cls, vectors: Any, **kwargs: Any) -> "PositionalEmbedding":
+        """A layer that gives row i of `vectors`, plus the position, for id i.
+
+        >>> embed = PositionalEmbedding.from_vectors([[0, 0, 0, 0], [1, 2, 3, 4]], position=None)
+        >>> ops.convert_to_numpy(embed(ops.array([[1]]))).tolist()
+        [[[1.0, 2.0, 3.0, 4.0]]]
+        """
+        table = np.asarray(vectors, "float32")
+        if table.ndim != 2:
+            raise ValueError(f"vectors must be (vocab_size, d_model), not {table.shape}")
+        layer = cls(*table.shape, **kwargs)
+        layer.build((None, None))
+        layer.embeddings.assign(table / layer.d_model**0.5)
+        return layer
+
     def build(self, ids_shape: Shape) -> None:
+        if self.built:  # a Sequential model builds its layers again
+            return
         self.embeddings = self.add_weight(
             name="embeddings",
             shape=(self.vocab_size, self.d_model),
             # Variance 1 after the √d_model, so that words and positions are equally loud.
             initializer=keras.initializers.RandomNormal(stddev=self.d_model**-0.5),
+            trainable=not self.frozen,
         )
         self.position.build((None, None, self.d_model))
 
@@ -65,4 +93,5 @@ class PositionalEmbedding(Layer):
             "vocab_size": self.vocab_size,
             "d_model": self.d_model,
             "position": self._position_choice,
+            "frozen": self.frozen,
         }

@@ -70,6 +70,10 @@ class Stack(Layer):
             )
             for index in range(num_layers)
         ]
+        first_position = self.blocks[0].self_attention.position
+        for block in self.blocks[1:] if first_position.shared_by_blocks else ():
+            del block.self_attention.position  # or Keras would go on tracking the old one
+            block.self_attention.position = first_position
         # With `norm_first`, nothing else would normalise the last block's output.
         self.norm = None
         if norm_first:

@@ -5,13 +5,14 @@ from typing import Any
 import keras
 from keras import ops
 
-from tf_transformer.base import Choice, Shape, Tensor, split_extras, with_extras
-from tf_transformer.layers import Decoder, Encoder, PositionalEmbedding
+from tf_transformer.base import Choice, Tensor, split_extras, with_extras
+from tf_transformer.layers import Decoder, Encoder
+from tf_transformer.models.encoder_decoder import EncoderDecoder
 from tf_transformer.search import State
 
 
 @keras.saving.register_keras_serializable("tf_transformer")
-class Transformer(keras.Model):
+class Transformer(EncoderDecoder):
     """Reads a source and the target so far, and scores every next token.
 
     Args:
@@ -54,26 +55,9 @@ class Transformer(keras.Model):
         attention: Choice = "full",
         **kwargs: Any,
     ) -> None:
-        super().__init__(**kwargs | {"autocast": False})  # ids must not become half precision
-        if input_vocab_size is None or target_vocab_size is None:
-            raise ValueError("Transformer needs input_vocab_size and target_vocab_size")
-        if tie_embeddings and input_vocab_size != target_vocab_size:
-            raise ValueError(
-                f"tie_embeddings needs one vocabulary, but input_vocab_size={input_vocab_size} "
-                f"and target_vocab_size={target_vocab_size}"
-            )
-        self.tie_embeddings = tie_embeddings
-        dtype = self.dtype_policy
-        self.source_embedding = PositionalEmbedding(
-            input_vocab_size, d_model, position=position, name="source_embedding", dtype=dtype
+        super().__init__(
+            d_model, input_vocab_size, target_vocab_size, tie_embeddings, position, **kwargs
         )
-        if tie_embeddings:
-            self.target_embedding = self.source_embedding
-        else:
-            self.target_embedding = PositionalEmbedding(
-                target_vocab_size, d_model, position=position, name="target_embedding", dtype=dtype
-            )
-            self.output_dense = keras.layers.Dense(target_vocab_size, name="output", dtype=dtype)
         options: dict[str, Any] = {
             "dropout_rate": dropout_rate,
             "norm_first": norm_first,
@@ -81,29 +65,20 @@ class Transformer(keras.Model):
             "score": score,
             "position": position,
             "attention": attention,
-            "dtype": dtype,
+            "dtype": self.dtype_policy,
         }
         self.encoder = Encoder(num_layers, d_model, num_heads, dff, name="encoder", **options)
         self.decoder = Decoder(num_layers, d_model, num_heads, dff, name="decoder", **options)
         self.build(((None, None), (None, None)))  # no weight's shape depends on the input
 
-    def build(self, inputs_shape: Any = None) -> None:
-        if self.built:
-            return
-        ids_shape, vectors_shape = (None, None), (None, None, self.encoder.d_model)
-        self.source_embedding.build(ids_shape)
-        self.encoder.build(vectors_shape)
-        self.decoder.build(vectors_shape, vectors_shape)
-        if not self.tie_embeddings:
-            self.target_embedding.build(ids_shape)
-            self.output_dense.build(vectors_shape)
+    def build_between(self, d_model: int) -> None:
+        self.encoder.build((None, None, d_model))
+        self.decoder.build((None, None, d_model), (None, None, d_model))
 
     def call(
         self, inputs: Any, return_attention_scores: bool = False, training: bool | None = None
     ) -> Any:
-        if not isinstance(inputs, tuple | list) or len(inputs) != 2:
-            raise ValueError("Transformer takes a pair: (source_ids, target_ids)")
-        source_ids, target_ids = inputs
+        source_ids, target_ids = self.unpack(inputs)
         scores = return_attention_scores
         source = self.source_embedding(source_ids)  # (batch, source, d_model)
         result = self.encoder(source, return_attention_scores=scores, training=training)
@@ -118,7 +93,7 @@ class Transformer(keras.Model):
                 "decoder": weights["self"],
                 "cross": weights["cross"],
             }
-        return with_extras(self._logits(x), weights)
+        return with_extras(self.logits(x), weights)
 
     def start(self, source_ids: Tensor) -> State:
         """Encodes `(batch, source)` once. This and `step` are all that a search needs."""
@@ -133,25 +108,9 @@ class Transformer(keras.Model):
         context, cache = state
         x = self.target_embedding(ops.expand_dims(tokens, 1), offset=cache[0].length)
         x, cache = self.decoder(x, context, cache=cache, training=False)  # (rows, 1, d_model)
-        return self._logits(ops.squeeze(x, 1)), State(context, cache)
-
-    def _logits(self, x: Tensor) -> Tensor:
-        return self.target_embedding.logits(x) if self.tie_embeddings else self.output_dense(x)
-
-    def compute_mask(self, inputs: Any, mask: Any = None) -> Tensor:
-        return self.target_embedding.compute_mask(inputs[1])
-
-    def compute_output_shape(self, inputs_shape: Any) -> Shape:
-        return (*inputs_shape[1], self.target_embedding.vocab_size)
-
-    def compute_output_spec(self, *args: Any, **kwargs: Any) -> Any:
-        return keras.Operation.compute_output_spec(self, *args, **kwargs)  # as in `base.Layer`
+        return self.logits(ops.squeeze(x, 1)), State(context, cache)
 
     def get_config(self) -> dict[str, Any]:
-        config = self.encoder.get_config() | keras.layers.Layer.get_config(self)
+        config = self.encoder.get_config() | super().get_config()
         del config["vocab_size"]
-        return config | {
-            "input_vocab_size": self.source_embedding.vocab_size,
-            "target_vocab_size": self.target_embedding.vocab_size,
-            "tie_embeddings": self.tie_embeddings,
-        }
+        return config

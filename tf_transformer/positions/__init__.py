@@ -1,8 +1,20 @@
 """How a model learns where each token stands: the values of `position`."""
 
+from tf_transformer.positions.by_distance import ByDistance
+from tf_transformer.positions.learned import Learned
 from tf_transformer.positions.position import Position
+from tf_transformer.positions.relative import Relative
+from tf_transformer.positions.rotary import Rotary
 from tf_transformer.positions.sinusoidal import Sinusoidal
+from tf_transformer.positions.t5 import T5Buckets
 
-__all__ = ["Position", "Sinusoidal"]
+__all__ = ["ByDistance", "Learned", "Position", "Relative", "Rotary", "Sinusoidal", "T5Buckets"]
 
-POSITIONS: dict[str | None, type[Position]] = {None: Position, "sinusoidal": Sinusoidal}
+POSITIONS: dict[str | None, type[Position]] = {
+    None: Position,
+    "sinusoidal": Sinusoidal,
+    "learned": Learned,
+    "relative": Relative,
+    "rotary": Rotary,
+    "t5": T5Buckets,
+}

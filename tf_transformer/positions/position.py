@@ -22,6 +22,15 @@ class Position(Variant):
     (1, 2, 4)
     """
 
+    shared_by_blocks = False  # the blocks of a stack use the first one's copy
+    in_decoder = False  # a `DecoderLayer` sets this on its copy
+
+    @property
+    def acts_on_pairs(self) -> bool:
+        """Whether it changes logits or mixed values, which not every kernel can offer."""
+        hooks = ("add_to_logits", "add_to_values")
+        return any(getattr(type(self), hook) is not getattr(Position, hook) for hook in hooks)
+
     def build(self, shape: Shape) -> None:
         if len(shape) == 3:
             self.build_for_embeddings(d_model=shape[2])

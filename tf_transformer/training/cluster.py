@@ -6,12 +6,12 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any
 
+import keras
 import numpy as np
 import tensorflow as tf
 
 from tf_transformer.data.batching import Shard
 from tf_transformer.errors import InputError
-from tf_transformer.models import Transformer
 
 _NUMBERS_AT_ONCE = 1 << 22
 
@@ -91,7 +91,13 @@ def _multi_worker_strategy(config: str) -> tf.distribute.Strategy:
         raise InputError(f"cannot join the cluster in TF_CONFIG: {cause}") from None
 
 
-class ReplicatedTransformer(Transformer):
+@cache
+def replicated(model_class: type[keras.Model]) -> type[keras.Model]:
+    """The subclass that `fit` can train on several replicas."""
+    return type(f"Replicated{model_class.__name__}", (_Replicated, model_class), {})
+
+
+class _Replicated(keras.Model):
     """Steps round two faults of Keras 3.15's `fit` under a strategy (keras issue 20585)."""
 
     def _maybe_symbolic_build(self, *args: Any, **kwargs: Any) -> None:

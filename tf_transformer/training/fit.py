@@ -10,11 +10,11 @@ from tf_transformer.data.buckets import plan_buckets
 from tf_transformer.data.readers.seam import Pair
 from tf_transformer.export.graph import TranslationGraph
 from tf_transformer.export.weights import load_weights
-from tf_transformer.models import Transformer
+from tf_transformer.models import class_for, create_model
 from tf_transformer.training import callbacks
 from tf_transformer.training.budget import Budget, Progress
 from tf_transformer.training.checkpoints import Arrays
-from tf_transformer.training.cluster import Cluster, ReplicatedTransformer
+from tf_transformer.training.cluster import Cluster, replicated
 from tf_transformer.training.console import Console
 from tf_transformer.training.loss import SmoothedCrossentropy
 from tf_transformer.training.optimizers import create_optimizer
@@ -26,14 +26,15 @@ from tf_transformer.training.tensorboard import TensorBoard
 from tf_transformer.training.validation import Validation
 
 
-def compiled_model(recipe: Recipe, vocab_size: int, cluster: Cluster | None = None) -> Transformer:
+def compiled_model(recipe: Recipe, vocab_size: int, cluster: Cluster | None = None) -> keras.Model:
     """A new model with its optimiser and its loss."""
     cluster = cluster or Cluster()
     alone = cluster.replicas == 1
     policy = "float32" if recipe.precision == "float32" else f"mixed_{recipe.precision}"
     with cluster.strategy.scope():
-        model_class = Transformer if alone else ReplicatedTransformer
-        model = model_class(**recipe.model_arguments(vocab_size), dtype=policy)
+        arguments = recipe.model_arguments(vocab_size)
+        model_class = class_for(arguments) if alone else replicated(class_for(arguments))
+        model = model_class(**arguments, dtype=policy)
         model.compile(
             create_optimizer(recipe),
             SmoothedCrossentropy(recipe.label_smoothing),
@@ -95,7 +96,7 @@ class Fit:
             return []
         settings, tokenizer, _ = self.prepared
         # A second model holds the averaged weights, so validating never disturbs the first.
-        model = Transformer(**settings.manifest.model)
+        model = create_model(settings.manifest.model)
         graph = TranslationGraph(model, tokenizer, settings.manifest)
         validation = Validation(graph, self.valid_pairs, settings.recipe.label_smoothing)
         if start:

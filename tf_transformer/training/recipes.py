@@ -1,7 +1,7 @@
 """The presets, and how the CPU preset fits itself to a corpus and a budget."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ _BYTES_AND_SPECIALS = 256 + 4 + 3  # the last three escape U+2581 and stand for 
 # Rough figures are enough, because each setting follows the logarithm of the budget.
 _BYTES_PER_TOKEN = 4.3
 _TOKENS_PER_MINUTE = 300_000  # on two cores
+_TRANSFORMER_SIZES = ("num_layers", "d_model", "num_heads", "dff", "norm_first")
 PRECISIONS = ("float32", "bfloat16", "float16")
 
 
@@ -43,14 +44,20 @@ class Recipe:
     muon_steps: int = 5  # Newton-Schulz iterations in each update
     average_over: float = 0.05  # the share of the steps so far that the averaged weights span
     length_penalty: float = 0.6
+    mechanisms: dict[str, Any] = field(default_factory=dict)  # the model's other arguments
 
     def model_arguments(self, vocab_size: int) -> dict[str, Any]:
-        """The arguments of `Transformer`, for a tokeniser with this many pieces."""
-        names = ("num_layers", "d_model", "num_heads", "dff", "dropout_rate", "norm_first")
-        return {name: getattr(self, name) for name in names} | {
+        """The arguments of the model, for a tokeniser with this many pieces."""
+        sizes = {name: getattr(self, name) for name in _TRANSFORMER_SIZES}
+        if "cell" in self.mechanisms:
+            sizes = {"d_model": self.d_model, "units": 2 * self.d_model}
+        return {
+            **sizes,
+            "dropout_rate": self.dropout_rate,
             "input_vocab_size": vocab_size,
             "target_vocab_size": vocab_size,
             "tie_embeddings": True,
+            **self.mechanisms,
         }
 
 

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import keras
 import tensorflow as tf
@@ -19,13 +20,14 @@ from tf_transformer.errors import InputError
 from tf_transformer.export.manifest import Manifest, versions
 from tf_transformer.export.saved_model import write_saved_model
 from tf_transformer.export.weights import load_weights
-from tf_transformer.models import Transformer
+from tf_transformer.models import EncoderDecoder, create_model
 from tf_transformer.text.tokenizer import Tokenizer
 from tf_transformer.training import prepare
 from tf_transformer.training.budget import Budget, Progress
 from tf_transformer.training.cluster import Cluster
 from tf_transformer.training.console import Console
 from tf_transformer.training.fit import Fit
+from tf_transformer.training.mechanisms import with_mechanisms
 from tf_transformer.training.memory import pool_memory
 from tf_transformer.training.recipes import adapt, find_preset, with_hardware
 from tf_transformer.training.run_folder import RunFolder
@@ -60,6 +62,7 @@ def train(
     delimiter: str | None = None,
     columns: str | None = None,
     verbose: bool = True,
+    **mechanisms: Any,
 ) -> Path:
     """Trains a translator, exports it, and returns the SavedModel's folder.
 
@@ -80,6 +83,8 @@ def train(
         strategy: By default, the workers in `TF_CONFIG`, or else all of this machine's GPUs.
         encoding, delimiter, columns: For a file that does not settle them, as `columns="2,3"`.
         verbose: Shows progress on stderr.
+        mechanisms: `score`, `position`, `attention` and `norm_first`, as `Transformer` takes
+            them. Or `cell="gru"` or `"lstm"`, with the `attention` and `score` of `Recurrent`.
 
     >>> import tempfile
     >>> with tempfile.TemporaryDirectory() as run:
@@ -96,6 +101,9 @@ def train(
         raise InputError(f"the seed must be 0 to {2**31 - 1}, not {seed}")
     if keras.backend.backend() != "tensorflow":
         raise InputError("training needs Keras's TensorFlow back end: set KERAS_BACKEND=tensorflow")
+    if mechanisms and start_from is not None:
+        raise InputError(f"a model that is adapted keeps its {' and '.join(mechanisms)}: omit that")
+    recipe = with_mechanisms(recipe, mechanisms)
     cluster, run = Cluster(strategy), RunFolder(Path(out))
     console = Console(verbose and cluster.is_chief)
     if cluster.is_chief:
@@ -113,6 +121,7 @@ def train(
             "starting model": start and start.digest,
             "precision": None if precision == "float32" else precision,
             "accumulation": accumulate,
+            "mechanisms": None if start else recipe.mechanisms or None,
         }
         identity = prepare.identify(corpus, held_out, preset=preset, seed=seed, **choices)
         plan = prepare.Plan(corpus, identity, recipe, start)
@@ -195,11 +204,11 @@ def _describe(
     return valid_pairs
 
 
-def load_best(run: RunFolder) -> tuple[Transformer, Tokenizer, Manifest]:
+def load_best(run: RunFolder) -> tuple[EncoderDecoder, Tokenizer, Manifest]:
     """The model that a run has kept, with what it needs to translate."""
     manifest = run.read_settings().manifest
     weights, progress = run.checkpoints.read(run.checkpoints.best)
-    model = Transformer(**manifest.model)
+    model = create_model(manifest.model)
     load_weights(model, weights.__getitem__)
     return model, Tokenizer.read(run.tokenizer_file), replace(manifest, steps=progress.steps)
 

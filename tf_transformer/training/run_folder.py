@@ -18,9 +18,8 @@ from tf_transformer.files import PARTIAL, replacing, require_unused
 from tf_transformer.training.checkpoints import Checkpoints
 from tf_transformer.training.recipes import Recipe
 
-FORMAT_VERSION = (
-    2  # version 1 lacks some of the recipe's fields, and their defaults are what it did
-)
+# An earlier version lacks some of the recipe's fields, and their defaults are what it did.
+FORMAT_VERSION = 3
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from dataclasses import fields, replace
+from dataclasses import replace
 
 from tf_transformer.export.manifest import find_saved_model
 from tf_transformer.export.saved_model import read_saved_model
@@ -30,10 +30,12 @@ class Start:
 
     def fitted(self, recipe: Recipe) -> Recipe:
         """`recipe` with this model's shape, and a lower learning rate."""
-        names = {field.name for field in fields(recipe)} - {"dropout_rate"}
+        shape = {
+            name: value for name, value in self.manifest.model.items() if name != "dropout_rate"
+        }
         return replace(
             recipe,
-            **{name: value for name, value in self.manifest.model.items() if name in names},
+            mechanisms=shape,
             vocab_size=self.tokenizer.vocab_size,
             learning_rate=_LEARNING_RATE_SHARE * recipe.learning_rate,
             length_penalty=self.manifest.length_penalty,

@@ -35,7 +35,7 @@ async function ask(text, signal) {
   const plain = await post({ instances: [text] }, signal);
   if (plain.error) return { message: `Not translated: ${plain.error}.` };
   const reason = error.includes("not found in signature def")
-    ? "this SavedModel has no explain signature. Run tf-transformer export on it to add one"
+    ? "this SavedModel has no explain signature. If its model has attention, tf-transformer export adds one"
     : error;
   return {
     translation: plain.predictions[0].translation,
