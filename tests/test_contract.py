@@ -232,6 +232,20 @@ class TestContract:
         assert_close(loaded.serve(SOURCE, TARGET), model(INPUTS))
         assert_close(loaded.serve(TARGET[:1], SOURCE[:1]), model((TARGET[:1], SOURCE[:1])))
 
+    @pytest.mark.skipif(keras.backend.backend() != "tensorflow", reason="traces a TF graph")
+    def test_a_step_in_a_graph_whose_cache_has_any_length(self, model, logits):
+        import tensorflow as tf
+
+        def unsized(x):
+            return tf.TensorSpec(
+                [n if i % 2 and x.ndim == 4 else None for i, n in enumerate(x.shape)], x.dtype
+            )
+
+        _, state = model.step(ops.array(TARGET[:, 0]), model.start(SOURCE))
+        inputs = ops.array(TARGET[:, 1]), state
+        step = tf.function(model.step, tf.nest.map_structure(unsized, inputs), autograph=False)
+        assert_close(step(*inputs)[0], logits[:, 1])
+
 
 @pytest.mark.parametrize(
     ("name", "count"),

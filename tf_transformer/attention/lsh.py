@@ -94,7 +94,8 @@ class LSH(Sparse):
     def pattern(self, num_queries: Tensor, keys: Tensor, visibility: Visibility) -> Tensor:
         num_keys, offset = ops.shape(keys)[2], visibility.offset
         places = self._sort(keys, visibility.keys)[2]
-        met = reduce(ops.logical_or, self._meetings(places[:, :, offset:], places))
+        own = ops.take(places, ops.arange(num_queries, dtype="int32") + offset, axis=2)
+        met = reduce(ops.logical_or, self._meetings(own, places))
         itself = ops.equal(all_distances(num_queries, num_keys, offset), 0)
         others = visibility.narrowed(ops.logical_and(met, ops.logical_not(itself)))
         others = others.matrix(num_queries, num_keys)

@@ -108,7 +108,7 @@ class Transformer(EncoderDecoder):
         context, cache = state
         x = self.target_embedding(ops.expand_dims(tokens, 1), offset=cache[0].length)
         x, cache = self.decoder(x, context, cache=cache, training=False)  # (rows, 1, d_model)
-        return self.logits(ops.squeeze(x, 1)), State(context, cache)
+        return self.logits(x[:, 0]), State(context, cache)
 
     def get_config(self) -> dict[str, Any]:
         config = self.encoder.get_config() | super().get_config()
