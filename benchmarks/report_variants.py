@@ -22,7 +22,7 @@ def costs(mode, by_length):
             [
                 name,
                 *(f"{row[name]['ms']:,.0f}" for row in by_length.values()),
-                f"{middle[PEER]['ms'] / middle[name]['ms']:.1f}×",
+                f"{middle[PEER]['ms'] / middle[name]['ms']:.2f}×",
                 f"{long[name]['mb']:,.0f}",
                 ", ".join(f"{long[name][unit] / short[name][unit]:.1f}×" for unit in ("ms", "mb")),
             ]
@@ -48,14 +48,14 @@ def plot(results):
         column[1].set_xlabel("tokens")
     grid[0, 0].set_ylabel("forward and backward, ms")
     grid[1, 0].set_ylabel("peak memory, MB")
-    grid[0, 0].legend()
+    figure.legend(*grid[0, 0].get_legend_handles_labels(), loc="outside upper center", ncols=6)
     return figure
 
 
 def write(results):
     page, recurrent = PAGE.with_name("variants.md"), results["recurrent"]
     learning = [
-        [f"`{flag}`" if flag else "none", f"{row['bleu']:.1f}", f"{row['loss']:.2f}"]
+        [f"`{flag}`" if flag else "the defaults", f"{row['bleu']:.1f}", f"{row['loss']:.2f}"]
         for flag, row in results["variants"].items()
     ]
     groups = [f"{group} ({count:,})" for group, count in recurrent["sentences"].items()]

@@ -33,8 +33,10 @@ def fitting(model, batches):
 
 def ours(recipe, batches):
     from tf_transformer.training.fit import compiled_model
+    from tf_transformer.training.loss import SmoothedCrossentropy
 
-    return fitting(compiled_model(recipe, recipe.vocab_size), batches)
+    loss = SmoothedCrossentropy(recipe.label_smoothing)
+    return fitting(compiled_model(recipe, recipe.model_arguments(recipe.vocab_size), loss), batches)
 
 
 def keras_hub(recipe, batches, jit_compile):

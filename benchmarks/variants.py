@@ -50,7 +50,7 @@ def trained(folder, **options):
     from tf_transformer.training.run_folder import RunFolder
 
     data = {"source": "en", "target": "de", "valid": MULTI30K / "valid"}
-    with mock.patch("tf_transformer.training.run._export"):
+    with mock.patch("tf_transformer.training.run.write_saved_model"):
         train(MULTI30K / "train", folder, **data, **options)
     return RunFolder(folder)
 

@@ -1,3 +1,4 @@
+import fcntl
 import os
 from pathlib import Path
 
@@ -30,7 +31,10 @@ def trained_run(numbers, tmp_path_factory):
     """A finished run that has learned `numbers`. Tests must not change it."""
     from tf_transformer.training import train
 
-    folder = tmp_path_factory.mktemp("trained") / "run"
-    with tiny_preset():
-        train(numbers, folder, preset="tiny", steps=500, verbose=False)
-    return folder
+    base = tmp_path_factory.getbasetemp()
+    base = base.parent if os.environ.get("PYTEST_XDIST_WORKER") else base  # one for all workers
+    with (base / "trained.lock").open("w") as lock, tiny_preset():
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not (base / "trained/run/saved_model/1").exists():
+            train(numbers, base / "trained/run", preset="tiny", steps=500, verbose=False)
+    return base / "trained/run"

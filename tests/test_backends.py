@@ -19,9 +19,10 @@ SUBSET = [
     "tests/layers/test_dropout.py::test_dropout_acts_only_in_training_and_draws_afresh",
     "tests/layers/test_in_keras_models.py::test_sequential_carries_the_mask_into_pooling[True]",
     "tests/models/test_transformer.py::test_formula[True-True]",
-    CONTRACT + "test_the_future_changes_nothing",
+    "tests/attention/test_variants.py::test_both_forms_equal_the_formula[lsh-dot-relative-True]",
+    CONTRACT + "test_the_future_changes_nothing[defaults]",
     CONTRACT + "test_cached_equals_uncached[defaults]",
-    CONTRACT + "test_a_fully_masked_row_is_finite_and_harms_no_other",
+    CONTRACT + "test_a_fully_masked_row_is_finite_and_harms_no_other[defaults]",
     CONTRACT + "test_keras_file_round_trip[own-position]",
     "tests/search/test_scripted.py::test_a_model_that_never_ends_stops_at_each_limit",
 ]

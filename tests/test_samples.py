@@ -9,16 +9,20 @@ import numpy as np
 import pytest
 
 from tests.tiny import tiny_preset
-from tf_transformer import Transformer, Translator
+from tf_transformer import Predictor, Transformer, Translator
 from tf_transformer.training import train
+from tf_transformer.training.finetuning import load_kept
+from tf_transformer.training.run_folder import RunFolder
 
 SAMPLES = sorted(Path(__file__).with_name("samples").glob("v*"))
 TEXTS, TRANSLATIONS = ["一二三。", "六五。"], ["three two one.", "five six."]
 every_version = pytest.mark.parametrize("sample", SAMPLES, ids=lambda path: path.name)
 
 
-def test_a_keras_file_with_every_layer_gives_its_outputs():
-    sample = SAMPLES[0]  # only the run folder's format has changed since
+@pytest.mark.parametrize(
+    "sample", [s for s in SAMPLES if (s / "layers.keras").exists()], ids=lambda s: s.name
+)
+def test_a_keras_file_with_the_new_layers_of_its_time_gives_its_outputs(sample):
     saved = json.loads((sample / "layers.json").read_text())
     model = keras.models.load_model(sample / "layers.keras")
     outputs = model(tuple(map(np.array, saved["inputs"])))
@@ -39,7 +43,19 @@ def test_a_saved_model_translates_and_gives_its_weights_to_keras(sample):
 @pytest.mark.parametrize("sample", SAMPLES[:-1], ids=lambda path: path.name)
 def test_a_run_trains_further_and_exports_a_new_version(sample, tmp_path):
     run = shutil.copytree(sample / "run", tmp_path / "run")
-    with tiny_preset():
+    with tiny_preset(jit_compile=False):
         exported = train(sample / "numbers.tsv", run, preset="tiny", steps=402, verbose=False)
     assert exported == run / "saved_model/2"
     assert Translator.load(run).translate(TEXTS) == TRANSLATIONS
+
+
+def test_a_fine_tuned_model_predicts_and_gives_its_weights_to_keras():
+    folder, text = SAMPLES[2] / "task_run", "the film bob lives in oslo"
+    predictor = Predictor.load(folder)
+    assert predictor.predict(text)["label"] == "oslo"
+    for model, tokenizer in (
+        (predictor.model, predictor.tokenizer),
+        load_kept(RunFolder(folder))[:2],
+    ):
+        logits = model(tokenizer.frame(tokenizer.tokenize([text])))
+        assert predictor.labels[np.argmax(logits)] == "oslo"

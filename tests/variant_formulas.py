@@ -13,7 +13,7 @@ from tests.formulas import dense, weight
 
 def score_of(name, own, head, query, key):
     if name == "general":
-        return query @ own[0][head] @ key
+        return query @ own[0].reshape(-1, len(key), len(key))[head] @ key / math.sqrt(len(key))
     if name == "additive":
         return own[0][head].ravel() @ np.tanh(query + key)
     return query @ key / math.sqrt(len(query))
@@ -109,7 +109,7 @@ def attention(layer, query, value, real, causal=False, score="dot", position=Non
     powers, seen_values = np.zeros(shape), values[:, :, None].repeat(shape[2], 2)
     if kind == "Favor":
         if score == "general":
-            queries = queries @ weight(layer.score.matrix) * math.sqrt(queries.shape[-1])
+            queries = queries @ weight(layer.score.matrix).reshape(-1, *[layer.key_dim] * 2)
         powers = favor_powers(layer.kernel, queries, keys) * visible
     of_score, of_position = ([weight(w) for w in part.weights] for part in (layer.score, table))
     for row, head, i, j in [] if kind == "Favor" else np.argwhere(visible).tolist():

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
         VectorEmbedding,
     )
     from tf_transformer.models import Transformer
+    from tf_transformer.tasks.predictor import Predictor
 
 __version__ = "0.1.0"
 __all__ = [
@@ -36,6 +37,7 @@ __all__ = [
     "MultiHeadAttention",
     "PatchEmbedding",
     "PositionalEmbedding",
+    "Predictor",
     "Transformer",
     "Translator",
     "VectorEmbedding",
@@ -44,6 +46,7 @@ __all__ = [
 _HOMES = dict.fromkeys(__all__, "layers") | {
     "InputError": "errors",
     "MultiHeadAttention": "attention",
+    "Predictor": "tasks.predictor",
     "Transformer": "models",
     "Translator": "export.translator",
 }

@@ -48,6 +48,15 @@ def describe(choice: Choice) -> Any:
     return keras.saving.serialize_keras_object(choice) if isinstance(choice, Variant) else choice
 
 
+def describe_plainly(choice: Choice) -> Any:
+    """`describe`, less the parts that differ from one process to the next."""
+    description = describe(choice)
+    if not isinstance(description, dict):
+        return description
+    config = {k: v for k, v in description["config"].items() if k not in ("name", "dtype")}
+    return {k: v for k, v in description.items() if k != "shared_object_id"} | {"config": config}
+
+
 def create(
     keyword: str,
     choice: Choice,
@@ -78,6 +87,13 @@ def split_extras(result: Any, has_scores: bool, has_cache: bool) -> tuple[Tensor
     if not (has_scores or has_cache):
         return result, None, None
     return result[0], result[1] if has_scores else None, result[-1] if has_cache else None
+
+
+def unit_mean_square(x: Tensor, epsilon: float) -> Tensor:
+    """Scales each vector. The squares are in float32, where they cannot overflow."""
+    wide = keras.ops.cast(x, "float32")
+    scale = keras.ops.rsqrt(keras.ops.mean(wide * wide, axis=-1, keepdims=True) + epsilon)
+    return keras.ops.cast(wide * scale, x.dtype)
 
 
 def require_positive(**sizes: Any) -> None:

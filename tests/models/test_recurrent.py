@@ -52,7 +52,7 @@ def attend(layer, kind, state, context):
     if kind == "bahdanau":
         logits = np.tanh(query + keys) @ weight(layer.score.vector).ravel()
     else:
-        logits = query @ weight(layer.score.matrix)[0] @ keys.T
+        logits = query @ weight(layer.score.matrix) @ keys.T / UNITS**0.5
     bell = 1
     if kind == "luong-local":
         share = sigmoid(np.tanh(query @ weight(layer.kernel.matrix)) @ weight(layer.kernel.vector))

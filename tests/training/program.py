@@ -1,5 +1,6 @@
 """`train` with the tiny preset, as a process that a test can kill or join to a cluster."""
 
+import gc
 import json
 import os
 import signal
@@ -65,4 +66,5 @@ def main(data, out, changes=None, devices=1, die=None, export=False, every=0, **
 
 
 if __name__ == "__main__":
+    gc.disable()  # the process is short-lived, and starts sooner
     main(*sys.argv[1:3], **json.loads(sys.argv[3]))

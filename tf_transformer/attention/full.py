@@ -48,19 +48,21 @@ def full_attention(
     logits = score(queries, keys)  # (batch, heads, queries, keys)
     logits = position.add_to_logits(logits, queries, visibility.offset)
     visible = visibility.matrix(ops.shape(queries)[2], ops.shape(keys)[2])
-    weights = ops.cast(masked_softmax(logits, visible), values.dtype)
+    all_see_a_key = visibility.keys is None and visibility.pairs is None
+    weights = ops.cast(masked_softmax(logits, visible, all_see_a_key), values.dtype)
     kept = dropout(weights)
     mixed = ops.matmul(kept, values)  # (batch, heads, queries, head_dim)
     return position.add_to_values(mixed, kept, visibility.offset), weights
 
 
-def masked_softmax(logits: Tensor, visible: Tensor) -> Tensor:
+def masked_softmax(logits: Tensor, visible: Tensor, all_see_a_key: bool = False) -> Tensor:
     """Softmax over the visible keys. A query that sees no key gets all zeros."""
     logits = ops.cast(logits, keras.backend.result_type(logits.dtype, "float32"))  # -1e9 must fit
     if visible is None:
         return _softmax(logits)
     visible = ops.cast(visible, logits.dtype)
-    return _softmax(hide(logits, visible)) * visible
+    weights = _softmax(hide(logits, visible))
+    return weights if all_see_a_key else weights * visible
 
 
 def hide(logits: Tensor, visible: Tensor) -> Tensor:

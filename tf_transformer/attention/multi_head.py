@@ -22,6 +22,7 @@ from tf_transformer.base import (
     create,
     describe,
     require_positive,
+    unit_mean_square,
     with_extras,
 )
 from tf_transformer.dense import Dense
@@ -46,6 +47,7 @@ class MultiHeadAttention(Layer):
             defaults to the query's width, and with neither it is 512.
         key_dim: The width of one head, as in Keras.
         dropout_rate: Dropout on the attention weights.
+        use_bias: Whether the four projections have biases.
         score: `"dot"`, `"general"`, `"additive"` or a `Score`.
         position: `"relative"`, `"rotary"`, `"t5"`, None or a `Position`. `"sinusoidal"` and
             `"learned"` belong to the embedding, and do nothing here.
@@ -75,6 +77,7 @@ class MultiHeadAttention(Layer):
         *,
         key_dim: int | None = None,
         dropout_rate: float = 0.0,
+        use_bias: bool = True,
         score: Choice = "dot",
         position: Choice = None,
         attention: Choice = "full",
@@ -91,7 +94,7 @@ class MultiHeadAttention(Layer):
             require_positive(d_model=d_model)
         require_positive(num_heads=num_heads, key_dim=key_dim)
         self.num_heads, self.d_model, self.key_dim = num_heads, d_model, key_dim
-        self.dropout_rate = dropout_rate
+        self.dropout_rate, self.use_bias = dropout_rate, use_bias
         self._choices = {
             "score": describe(score),
             "position": describe(position),
@@ -101,10 +104,10 @@ class MultiHeadAttention(Layer):
         self.position = create("position", position, Position, POSITIONS, self)
         self.kernel = create("attention", attention, Kernel, KERNELS, self)
         self.kernel.require_compatible(self.score, self.position, dropout_rate)
-        self.query_dense = Dense(num_heads * key_dim, **self.named("query"))
+        self.query_dense = Dense(num_heads * key_dim, None, use_bias, **self.named("query"))
         if not self.kernel.keys_are_queries:
-            self.key_dense = Dense(num_heads * key_dim, **self.named("key"))
-        self.value_dense = Dense(num_heads * key_dim, **self.named("value"))
+            self.key_dense = Dense(num_heads * key_dim, None, use_bias, **self.named("key"))
+        self.value_dense = Dense(num_heads * key_dim, None, use_bias, **self.named("value"))
         self.dropout = keras.layers.Dropout(dropout_rate, **self.named("dropout"))
 
     def build(
@@ -118,7 +121,7 @@ class MultiHeadAttention(Layer):
             self.key_dense.build(key_shape or value_shape)
         self.value_dense.build(value_shape)
         width = self.d_model or query_shape[-1]
-        self.output_dense = Dense(width, **self.named("output"))
+        self.output_dense = Dense(width, None, self.use_bias, **self.named("output"))
         self.output_dense.build((None, None, self.num_heads * self.key_dim))
         for variant in (self.score, self.position, self.kernel):
             if not variant.built:  # a position may be shared
@@ -179,7 +182,7 @@ class MultiHeadAttention(Layer):
 
     def _project(self, value: Tensor, key: Tensor, offset: Tensor) -> tuple[Tensor, Tensor]:
         if self.kernel.keys_are_queries:
-            keys = _unit_mean_square(self._split_heads(self.query_dense(value)))
+            keys = unit_mean_square(self._split_heads(self.query_dense(value)), 1e-6)
         else:
             keys = self._split_heads(self.key_dense(value if key is None else key))
         return self.position.rotate(keys, offset), self._split_heads(self.value_dense(value))
@@ -213,10 +216,6 @@ class MultiHeadAttention(Layer):
             "d_model": self.d_model,
             "key_dim": self.key_dim,
             "dropout_rate": self.dropout_rate,
+            "use_bias": self.use_bias,
             **self._choices,
         }
-
-
-def _unit_mean_square(x: Tensor) -> Tensor:
-    wide = ops.cast(x, "float32")
-    return ops.cast(wide * ops.rsqrt(ops.mean(wide * wide, -1, keepdims=True) + 1e-6), x.dtype)

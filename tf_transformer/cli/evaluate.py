@@ -1,4 +1,4 @@
-"""Score a translator with sacreBLEU and chrF."""
+"""Score a translator with sacreBLEU and chrF, or another model with its task's measures."""
 
 import argparse
 import json
@@ -9,7 +9,7 @@ from tf_transformer.cli import shared
 from tf_transformer.data.corpus import read_corpus
 from tf_transformer.data.report import summary
 from tf_transformer.errors import InputError, printable
-from tf_transformer.export.manifest import Manifest, find_saved_model
+from tf_transformer.export.manifest import TaskManifest, find_saved_model, read_manifest
 from tf_transformer.export.threads import share_cores
 
 
@@ -22,12 +22,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         choices=["13a", "zh", "intl", "char", "none"],
         help="sacreBLEU's tokeniser (default: zh for Chinese output, else 13a)",
     )
+    parser.add_argument("--task", choices=shared.TASKS, help="default: the model's own")
     parser.add_argument("--json", action="store_true", help="print one JSON object")
 
 
 def run(arguments: argparse.Namespace) -> None:
     folder = find_saved_model(arguments.model)
-    manifest = Manifest.read(folder)
+    manifest = read_manifest(folder)
+    if isinstance(manifest, TaskManifest):
+        return _run_task(arguments)
+    if arguments.task:
+        raise InputError(f"{arguments.model} is a translator: leave out --task")
     source, target = arguments.source or manifest.source, arguments.target or manifest.target
     if source != target and (source, target) == (manifest.target, manifest.source):
         raise InputError(f"the model translates {target} → {source}: swap --source and --target")
@@ -41,6 +46,22 @@ def run(arguments: argparse.Namespace) -> None:
         print(*map(printable, summary("scoring", corpus)), sep="\n", file=sys.stderr)
     scores = evaluate(Translator.load(folder), corpus.pairs, arguments.beam, arguments.tokenize)
     print(json.dumps(scores) if arguments.json else as_lines(scores))
+
+
+def _run_task(arguments: argparse.Namespace) -> None:
+    if len(arguments.data) > 1:
+        raise InputError("a task is scored on one file: join them, or score each")
+    shared.load_tensorflow()
+    from tf_transformer import Predictor
+
+    options = {
+        name: getattr(arguments, name) for name in ("task", "columns", "encoding", "delimiter")
+    }
+    scores = Predictor.load(arguments.model).evaluate(arguments.data[0], **options)
+    for reason, count in scores["skipped"].items():
+        print(f"skipped {count:,} ({reason})", file=sys.stderr)
+    lines = [f"{name} {score:.2f}" for name, score in scores.items() if isinstance(score, float)]
+    print(json.dumps(scores) if arguments.json else "\n".join(lines))
 
 
 def evaluate(

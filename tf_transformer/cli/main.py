@@ -9,10 +9,34 @@ from collections.abc import Sequence
 from typing import Any, NoReturn
 
 from tf_transformer import __version__
-from tf_transformer.cli import demo, evaluate, export, inspect, serve, train, translate
+from tf_transformer.cli import (
+    demo,
+    evaluate,
+    export,
+    finetune,
+    generate,
+    import_,
+    inspect,
+    predict,
+    serve,
+    train,
+    translate,
+)
 from tf_transformer.errors import InputError, printable
 
-_COMMANDS = (demo, train, translate, evaluate, export, serve, inspect)
+_COMMANDS = (
+    demo,
+    train,
+    translate,
+    evaluate,
+    export,
+    serve,
+    inspect,
+    import_,
+    finetune,
+    generate,
+    predict,
+)
 
 
 class _Parser(argparse.ArgumentParser):
@@ -21,12 +45,12 @@ class _Parser(argparse.ArgumentParser):
 
 
 def _parse(argv: Sequence[str]) -> argparse.Namespace:
-    parser = _Parser(prog="tf-transformer", description="Train and use Transformer translators.")
+    parser = _Parser(prog="tf-transformer", description="Train and use Transformers.")
     parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
     subparsers = parser.add_subparsers(required=True, metavar="COMMAND")
     parsers = {}
     for command in _COMMANDS:
-        name = command.__name__.rpartition(".")[2]
+        name = command.__name__.rpartition(".")[2].rstrip("_")
         parsers[name] = subparsers.add_parser(
             name, help=command.__doc__, description=command.__doc__, allow_abbrev=False
         )

@@ -14,6 +14,8 @@ DATA_HELP = (
     ".gz or .zip; or the prefix of PREFIX.<source> and PREFIX.<target>"
 )
 MODEL_HELP = "a run folder, a SavedModel folder, or a shipped translator such as zh-en"
+TASK_MODEL_HELP = "a folder that import or finetune wrote"
+TASKS = ("classify", "tag", "answer", "summarize", "generate")
 
 
 def add_data(parser: argparse.ArgumentParser) -> None:
@@ -21,11 +23,14 @@ def add_data(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("data", nargs="+", metavar="DATA", help=DATA_HELP)
     parser.add_argument("--source", metavar="L", help="the language to translate from, such as en")
     parser.add_argument("--target", metavar="L", help="the language to translate into")
+    add_table_hints(parser, "the source's and the target's heading, or number from 1")
+
+
+def add_table_hints(parser: argparse.ArgumentParser, columns: str) -> None:
+    """Adds `--encoding`, `--delimiter` and `--columns`."""
     add_encoding(parser)
     parser.add_argument("--delimiter", metavar="C", help="between cells: a character, or tab")
-    parser.add_argument(
-        "--columns", metavar="A,B", help="the source's and the target's heading, or number from 1"
-    )
+    parser.add_argument("--columns", metavar="A,B", help=columns)
 
 
 def add_encoding(parser: argparse.ArgumentParser) -> None:

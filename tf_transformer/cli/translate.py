@@ -40,7 +40,7 @@ def run(arguments: argparse.Namespace) -> None:
     from tf_transformer import Translator
 
     translator = Translator.load(folder)
-    batches = [arguments.texts] if arguments.texts else _standard_input(translator.source, encoding)
+    batches = [arguments.texts] if arguments.texts else standard_input(translator.source, encoding)
     if picture is not None:
         first_texts = list(islice(chain.from_iterable(batches), 2))
         if len(first_texts) != 1 or not first_texts[0].strip():
@@ -51,7 +51,7 @@ def run(arguments: argparse.Namespace) -> None:
         print(*translator.translate(batch, arguments.beam), sep="\n", flush=True)
 
 
-def _standard_input(language: str, encoding: str | None) -> Iterator[list[str]]:
+def standard_input(language: str | None, encoding: str | None) -> Iterator[list[str]]:
     """The lines that have arrived: one when they are typed, and 64 KB of them from a file."""
     stream, count = sys.stdin.buffer, 0
     size = os.fstat(stream.fileno()).st_size if stream.seekable() else 0

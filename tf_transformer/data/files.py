@@ -100,6 +100,19 @@ def zip_members(path: Path) -> list[CorpusFile]:
     return [CorpusFile(path, name) for name in names if not _is_clutter(PurePosixPath(name))]
 
 
+def find_file(path: Path) -> CorpusFile:
+    """The file itself, a zip's only file, or the member that `archive.zip/member` names."""
+    archive = next((p for p in (path, *path.parents) if p.is_file()), None)
+    if archive is None or archive.suffix.lower() in (".xlsx", ".xlsm") or not is_zip(archive):
+        return CorpusFile(path)
+    members = zip_members(archive)
+    chosen = [file for file in members if path in (archive, Path(str(file)))]
+    if len(chosen) != 1:
+        names = ", ".join(str(file.member) for file in members[:6]) or "no file"
+        raise InputError(f"{archive} holds {names}: name one, as {archive}/NAME")
+    return chosen[0]
+
+
 def _is_clutter(member: PurePosixPath) -> bool:
     return "__MACOSX" in member.parts or member.name.lower().startswith((".", "_", *_PAPERWORK))
 

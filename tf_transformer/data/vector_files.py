@@ -8,12 +8,11 @@ import re
 from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import chain
-from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
 
-from tf_transformer.data.files import CorpusFile, is_zip, zip_members
+from tf_transformer.data.files import CorpusFile
 from tf_transformer.errors import InputError
 
 Row = tuple[str, Callable[[], np.ndarray]]  # most words are not wanted, so numbers are read late
@@ -28,19 +27,6 @@ _NOT_VECTORS = {
     b"\x80": "is a pickle, which is never opened: write it with gensim's save_word2vec_format",
     b"\xba\x16\x4f\x2f": "is a fastText model: use its .vec file",
 }
-
-
-def find_file(path: Path) -> CorpusFile:
-    """The file itself, a zip's only file, or the member that `archive.zip/member` names."""
-    archive = next((p for p in (path, *path.parents) if p.is_file()), None)
-    if archive is None or not is_zip(archive):
-        return CorpusFile(path)
-    members = zip_members(archive)
-    chosen = [file for file in members if path in (archive, Path(str(file)))]
-    if len(chosen) != 1:
-        names = ", ".join(str(file.member) for file in members[:6]) or "no file"
-        raise InputError(f"{archive} holds {names}: name one, as {archive}/NAME")
-    return chosen[0]
 
 
 def read_rows(file: CorpusFile) -> Iterator[Row]:

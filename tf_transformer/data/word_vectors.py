@@ -9,7 +9,8 @@ from pathlib import Path
 
 import numpy as np
 
-from tf_transformer.data.vector_files import Row, find_file, read_rows
+from tf_transformer.data.files import find_file
+from tf_transformer.data.vector_files import Row, read_rows
 from tf_transformer.errors import InputError
 
 _SPECIAL = re.compile(r"|\[(PAD|UNK|CLS|SEP|MASK)\]|<(pad|unk|/?s|0x..)>|▁")
@@ -91,7 +92,8 @@ def _look_up(words: dict[int, str], rows: Iterator[Row]) -> tuple[dict[int, np.n
     for index, word in words.items():
         exact_ids[word.removeprefix("▁")].append(index)
         lower_ids[word.removeprefix("▁").lower()].append(index)
-    exact, lower = {}, {}
+    exact: dict[int, np.ndarray] = {}
+    lower: dict[int, np.ndarray] = {}
     for word, read_vector in rows:
         if word in exact_ids or word in lower_ids:  # popping lets a word's first row win
             vector = read_vector()

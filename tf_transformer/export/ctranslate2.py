@@ -14,7 +14,14 @@ from tf_transformer.layers.residual import NORM_EPSILON
 from tf_transformer.models import EncoderDecoder, Transformer
 from tf_transformer.text.tokenizer import Tokenizer
 
-_SUPPORTED = {"score": "dot", "position": "sinusoidal", "attention": "full", "activation": "relu"}
+_SUPPORTED = {
+    "score": "dot",
+    "position": "sinusoidal",
+    "attention": "full",
+    "activation": "relu",
+    "norm": "layer",
+    "gated": False,
+}
 
 
 def write_ctranslate2(

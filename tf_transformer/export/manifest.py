@@ -1,8 +1,8 @@
-"""What a saved translator says about itself, and where to find one."""
+"""What a saved model says about itself, and where to find one."""
 
 import json
 import os
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +11,10 @@ from tf_transformer.errors import InputError
 FORMAT_VERSION = 1
 MANIFEST_FILE = "assets.extra/translator.json"
 TOKENIZER_FILE = "assets.extra/tokenizer.model"
+TASK_FILE = "assets.extra/task.json"
+VOCABULARY_FILE = "assets.extra/vocabulary.json"
+DEFAULT_NEW_TOKENS = 64
+MAX_NEW_TOKENS = 1024
 DEFAULT_BEAM_SIZE = 4
 MAX_BEAM_SIZE = 64
 MAX_SOURCE_TOKENS = 1024
@@ -31,19 +35,54 @@ class Manifest:
 
     def write(self, folder: Path) -> None:
         """Writes the manifest into a SavedModel's folder."""
-        fields = {"format_version": FORMAT_VERSION, **asdict(self)}
-        (folder / MANIFEST_FILE).write_text(json.dumps(fields, indent=2) + "\n", "utf-8")
+        _write(self, folder / MANIFEST_FILE)
 
     @classmethod
     def read(cls, folder: Path) -> "Manifest":
         """Reads the manifest of a SavedModel's folder."""
-        path = folder / MANIFEST_FILE
-        if not path.is_file():
-            raise InputError(f"{folder} is a SavedModel, but not one that tf-transformer exported")
-        try:
-            return cls(**read_versioned_json(path, FORMAT_VERSION))
-        except TypeError:
-            raise InputError(f"{path} is damaged: export the model again") from None
+        if isinstance(manifest := read_manifest(folder), TaskManifest):
+            remedy = "use predict or generate, or import T5 with --source and --target"
+            raise InputError(f"{folder} holds a model for {manifest.task}, no translator: {remedy}")
+        return manifest
+
+
+@dataclass(frozen=True)
+class TaskManifest:
+    """All that any other model is, apart from its weights and its tokeniser."""
+
+    task: str
+    model: dict[str, Any]  # the model's arguments
+    max_length: int  # in tokens, special ones included
+    labels: list[str] = field(default_factory=list)
+    prefix: str = ""  # goes before every prompt
+    steps: int = 0  # how long these weights were fine-tuned
+
+    def write(self, folder: Path) -> None:
+        """Writes the manifest into a SavedModel's folder."""
+        _write(self, folder / TASK_FILE)
+
+    @classmethod
+    def read(cls, folder: Path) -> "TaskManifest":
+        """Reads the manifest of a SavedModel's folder."""
+        if isinstance(manifest := read_manifest(folder), Manifest):
+            raise InputError(f"{folder} holds a translator: use translate, or Translator")
+        return manifest
+
+
+def _write(manifest: Manifest | TaskManifest, path: Path) -> None:
+    fields = {"format_version": FORMAT_VERSION, **asdict(manifest)}
+    path.write_text(json.dumps(fields, indent=2) + "\n", "utf-8")
+
+
+def read_manifest(folder: Path) -> Manifest | TaskManifest:
+    """The manifest of either kind of SavedModel."""
+    for kind, path in ((Manifest, folder / MANIFEST_FILE), (TaskManifest, folder / TASK_FILE)):
+        if path.is_file():
+            try:
+                return kind(**read_versioned_json(path, FORMAT_VERSION))
+            except TypeError:
+                raise InputError(f"{path} is damaged: export the model again") from None
+    raise InputError(f"{folder} is a SavedModel, but not one that tf-transformer exported")
 
 
 def read_versioned_json(path: Path, newest: int) -> dict[str, Any]:
@@ -72,6 +111,13 @@ def versions(base: Path) -> list[Path]:
     """The numbered SavedModels in a folder, oldest first."""
     folders = (graph.parent for graph in base.glob("*/saved_model.pb"))
     return sorted((f for f in folders if f.name.isdecimal()), key=lambda f: int(f.name))
+
+
+def is_exported(model: str | os.PathLike[str]) -> bool:
+    """Whether this is a folder of ours, and not a published checkpoint."""
+    path = Path(model).expanduser()
+    ours = ("saved_model.pb", "settings.json")
+    return any((path / name).is_file() for name in ours) or bool(versions(path))
 
 
 def find_saved_model(model: str | os.PathLike[str]) -> Path:

@@ -1,6 +1,7 @@
 """Writes a translator as a SavedModel that needs only tensorflow and tensorflow-text."""
 
 from pathlib import Path
+from typing import Any
 
 import tensorflow as tf
 
@@ -31,17 +32,12 @@ def write_saved_model(
         return tf.reshape(serve(tf.reshape(text, [-1]))["translation"], tf.shape(text))
 
     module = tf.Module()
-    # Only the variables: tracking the Keras model would save its optimiser's state as well.
-    module.weights = {name: weight.value for name, weight in named_weights(model).items()}
-    module.tokenizer = tokenizer
     module.__call__ = call
     signatures = {"serving_default": serve, "greedy": graph.greedy, "beam": graph.beam}
     if model.has_cross_attention:
         signatures["explain"] = explainer(graph)
     with new_folder(folder) as scratch:
-        options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
-        tf.saved_model.save(module, str(scratch), signatures, options)
-        (scratch / TOKENIZER_FILE).parent.mkdir()
+        save(module, model, tokenizer, signatures, scratch)
         (scratch / TOKENIZER_FILE).write_bytes(tokenizer.model)
         manifest.write(scratch)
         write_warm_up(scratch)
@@ -50,10 +46,27 @@ def write_saved_model(
 def read_saved_model(folder: Path) -> tuple[EncoderDecoder, Tokenizer, Manifest]:
     """What `write_saved_model` was given. Only the weights are read, not the graph."""
     manifest = Manifest.read(folder)
-    model = create_model(manifest.model)
+    return read_model(manifest.model, folder), Tokenizer.read(folder / TOKENIZER_FILE), manifest
+
+
+def save(
+    module: tf.Module, model: Any, tokenizer: tf.Module, signatures: dict[str, Any], folder: Path
+) -> None:
+    """Saves the module with these parts, and makes the folder for our own files."""
+    # Only the variables: tracking the Keras model would save its optimiser's state as well.
+    module.weights = {name: weight.value for name, weight in named_weights(model).items()}
+    module.tokenizer = tokenizer
+    options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
+    tf.saved_model.save(module, str(folder), signatures, options)
+    (folder / TOKENIZER_FILE).parent.mkdir()
+
+
+def read_model(arguments: dict[str, Any], folder: Path) -> Any:
+    """A Keras model with a SavedModel's weights."""
+    model = create_model(arguments)
     try:
         read = tf.train.load_checkpoint(str(folder / "variables" / "variables")).get_tensor
         load_weights(model, lambda name: read(f"weights/{name}/.ATTRIBUTES/VARIABLE_VALUE"))
     except (ValueError, IndexError, tf.errors.OpError) as error:
         raise InputError(f"the weights in {folder} are damaged: export them again") from error
-    return model, Tokenizer.read(folder / TOKENIZER_FILE), manifest
+    return model

@@ -14,6 +14,7 @@ import numpy as np
 import tensorflow as tf
 
 from tf_transformer.errors import InputError
+from tf_transformer.export.loading import load
 from tf_transformer.export.manifest import (
     DEFAULT_BEAM_SIZE,
     MAX_BEAM_SIZE,
@@ -55,10 +56,7 @@ class Translator:
         self._folder, self._manifest = folder, Manifest.read(folder)
         self.source, self.target = self._manifest.source, self._manifest.target
         self.tokenizer = Tokenizer.read(folder / TOKENIZER_FILE)
-        try:
-            self._saved = tf.saved_model.load(str(folder))
-        except (OSError, RuntimeError, IndexError, ValueError, tf.errors.OpError) as error:
-            raise InputError(f"the SavedModel in {folder} is damaged: export it again") from error
+        self._saved = load(folder)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Translator:

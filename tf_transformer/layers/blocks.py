@@ -9,7 +9,7 @@ from tf_transformer.attention import KeyValueCache, MultiHeadAttention
 from tf_transformer.attention.masks import both
 from tf_transformer.base import Choice, Layer, Shape, Tensor, describe, split_extras, with_extras
 from tf_transformer.layers.feed_forward import FeedForward
-from tf_transformer.layers.residual import Residual
+from tf_transformer.layers.residual import NORM_EPSILON, Residual
 
 
 class Block(Layer):
@@ -29,6 +29,11 @@ class Block(Layer):
         score: Choice = "dot",
         position: Choice = None,
         attention: Choice = "full",
+        key_dim: int | None = None,
+        gated: bool = False,
+        use_bias: bool = True,
+        norm: str = "layer",
+        norm_epsilon: float = NORM_EPSILON,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
@@ -39,18 +44,25 @@ class Block(Layer):
             "position": describe(position),
             "attention": describe(attention),
         }
+        self._projections: dict[str, Any] = {"key_dim": key_dim, "use_bias": use_bias}
+        self._norm = (norm, norm_epsilon)
         self.self_attention = MultiHeadAttention(
-            num_heads, d_model, **self._choices, **self.named("self_attention")
+            num_heads, d_model, **self._choices, **self._projections, **self.named("self_attention")
         )
         self.self_attention.position.in_decoder = self.is_decoder
         self.self_residual = self._residual("self_residual")
         self.feed_forward = FeedForward(
-            d_model, dff, activation=activation, **self.named("feed_forward")
+            d_model,
+            dff,
+            activation=activation,
+            gated=gated,
+            use_bias=use_bias,
+            **self.named("feed_forward"),
         )
         self.feed_forward_residual = self._residual("feed_forward_residual")
 
     def _residual(self, name: str) -> Residual:
-        return Residual(self.dropout_rate, self.norm_first, **self.named(name))
+        return Residual(self.dropout_rate, self.norm_first, *self._norm, **self.named(name))
 
     def build(self, x_shape: Shape) -> None:
         if x_shape[-1] != self.d_model:
@@ -85,6 +97,10 @@ class Block(Layer):
             "dropout_rate": self.dropout_rate,
             "norm_first": self.norm_first,
             "activation": self.feed_forward.get_config()["activation"],
+            "gated": self.feed_forward.gated,
+            "norm": self._norm[0],
+            "norm_epsilon": self._norm[1],
+            **self._projections,
             **self._choices,
         }
 
@@ -95,12 +111,13 @@ class EncoderLayer(Block):
 
     Args:
         d_model: The width of the input and the output.
-        num_heads: Attention heads, each `d_model / num_heads` wide.
+        num_heads: Attention heads, each `d_model / num_heads` wide unless `key_dim` says otherwise.
         dff: The feed-forward layer's hidden width.
         dropout_rate: Dropout on each sublayer's output.
         norm_first: Normalises before each sublayer instead of after its residual.
-        activation: The feed-forward layer's activation.
-        score, position, attention: As in `MultiHeadAttention`.
+        norm, norm_epsilon: `"layer"` or `"rms"`, and what is added under its root.
+        activation, gated: As in `FeedForward`.
+        score, position, attention, key_dim, use_bias: As in `MultiHeadAttention`.
 
     Call arguments:
         x: `(batch, length, d_model)`.
@@ -163,6 +180,7 @@ class DecoderLayer(Block):
             self.num_heads,
             self.d_model,
             score=self._choices["score"],
+            **self._projections,
             **self.named("cross_attention"),
         )
         self.cross_attention.build(x_shape, context_shape)

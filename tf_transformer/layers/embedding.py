@@ -20,10 +20,12 @@ class PositionalEmbedding(Layer):
         position: `"sinusoidal"`, `"learned"`, None or a `Position`. `"relative"`, `"rotary"` and
             `"t5"` act inside attention, and add nothing here.
         frozen: Keeps the words' vectors out of training. Learned positions still train.
+        scaled: False leaves out the √d_model.
+        pad_id: The id of padding. Use -1 for a vocabulary in which every id is a token.
 
     Call arguments:
         ids: `(batch, length)`.
-        offset: The first token's position, for a cached step.
+        offset: The first token's position, for a cached step: one number, or `(batch, 1)`.
 
     >>> tuple(PositionalEmbedding(vocab_size=100, d_model=16)(ops.array([[7, 8, 0]])).shape)
     (1, 3, 16)
@@ -36,12 +38,15 @@ class PositionalEmbedding(Layer):
         *,
         position: Choice = "sinusoidal",
         frozen: bool = False,
+        scaled: bool = True,
+        pad_id: int = 0,
         **kwargs: Any,
     ) -> None:
         # Ids that arrive as floats would lose digits if they were cast to half precision.
         super().__init__(**kwargs | {"autocast": False})
         require_positive(vocab_size=vocab_size, d_model=d_model)
         self.vocab_size, self.d_model, self.frozen = vocab_size, d_model, frozen
+        self.scaled, self.pad_id = scaled, pad_id
         self._position_choice = describe(position)
         self.position = create("position", position, Position, POSITIONS, self)
 
@@ -58,7 +63,7 @@ class PositionalEmbedding(Layer):
             raise ValueError(f"vectors must be (vocab_size, d_model), not {table.shape}")
         layer = cls(*table.shape, **kwargs)
         layer.build((None, None))
-        layer.embeddings.assign(table / layer.d_model**0.5)
+        layer.embeddings.assign(table / layer.d_model**0.5 if layer.scaled else table)
         return layer
 
     def build(self, ids_shape: Shape) -> None:
@@ -75,7 +80,7 @@ class PositionalEmbedding(Layer):
 
     def call(self, ids: Tensor, offset: Tensor = 0) -> Tensor:
         x = ops.take(self.embeddings, ops.cast(ids, "int32"), axis=0)  # (batch, length, d_model)
-        x = self.position.add_to_embeddings(x * self.d_model**0.5, offset)
+        x = self.position.add_to_embeddings(x * self.d_model**0.5 if self.scaled else x, offset)
         return ops.cast(x, self.compute_dtype)
 
     def logits(self, x: Tensor) -> Tensor:
@@ -83,7 +88,7 @@ class PositionalEmbedding(Layer):
         return ops.matmul(x, ops.transpose(ops.cast(self.embeddings, x.dtype)))
 
     def compute_mask(self, ids: Tensor, mask: Tensor = None) -> Tensor:
-        return ops.not_equal(ids, 0)
+        return ops.not_equal(ids, self.pad_id)
 
     def compute_output_shape(self, ids_shape: Shape) -> Shape:
         return (*ids_shape, self.d_model)
@@ -94,4 +99,6 @@ class PositionalEmbedding(Layer):
             "d_model": self.d_model,
             "position": self._position_choice,
             "frozen": self.frozen,
+            "scaled": self.scaled,
+            "pad_id": self.pad_id,
         }

@@ -20,7 +20,7 @@ from tf_transformer.base import (
 from tf_transformer.layers.blocks import Block, DecoderLayer, EncoderLayer
 from tf_transformer.layers.dropout import Dropout
 from tf_transformer.layers.embedding import PositionalEmbedding
-from tf_transformer.layers.residual import NORM_EPSILON
+from tf_transformer.layers.residual import NORM_EPSILON, create_norm
 
 Caches = tuple[KeyValueCache, ...]  # one for each block
 
@@ -44,11 +44,18 @@ class Stack(Layer):
         score: Choice = "dot",
         position: Choice = "sinusoidal",
         attention: Choice = "full",
+        key_dim: int | None = None,
+        gated: bool = False,
+        use_bias: bool = True,
+        norm: str = "layer",
+        norm_epsilon: float = NORM_EPSILON,
+        share_layers: bool = False,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs | {"autocast": False})  # ids must not become half precision
         require_positive(num_layers=num_layers)
-        self.d_model, self.vocab_size = d_model, vocab_size
+        self.d_model, self.vocab_size, self.num_layers = d_model, vocab_size, num_layers
+        self.share_layers = share_layers
         self.embedding = None
         if vocab_size is not None:
             self.embedding = PositionalEmbedding(
@@ -66,18 +73,25 @@ class Stack(Layer):
                 score=score,
                 position=position,
                 attention=attention,
+                key_dim=key_dim,
+                gated=gated,
+                use_bias=use_bias,
+                norm=norm,
+                norm_epsilon=norm_epsilon,
                 **self.named(f"block_{index}"),
             )
-            for index in range(num_layers)
+            for index in range(1 if share_layers else num_layers)
         ]
         first_position = self.blocks[0].self_attention.position
         for block in self.blocks[1:] if first_position.shared_by_blocks else ():
             del block.self_attention.position  # or Keras would go on tracking the old one
             block.self_attention.position = first_position
         # With `norm_first`, nothing else would normalise the last block's output.
-        self.norm = None
-        if norm_first:
-            self.norm = keras.layers.LayerNormalization(epsilon=NORM_EPSILON, **self.named("norm"))
+        self.norm = create_norm(norm, norm_epsilon, self) if norm_first else None
+
+    def _in_order(self) -> list[Any]:
+        """The block of each layer."""
+        return list(self.blocks) * (self.num_layers // len(self.blocks))
 
     def _build(self, x_shape: Shape, *context_shape: Shape | None) -> None:
         if self.embedding is not None:
@@ -107,7 +121,7 @@ class Stack(Layer):
             x = self.embedding(x, offset=0 if cache is None else cache[0].length)
         x = self.dropout(x, training=training)
         all_weights, new_cache = [], []
-        for index, block in enumerate(self.blocks):
+        for index, block in enumerate(self._in_order()):
             result = block(
                 x,
                 x_mask=mask,
@@ -127,7 +141,7 @@ class Stack(Layer):
 
     def empty_cache(self, batch_size: Tensor) -> Caches:
         """The `cache` that the first step takes."""
-        return tuple(block.self_attention.empty_cache(batch_size) for block in self.blocks)
+        return tuple(block.self_attention.empty_cache(batch_size) for block in self._in_order())
 
     def compute_mask(self, x: Tensor, mask: Tensor = None) -> Tensor:
         return mask if self.embedding is None else both(self.embedding.compute_mask(x), mask)
@@ -136,7 +150,7 @@ class Stack(Layer):
         return (*x_shape[:2], self.d_model)
 
     def get_config(self) -> dict[str, Any]:
-        sizes = {"num_layers": len(self.blocks), "vocab_size": self.vocab_size}
+        sizes = {name: getattr(self, name) for name in ("num_layers", "vocab_size", "share_layers")}
         return self.blocks[0].get_config() | super().get_config() | sizes
 
 
@@ -150,6 +164,7 @@ class Encoder(Stack):
 
     Args:
         num_layers: How many blocks.
+        share_layers: One block's weights serve in every layer, as in ALBERT.
         vocab_size: If set, the input is ids `(batch, length)` and a `PositionalEmbedding` comes
             first. If None, the input is vectors `(batch, length, d_model)` that already have
             their positions added.
@@ -179,7 +194,7 @@ class Encoder(Stack):
         training: bool | None = None,
     ) -> Any:
         masks = {"attention_mask": attention_mask, "use_causal_mask": use_causal_mask}
-        arguments = [masks] * len(self.blocks)
+        arguments = [masks] * self.num_layers
         return self._run(x, both(mask, x_mask), return_attention_scores, cache, training, arguments)
 
 
@@ -213,9 +228,11 @@ class Decoder(Stack):
         if isinstance(context, tuple):
             arguments = [{"context": block_context} for block_context in context]
         else:
-            arguments = [{"context": context, "context_mask": context_mask}] * len(self.blocks)
+            arguments = [{"context": context, "context_mask": context_mask}] * self.num_layers
         return self._run(x, x_mask, return_attention_scores, cache, training, arguments)
 
     def context_cache(self, context: Tensor, mask: Tensor = None) -> Caches:
         """Every block's keys and values for `context`. Pass it as `context` in each step."""
-        return tuple(block.cross_attention.context_cache(context, mask) for block in self.blocks)
+        return tuple(
+            block.cross_attention.context_cache(context, mask) for block in self._in_order()
+        )

@@ -6,10 +6,11 @@ import keras
 
 from tf_transformer.base import Choice, Shape, Tensor
 from tf_transformer.layers import PositionalEmbedding
+from tf_transformer.models.model import Model
 from tf_transformer.search import State
 
 
-class EncoderDecoder(keras.Model):
+class EncoderDecoder(Model):
     """The embeddings and the output layer. A subclass adds what lies between them."""
 
     has_cross_attention = True
@@ -19,11 +20,13 @@ class EncoderDecoder(keras.Model):
         d_model: int,
         input_vocab_size: int | None,
         target_vocab_size: int | None,
-        tie_embeddings: bool,
+        tie_embeddings: bool | str,
         position: Choice,
+        pad_id: int = 0,
+        use_bias: bool = True,
         **kwargs: Any,
     ) -> None:
-        super().__init__(**kwargs | {"autocast": False})  # ids must not become half precision
+        super().__init__(**kwargs)
         if input_vocab_size is None or target_vocab_size is None:
             raise ValueError(f"{type(self).__name__} needs input_vocab_size and target_vocab_size")
         if tie_embeddings and input_vocab_size != target_vocab_size:
@@ -33,19 +36,27 @@ class EncoderDecoder(keras.Model):
             )
         self.tie_embeddings = tie_embeddings
         self.source_embedding = PositionalEmbedding(
-            input_vocab_size, d_model, position=position, **self.named("source_embedding")
+            input_vocab_size,
+            d_model,
+            position=position,
+            pad_id=pad_id,
+            **self.named("source_embedding"),
         )
         if tie_embeddings:
             self.target_embedding = self.source_embedding
         else:
             self.target_embedding = PositionalEmbedding(
-                target_vocab_size, d_model, position=position, **self.named("target_embedding")
+                target_vocab_size,
+                d_model,
+                position=position,
+                pad_id=pad_id,
+                **self.named("target_embedding"),
             )
-            self.output_dense = keras.layers.Dense(target_vocab_size, **self.named("output"))
-
-    def named(self, name: str) -> dict[str, Any]:
-        """The arguments that give a sublayer its name and this model's precision."""
-        return {"name": name, "dtype": self.dtype_policy}
+        self.has_output_layer = not tie_embeddings or tie_embeddings == "inputs"
+        if self.has_output_layer:
+            self.output_dense = keras.layers.Dense(
+                target_vocab_size, None, use_bias, **self.named("output")
+            )
 
     def build(self, inputs_shape: Any = None) -> None:
         if self.built:
@@ -55,6 +66,7 @@ class EncoderDecoder(keras.Model):
         self.build_between(d_model)
         if not self.tie_embeddings:
             self.target_embedding.build((None, None))
+        if self.has_output_layer:
             self.output_dense.build((None, None, d_model))
 
     def build_between(self, d_model: int) -> None:
@@ -75,7 +87,7 @@ class EncoderDecoder(keras.Model):
 
     def logits(self, x: Tensor) -> Tensor:
         """`(..., d_model)` to `(..., target_vocab_size)`."""
-        return self.target_embedding.logits(x) if self.tie_embeddings else self.output_dense(x)
+        return self.output_dense(x) if self.has_output_layer else self.target_embedding.logits(x)
 
     def compute_mask(self, inputs: Any, mask: Any = None) -> Tensor:
         return self.target_embedding.compute_mask(inputs[1])
@@ -83,11 +95,8 @@ class EncoderDecoder(keras.Model):
     def compute_output_shape(self, inputs_shape: Any) -> Shape:
         return (*inputs_shape[1], self.target_embedding.vocab_size)
 
-    def compute_output_spec(self, *args: Any, **kwargs: Any) -> Any:
-        return keras.Operation.compute_output_spec(self, *args, **kwargs)  # as in `base.Layer`
-
     def get_config(self) -> dict[str, Any]:
-        return keras.layers.Layer.get_config(self) | {
+        return super().get_config() | {
             "d_model": self.source_embedding.d_model,
             "input_vocab_size": self.source_embedding.vocab_size,
             "target_vocab_size": self.target_embedding.vocab_size,

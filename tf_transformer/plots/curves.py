@@ -23,7 +23,12 @@ def training_curves(history: Sequence[Mapping[str, Any]]) -> Figure:
     """
     figure = Canvas(11, 3.3)
     epochs = [float(row["epoch"]) for row in history]
-    for axes, (title, curves) in zip(figure.subplots(1, 3), _PANELS.items(), strict=True):
+    panels = _PANELS
+    if "valid_bleu" not in history[0]:  # a task has scores of its own
+        scores = [name for name in history[0] if name.startswith("valid_")]
+        panels = {"loss": {"loss": ("training", "C1")}}
+        panels |= {name.removeprefix("valid_"): {name: ("validation", "C0")} for name in scores}
+    for axes, (title, curves) in zip(figure.subplots(1, len(panels)), panels.items(), strict=True):
         for column, (label, colour) in curves.items():
             values = [float(row[column]) for row in history]
             axes.plot(epochs, values, ".-", color=colour, label=label)

@@ -24,6 +24,6 @@ class Sinusoidal(Position):
         frequencies = (10000.0 ** (-2 * (columns // 2) / d_model)).astype("float32")
         # In float32, because half precision cannot tell position 2048 from 2049.
         positions = ops.cast(ops.arange(ops.shape(x)[1], dtype="int32") + offset, "float32")
-        angles = ops.outer(positions, frequencies)  # (length, d_model)
+        angles = ops.expand_dims(positions, -1) * frequencies  # (..., length, d_model)
         waves = ops.where(columns % 2 == 0, ops.sin(angles), ops.cos(angles))
         return x + ops.cast(waves, x.dtype)

@@ -1,7 +1,8 @@
-"""Greedy and beam search. They know a step function, never a model."""
+"""Greedy search, beam search and sampling. They know a step function, never a model."""
 
 from tf_transformer.search.beam import beam_search
 from tf_transformer.search.greedy import greedy_search
+from tf_transformer.search.sampling import sample_search
 from tf_transformer.search.seam import Hypotheses, State
 
-__all__ = ["Hypotheses", "State", "beam_search", "greedy_search"]
+__all__ = ["Hypotheses", "State", "beam_search", "greedy_search", "sample_search"]

@@ -41,7 +41,7 @@ def beam_search(
     step: Step,
     state: State,
     *,
-    start_id: int,
+    start_id: Tensor,
     end_id: int,
     max_length: Tensor,
     beam_size: Tensor = 4,
@@ -119,7 +119,7 @@ def beam_search(
     live = _Live(
         rows=ops.arange(batch, dtype="int32"),
         limit=limit,
-        tokens=ops.zeros((batch, 1), "int32") + start_id,
+        tokens=ops.expand_dims(ops.zeros_like(limit) + start_id, 1),
         ids=ops.zeros((batch, 1, longest), "int32"),
         log_prob=ops.zeros((batch, 1), "float32"),
         per_input=state.per_input,

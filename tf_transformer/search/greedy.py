@@ -1,5 +1,6 @@
 """Greedy search: always the likeliest next token."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 from keras import ops
@@ -16,6 +17,10 @@ from tf_transformer.search.seam import (
     require_at_least,
     true_rows,
 )
+
+# From log-probabilities (live, vocabulary), the rows' places in the batch and the step's number, to
+# the chosen tokens' log-probabilities and ids, each (live, 1).
+Choose = Callable[[Tensor, Tensor, Tensor], tuple[Tensor, Tensor]]
 
 
 class _Live(NamedTuple):
@@ -39,7 +44,7 @@ def greedy_search(
     step: Step,
     state: State,
     *,
-    start_id: int,
+    start_id: Tensor,
     end_id: int,
     max_length: Tensor,
     length_penalty: Tensor = 1.0,
@@ -50,7 +55,8 @@ def greedy_search(
     Args:
         step: `(tokens, state) → (logits, state)`, such as `Transformer.step`.
         state: The first state, such as `Transformer.start(source_ids)`.
-        start_id, end_id: The token that the first step reads, and the one that ends an output.
+        start_id: The token that the first step reads: one id, or one per input.
+        end_id: The token that ends an output.
         max_length: The most tokens to write, end token included: one number, or one per input.
         length_penalty: α in the score, log-probability / ((5 + length) / 6)^α.
         control: Private.
@@ -61,6 +67,24 @@ def greedy_search(
     >>> ops.convert_to_numpy(found.ids).tolist()
     [[[2, 3, 4]]]
     """
+
+    def likeliest(log_probs: Tensor, rows: Tensor, length: Tensor) -> tuple[Tensor, Tensor]:
+        return ops.top_k(log_probs, 1)
+
+    return follow(likeliest, step, state, start_id, end_id, max_length, length_penalty, control)
+
+
+def follow(
+    choose: Choose,
+    step: Step,
+    state: State,
+    start_id: Tensor,
+    end_id: int,
+    max_length: Tensor,
+    length_penalty: Tensor,
+    control: ControlFlow,
+) -> Hypotheses:
+    """Writes one output for each input, from the tokens that `choose` picks."""
     require_at_least(1, max_length=max_length)
     require_at_least(0, length_penalty=length_penalty)
     batch = count_rows(state)
@@ -69,7 +93,7 @@ def greedy_search(
     def advance(loop: _Loop) -> _Loop:
         live, length = loop.live, loop.length + 1
         logits, state = step(live.tokens, live.state)  # (live, vocabulary)
-        log_prob, tokens = ops.top_k(ops.log_softmax(ops.cast(logits, "float32")), 1)
+        log_prob, tokens = choose(ops.log_softmax(ops.cast(logits, "float32")), live.rows, length)
         tokens = ops.cast(ops.squeeze(tokens, 1), "int32")
         log_prob = live.log_prob + ops.squeeze(log_prob, 1)
 

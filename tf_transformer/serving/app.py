@@ -19,6 +19,7 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import FileResponse, Response
 from starlette.routing import Route
 
+from tf_transformer.export.manifest import Manifest
 from tf_transformer.serving import limits
 from tf_transformer.serving.batching import Batcher
 from tf_transformer.serving.limits import Refusal
@@ -72,7 +73,7 @@ class _Api:
 
     async def _warm_up(self) -> None:
         """Warms the other signatures while the default one already answers, the page's first."""
-        for signature in ("explain", "greedy", "beam"):
+        for signature in ("explain", "greedy", "beam", "sample", "pair"):
             for model in self.models.values():
                 if signature in (servable := model.servable).signatures:
                     await asyncio.to_thread(servable.warm_up, signature)
@@ -137,14 +138,13 @@ class _Api:
         return Response(generate_latest(self.metrics.registry), media_type=CONTENT_TYPE_LATEST)
 
     async def listing(self, _: Request) -> Response:
+        """The translators, which are what the page can show."""
+        manifests = {name: model.servable.manifest for name, model in self.models.items()}
         return _json(
             [
-                {
-                    "name": name,
-                    "source": model.servable.manifest.source,
-                    "target": model.servable.manifest.target,
-                }
-                for name, model in self.models.items()
+                {"name": name, "source": manifest.source, "target": manifest.target}
+                for name, manifest in manifests.items()
+                if isinstance(manifest, Manifest)
             ]
         )
 

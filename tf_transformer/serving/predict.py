@@ -38,4 +38,15 @@ def _unstack(arrays: dict[str, np.ndarray]) -> list[dict[str, np.ndarray]]:
 
 
 def _stack(rows: list[dict[str, np.ndarray]]) -> dict[str, np.ndarray]:
-    return {name: np.concatenate([row[name] for row in rows]) for name in rows[0]}
+    return {name: _join([row[name] for row in rows]) for name in rows[0]}
+
+
+def _join(rows: list[np.ndarray]) -> np.ndarray:
+    if rows[0].ndim != 2:
+        return np.concatenate(rows)
+    # A batch's entities are padded to its own longest row, and these may be from several batches.
+    shape = (len(rows), max(row.shape[1] for row in rows))
+    joined = np.full(shape, b"" if rows[0].dtype == object else 0, rows[0].dtype)
+    for line, (row,) in zip(joined, rows, strict=True):
+        line[: len(row)] = row
+    return joined

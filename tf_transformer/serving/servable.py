@@ -1,6 +1,5 @@
 """One version of a model, run as TensorFlow Serving runs it: in a session, by its signatures."""
 
-import re
 from pathlib import Path
 from typing import Any
 
@@ -10,20 +9,24 @@ from google.protobuf.json_format import MessageToDict
 from tensorflow_serving.apis.get_model_metadata_pb2 import SignatureDefMap
 
 from tf_transformer.errors import InputError
+from tf_transformer.export.loading import refusal_in
 from tf_transformer.export.manifest import (
     DEFAULT_BEAM_SIZE,
+    DEFAULT_NEW_TOKENS,
     MAX_BEAM_SIZE,
     MAX_SOURCE_TOKENS,
     TOKENIZER_FILE,
-    Manifest,
+    TaskManifest,
+    read_manifest,
 )
 from tf_transformer.export.warm_up import WARM_UP_TEXT
 from tf_transformer.serving.limits import MAX_COST, Refusal
 from tf_transformer.serving.protocol import DEFAULT_SIGNATURE, Arrays, Input
 from tf_transformer.text.tokenizer import Tokenizer
 
+_BYTES_PER_TOKEN = 3
 _SAMPLES = {
-    "string": np.array(WARM_UP_TEXT.encode(), object),
+    "string": np.array(f"{WARM_UP_TEXT} [MASK]".encode(), object),
     "int32": np.array(1, "int32"),
     "float32": np.array(1, "float32"),
 }
@@ -36,11 +39,12 @@ class Servable:
         self.version = version
         if not (folder / "saved_model.pb").is_file():
             raise InputError(f"{folder} has no saved_model.pb")
-        self.manifest = Manifest.read(folder)
+        self.manifest = read_manifest(folder)
+        self.task = self.manifest.task if isinstance(self.manifest, TaskManifest) else None
         try:
             # In a graph of its own, or its op would stay in memory after this version has gone.
             with tf.Graph().as_default():
-                self._tokenizer = Tokenizer.read(folder / TOKENIZER_FILE)
+                self._tokenizer = None if self.task else Tokenizer.read(folder / TOKENIZER_FILE)
             self._session = tf.compat.v1.Session(graph=tf.Graph())
             with self._session.graph.as_default():
                 loaded = tf.compat.v1.saved_model.load(self._session, ["serve"], str(folder))
@@ -73,12 +77,14 @@ class Servable:
         try:
             return self._session.run(fetches, feeds)
         except tf.errors.InvalidArgumentError as error:
-            if found := re.search(r"assertion failed: \[(.*?)\]", error.message):
-                raise Refusal(found[1]) from None
+            if reason := refusal_in(error):
+                raise Refusal(reason) from None
             raise
 
     def costs(self, signature: str, inputs: Arrays) -> list[int]:
         """The work of each sentence, as tokens × beams. Refuses one that is too much."""
+        if self._tokenizer is None:
+            return self._estimated_costs(inputs)
         beams = 1 if signature == "greedy" else int(inputs.get("beam_size", DEFAULT_BEAM_SIZE))
         if not 1 <= beams <= MAX_BEAM_SIZE or inputs.get("length_penalty", 0) < 0:
             raise Refusal(f"beam_size must be 1 to {MAX_BEAM_SIZE}, and length_penalty at least 0")
@@ -93,6 +99,19 @@ class Servable:
                 )
             costs.append(tokens * beams)
         return costs
+
+    def _estimated_costs(self, inputs: Arrays) -> list[int]:
+        batches = [array for array in inputs.values() if array.ndim]
+        if len({len(array) for array in batches}) > 1:
+            raise Refusal("every list in the inputs must have the same length")
+        writes = self.task in ("generate", "summarize")
+        new_tokens = int(inputs.get("max_new_tokens", DEFAULT_NEW_TOKENS * writes))
+        beams = int(inputs.get("beam_size", 1))
+        texts = zip(*(array for array in batches if array.dtype == object), strict=True)
+        costs = [(sum(map(len, row)) // _BYTES_PER_TOKEN + new_tokens) * beams for row in texts]
+        if not costs or max(costs) > MAX_COST:
+            raise Refusal(f"give 1 or more texts, each with at most {MAX_COST:,} tokens × beams")
+        return [max(cost, 1) for cost in costs]
 
     def signature_definitions(self) -> dict[str, Any]:
         """The signatures, as the metadata route gives them."""

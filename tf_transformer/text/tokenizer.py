@@ -118,6 +118,8 @@ class Tokenizer(tf.Module):
 
     def detokenize(self, ids: Any) -> tf.Tensor:
         """Ids `(batch, None)` to strings `(batch,)`. Padding, start and end leave no text."""
+        if self._vocabulary.piece_to_id("<0x41>") == UNKNOWN_ID:  # T5's, which keeps no spaces
+            return self._ops.detokenize(ids)
         # SentencePiece adds one space before a text, but the op would strip every leading space.
         guard = tf.fill([tf.shape(ids)[0]], self._vocabulary.piece_to_id("<0x41>"))
         texts = self._ops.detokenize(tf.concat([guard[:, None], ids], axis=1))

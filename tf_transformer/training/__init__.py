@@ -1,12 +1,15 @@
-"""Training a translator with `model.fit`, into a run folder."""
+"""Training and fine-tuning with `model.fit`, into a run folder."""
 
 from typing import TYPE_CHECKING
 
 from tf_transformer.lazy import on_first_use
 
 if TYPE_CHECKING:
+    from tf_transformer.training.finetuning import finetune
     from tf_transformer.training.loss import SmoothedCrossentropy
     from tf_transformer.training.run import train
 
-__all__ = ["SmoothedCrossentropy", "train"]
-__getattr__ = on_first_use(__name__, {"SmoothedCrossentropy": "loss", "train": "run"})
+__all__ = ["SmoothedCrossentropy", "finetune", "train"]
+__getattr__ = on_first_use(
+    __name__, {"SmoothedCrossentropy": "loss", "finetune": "finetuning", "train": "run"}
+)

@@ -13,16 +13,14 @@ from tf_transformer.training.budget import Budget, Progress
 from tf_transformer.training.checkpoints import Arrays, Checkpoints, averaged_weights, diverged
 from tf_transformer.training.cluster import Cluster
 from tf_transformer.training.console import Console
+from tf_transformer.training.job import Scorer
 from tf_transformer.training.recipes import Recipe
 from tf_transformer.training.run_folder import RunFolder
 from tf_transformer.training.schedules import SCHEDULES
-from tf_transformer.training.validation import Validation
 
 _BATCHES_BETWEEN_AVERAGES = 8
 _BATCHES_TO_COMPILE = 10  # so slow that they would spoil the estimate of the time left
 _SECONDS_BETWEEN_CHECKPOINTS = 60
-# Validation BLEU wobbles by about this much, so a later model that is this close still wins.
-_BLEU_NOISE = 0.5
 _NEARLY_DONE = 0.99  # the last validation is about to come anyway
 
 
@@ -87,7 +85,7 @@ class Validate(keras.callbacks.Callback):
 
     def __init__(
         self,
-        validation: Validation,
+        validation: Scorer,
         average: Average,
         run: RunFolder,
         budget: Budget,
@@ -103,26 +101,25 @@ class Validate(keras.callbacks.Callback):
         due = progress.batches % self.every == 0 and self.budget.spent(progress) < _NEARLY_DONE
         if not due and not self.model.stop_training:
             return
-        load_weights(self.validation.graph.model, self.average.weights.__getitem__)
-        scores, translations = self.validation.run()
+        load_weights(self.validation.model, self.average.weights.__getitem__)
+        scores, outputs = self.validation.run()
         # After a kill, the kept model can be newer than the history that was resumed.
         checkpoints = self.run.checkpoints
         kept = checkpoints.kept_history() if checkpoints.best.exists() else []
-        best = max((row["valid_bleu"] for row in kept), default=0.0)
         row = {
             "step": progress.steps,
             "epoch": round(progress.epochs, 2),
             "seconds": round(progress.seconds),
             "loss": round(progress.loss, 4),
             **scores,
-            "kept": scores["valid_bleu"] >= best - _BLEU_NOISE,
+            "kept": self.validation.is_good_enough(scores, kept),
         }
         progress.history.append(row)
         progress.losses, progress.loss_count = 0.0, 0
         if row["kept"]:
             checkpoints.write(checkpoints.best, self.average.weights, progress)
         self.run.write_history(progress.history)
-        self.console.show_validation(row, self.validation.pairs, translations)
+        self.validation.show(self.console, row, outputs)
 
 
 class Checkpoint(keras.callbacks.Callback):

@@ -1,8 +1,6 @@
 """What a run tells its user, on stderr."""
 
 import sys
-from collections.abc import Sequence
-from typing import Any
 
 from tqdm import tqdm
 
@@ -49,17 +47,6 @@ class Console:
             )
         self._bar.set_description_str(status, refresh=False)
         self._bar.update(spent - self._bar.n)
-
-    def show_validation(
-        self, row: dict[str, Any], pairs: Sequence[tuple[str, str]], translations: Sequence[str]
-    ) -> None:
-        """Prints the scores, and the same two sentences each time, to show them improve."""
-        self.say(
-            f"epoch {row['epoch']:.1f}: loss {row['loss']:.2f}, valid loss {row['valid_loss']:.2f},"
-            f" accuracy {row['valid_accuracy']:.1%}, BLEU {row['valid_bleu']:.1f}"
-        )
-        for index in sorted({0, len(pairs) // 2}):
-            self.say(f"  {pairs[index][0][:150]} → {translations[index][:150]}")
 
     def close(self) -> None:
         """Leaves the bar as it stands."""

@@ -9,7 +9,7 @@ import keras
 
 from tf_transformer.attention.multi_head import KERNELS
 from tf_transformer.attention.scores import SCORES
-from tf_transformer.base import describe
+from tf_transformer.base import describe_plainly
 from tf_transformer.errors import InputError
 from tf_transformer.export.manifest import MAX_SOURCE_TOKENS
 from tf_transformer.models import create_model
@@ -39,6 +39,11 @@ def with_mechanisms(recipe: Recipe, choices: dict[str, Any]) -> Recipe:
             trial = create_model(replace(recipe, num_layers=1).model_arguments(vocab_size=8))
     except ValueError as error:
         raise InputError(str(error)) from None
+    except TypeError:
+        raise InputError(
+            "a run stores its mechanisms: register your own class with "
+            "keras.saving.register_keras_serializable, and give it a get_config of plain data"
+        ) from None
     position = trial.source_embedding.position
     if isinstance(position, Learned) and position.max_length < MAX_SOURCE_TOKENS:
         raise InputError(f"a translator needs a max_length of at least {MAX_SOURCE_TOKENS}")
@@ -58,12 +63,7 @@ def _arguments(keyword: str, choice: Any, recurrent: bool) -> dict[str, Any]:
             name for name in inspect.signature(own).parameters if name not in ("self", "kwargs")
         ]
         choice = variant(**_settings(text, name, names))
-    description = None if choice == "none" else describe(choice)
-    if isinstance(description, dict):  # these differ from one process to the next
-        description.pop("shared_object_id", None)
-        config = description["config"]
-        description["config"] = {key: config[key] for key in config.keys() - {"name", "dtype"}}
-    return {keyword: description}
+    return {keyword: None if choice == "none" else describe_plainly(choice)}
 
 
 def _settings(text: str, owner: str, names: list[str]) -> dict[str, Any]:

@@ -44,17 +44,27 @@ def identify(corpus: Corpus, valid: Corpus, **choices: Any) -> dict[str, Any]:
     """A run's identity. The budget is no part of it. A choice that was not made is None."""
     return {
         "languages": [corpus.source, corpus.target],
-        "training data": _digest(corpus.pairs),
-        "validation data": _digest(valid.pairs),
+        "training data": digest(corpus.pairs),
+        "validation data": digest(valid.pairs),
         **choices,
     }
 
 
-def _digest(pairs: Iterable[tuple[str, str]]) -> str:
-    digest = hashlib.sha256()
-    for pair in pairs:
-        digest.update(json.dumps(pair).encode())
-    return digest.hexdigest()
+def digest(rows: Iterable[Any]) -> str:
+    """Changes when any row does."""
+    hashed = hashlib.sha256()
+    for row in rows:
+        hashed.update(json.dumps(row).encode())
+    return hashed.hexdigest()
+
+
+def require_same(run: RunFolder, settings: Settings, identity: dict[str, Any]) -> None:
+    """Refuses to resume a run that the command does not describe."""
+    if changed := [name for name in identity if identity[name] != settings.identity.get(name)]:
+        raise InputError(
+            f"the run in {run.path} differs in {' and '.join(changed)}: "
+            "repeat its command to resume it, or choose a new folder"
+        )
 
 
 def begin(run: RunFolder, plan: Plan, files: ExitStack, say: Callable[[str], None]) -> Prepared:
@@ -89,12 +99,8 @@ def resume(run: RunFolder, plan: Plan, files: ExitStack, say: Callable[[str], No
 
     A short trial that is given a long budget takes on the dropout and batching of the new recipe.
     """
-    settings, identity = run.read_settings(), plan.identity
-    if changed := [name for name in identity if identity[name] != settings.identity.get(name)]:
-        raise InputError(
-            f"the run in {run.path} differs in {' and '.join(changed)}: "
-            "repeat its command to resume it, or choose a new folder"
-        )
+    settings = run.read_settings()
+    require_same(run, settings, plan.identity)
     tokenizer = Tokenizer.read(run.tokenizer_file)
     settings = replace(settings, recipe=with_budget_of(settings.recipe, plan.recipe))
     try:

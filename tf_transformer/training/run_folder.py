@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from tf_transformer.errors import InputError
-from tf_transformer.export.manifest import Manifest, read_versioned_json, versions
+from tf_transformer.export.manifest import Manifest, TaskManifest, read_versioned_json, versions
 from tf_transformer.files import PARTIAL, replacing, require_unused
 from tf_transformer.training.checkpoints import Checkpoints
 from tf_transformer.training.recipes import Recipe
@@ -28,7 +28,7 @@ class Settings:
 
     identity: dict[str, Any]  # what a command must repeat to resume the run
     recipe: Recipe
-    manifest: Manifest
+    manifest: Any  # a Manifest, or a TaskManifest
 
 
 class RunFolder:
@@ -98,7 +98,8 @@ class RunFolder:
         """The settings of a run that exists."""
         fields = read_versioned_json(self.settings_file, FORMAT_VERSION)
         try:
-            recipe, manifest = Recipe(**fields["recipe"]), Manifest(**fields["manifest"])
+            kind = TaskManifest if "task" in fields["manifest"] else Manifest
+            recipe, manifest = Recipe(**fields["recipe"]), kind(**fields["manifest"])
             return Settings(fields["identity"], recipe, manifest)
         except (KeyError, TypeError):
             raise InputError(f"{self.settings_file} is damaged") from None

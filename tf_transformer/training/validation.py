@@ -12,10 +12,13 @@ from tf_transformer.data.examples import Examples
 from tf_transformer.data.stored_pairs import StoredPairs
 from tf_transformer.export.graph import TranslationGraph
 from tf_transformer.export.manifest import MAX_SOURCE_TOKENS
+from tf_transformer.training.console import Console
 from tf_transformer.training.loss import SmoothedCrossentropy
 from tf_transformer.training.metrics import bleu_metric
 
 MAX_PAIRS = 1200
+# Validation BLEU wobbles by about this much, so a later model that is this close still wins.
+_BLEU_NOISE = 0.5
 
 
 class Validation:
@@ -24,7 +27,7 @@ class Validation:
     def __init__(
         self, graph: TranslationGraph, pairs: Sequence[tuple[str, str]], label_smoothing: float
     ) -> None:
-        self.graph = graph
+        self.graph, self.model = graph, graph.model
         self.pairs = pairs
         self._batches = validation_batches(Examples.in_memory(self.pairs, graph.tokenizer))
         self._bleu = bleu_metric([target for _, target in self.pairs])
@@ -47,6 +50,18 @@ class Validation:
             "valid_accuracy": round(scores["accuracy"], 4),
             "valid_bleu": round(self._bleu.corpus_score(translations, None).score, 2),
         }, translations
+
+    def is_good_enough(self, scores: dict[str, Any], earlier: list[dict[str, Any]]) -> bool:
+        return all(scores["valid_bleu"] >= row["valid_bleu"] - _BLEU_NOISE for row in earlier)
+
+    def show(self, console: Console, row: dict[str, Any], outputs: list[str]) -> None:
+        """Prints the scores, and the same two sentences each time, to show them improve."""
+        console.say(
+            f"epoch {row['epoch']:.1f}: loss {row['loss']:.2f}, valid loss {row['valid_loss']:.2f},"
+            f" accuracy {row['valid_accuracy']:.1%}, BLEU {row['valid_bleu']:.1f}"
+        )
+        for index in sorted({0, len(self.pairs) // 2}):
+            console.say(f"  {self.pairs[index][0][:150]} → {outputs[index][:150]}")
 
 
 def choose_pairs(

@@ -23,10 +23,16 @@ _EXCELS_HINT = re.compile('"?sep=(.)"?')
 
 def read_delimited(file: CorpusFile, reading: Reading) -> Iterator[Pair]:
     """Yields the pairs of a table in plain text."""
+    rows, delimiter = delimited_rows(file, reading)
+    yield from read_table(rows, reading, delimiter_is_text=delimiter != "\t")
+
+
+def delimited_rows(file: CorpusFile, reading: Reading) -> tuple[Iterable[Row], str]:
+    """The rows, and their delimiter."""
     name = reading.begin(file)
     head = list(islice(filter(str.strip, file.undecoded_lines()), SAMPLE_ROWS))
     if not head:
-        return
+        return [], ""
     delimiter = reading.hints.delimiter or _find_delimiter(head, file, reading)
     wrapped = delimiter == "\t" and has_wrapped_cells(file.undecoded_lines())
     if wrapped:
@@ -38,7 +44,7 @@ def read_delimited(file: CorpusFile, reading: Reading) -> Iterator[Pair]:
         languages = _languages(_table(head, delimiter), reading) or languages
     lines = file.lines(languages, reading.notes, reading.hints.encoding)
     rows = split_rows(lines, wrapped) if delimiter == "\t" else _csv_rows(lines, delimiter)
-    yield from read_table(rows, reading, delimiter_is_text=delimiter != "\t")
+    return rows, delimiter
 
 
 def _languages(table: list[list[str]], reading: Reading) -> tuple[str | None, str | None] | None:

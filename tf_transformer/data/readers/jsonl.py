@@ -15,6 +15,11 @@ MAX_ARRAY_CHARACTERS = 50_000_000  # an array is parsed whole
 
 def read_jsonl(file: CorpusFile, reading: Reading) -> Iterator[Pair]:
     """Yields the pairs of flat objects, or of Hugging Face's `{"translation": {…}}`."""
+    return read_records(jsonl_records(file, reading), reading)
+
+
+def jsonl_records(file: CorpusFile, reading: Reading) -> Iterator[Record]:
+    """Yields the objects."""
     reading.begin(file)
     languages = reading.source, reading.target
     first = next(dropwhile(lambda line: not line.strip(), file.undecoded_lines()), "")
@@ -22,8 +27,8 @@ def read_jsonl(file: CorpusFile, reading: Reading) -> Iterator[Pair]:
     if first.lstrip().startswith("["):
         reading.begin(file, "item")
         values = enumerate(_array(lines, str(file)), 1)
-        return read_records(_objects(values, reading), reading)
-    return read_records(_objects(_values(lines, reading), reading), reading)
+        return _objects(values, reading)
+    return _objects(_values(lines, reading), reading)
 
 
 def _parse(text: str) -> Any:

@@ -15,11 +15,12 @@ _ROWS_AT_ONCE = 256
 
 def read_parquet(file: CorpusFile, reading: Reading) -> Iterator[Pair]:
     """Yields the pairs of flat columns, or of Hugging Face's `translation` column."""
+    return read_records(parquet_records(file, reading), reading)
+
+
+def parquet_records(file: CorpusFile, reading: Reading) -> Iterator[Record]:
+    """Yields the rows."""
     reading.begin(file, "row")
-    return read_records(_records(file), reading)
-
-
-def _records(file: CorpusFile) -> Iterator[Record]:
     with file.open_seekable() as stream:
         packed, unpacked, count = stream.seek(0, 2), 0, 0
         try:

@@ -4,7 +4,7 @@ import datetime
 import warnings
 import zipfile
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, contextmanager
 from itertools import islice
 from typing import Any
 
@@ -19,6 +19,28 @@ from tf_transformer.errors import InputError
 
 def read_xlsx(file: CorpusFile, reading: Reading) -> Iterator[Pair]:
     """Yields the pairs of each visible sheet that has a header, or else of the first table."""
+    with _sheets(file) as sheets:
+        yield from _read_sheets(sheets, str(file), reading)
+
+
+def first_sheet(file: CorpusFile, reading: Reading) -> Iterator[Row]:
+    """Yields the rows of the first visible sheet that has any. Those of the others are counted."""
+    with _sheets(file) as sheets:
+        found = False
+        for sheet in sheets:
+            sheet.reset_dimensions()
+            reading.begin(f"{file}, sheet {sheet.title!r}", "row")
+            is_read = sheet.sheet_state == "visible" and not found
+            for row in filled(_rows(sheet), Reading()):
+                found |= is_read
+                if is_read:
+                    yield row
+                else:
+                    reading.skip("on another sheet", row[0])
+
+
+@contextmanager
+def _sheets(file: CorpusFile) -> Iterator[list[Any]]:
     with file.open_seekable() as stream:
         try:
             with zipfile.ZipFile(stream) as archive:
@@ -27,7 +49,7 @@ def read_xlsx(file: CorpusFile, reading: Reading) -> Iterator[Pair]:
             with warnings.catch_warnings(action="ignore"):  # about styles and other looks
                 book = openpyxl.load_workbook(stream, read_only=True, data_only=True)
             with closing(book):
-                yield from _read_sheets(book.worksheets, str(file), reading)
+                yield book.worksheets
         except InputError:
             raise
         except Exception:  # openpyxl passes on whatever its zip and XML parsers raise

@@ -115,4 +115,8 @@ models = await (await fetch("page/models")).json();
 for (const { name, source, target } of models) {
   menu.add(new Option(`${name} (${source} → ${target})`, name));
 }
-chooseModel();
+if (models.length) chooseModel();
+else {
+  input.disabled = menu.disabled = true;
+  show({ message: "This page tries translators, and none is served. Call POST /v1/models/NAME:predict." });
+}

@@ -1,0 +1,81 @@
+"""Checks every real checkpoint against transformers: token ids, logits and greedy text.
+
+`python -m benchmarks.published [NAME...]` prints a table, and fails if a row does.
+"""
+
+import gc
+import os
+import sys
+
+from benchmarks.harness import DATA
+
+NAMES = (
+    "openai-community/gpt2",
+    "distilbert/distilgpt2",
+    "google-bert/bert-base-uncased",
+    "google-bert/bert-base-multilingual-cased",
+    "distilbert/distilbert-base-uncased",
+    "distilbert/distilbert-base-uncased-finetuned-sst-2-english",
+    "distilbert/distilbert-base-cased-distilled-squad",
+    "dslim/bert-base-NER",
+    "FacebookAI/roberta-base",
+    "albert/albert-base-v2",
+    "google-t5/t5-small",
+    "google/flan-t5-small",
+)
+PROMPTS = ["The Eiffel Tower is", "translate English to German: The house by the lake is old."]
+NEW_TOKENS = 20
+
+
+def same_text(bundle, theirs, tokenizer):
+    from tf_transformer import Predictor
+
+    for prompt, found in zip(
+        PROMPTS, Predictor._live(bundle).generate(PROMPTS, NEW_TOKENS), strict=True
+    ):
+        batch = tokenizer(prompt, return_tensors="pt")
+        ids = theirs.generate(**batch, max_new_tokens=NEW_TOKENS, do_sample=False)[0]
+        written = ids if theirs.config.is_encoder_decoder else ids[batch["input_ids"].shape[1] :]
+        if found != tokenizer.decode(written, skip_special_tokens=True):
+            return False
+    return True
+
+
+def check(name):
+    from tests.checkpoints import largest_difference, peer
+    from tests.pretrained.test_published import different_ids, real_sentences
+    from tf_transformer.pretrained.importing import load_bundle
+
+    transformers, bundle, texts = peer(), load_bundle(name), real_sentences(DATA)
+    architecture = transformers.AutoConfig.from_pretrained(name).architectures[0]
+    theirs = getattr(transformers, architecture).from_pretrained(name)
+    tokenizer = transformers.AutoTokenizer.from_pretrained(name)
+    different = different_ids(bundle.tokenizer, tokenizer, texts)
+    difference = largest_difference(bundle.model, theirs, tokenizer, texts[::199])
+    writes = bundle.manifest.task == "generate"
+    text = ("same" if same_text(bundle, theirs, tokenizer) else "differs") if writes else ""
+    cells = [
+        name,
+        bundle.manifest.task,
+        f"{len(texts) - len(different):,}",
+        f"{difference:.1e}",
+        text,
+    ]
+    print("|", " | ".join(cells), "|", flush=True)
+    print(*different[:3], sep="\n", end="", file=sys.stderr)
+    return not different and difference < 1e-3 and text != "differs"
+
+
+def main():
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    print("| checkpoint | task | same ids, of 1,000 | largest logit difference | greedy text |")
+    print("| --- " * 5 + "|")
+    failed = 0
+    for name in sys.argv[1:] or NAMES:
+        failed += not check(name)
+        gc.collect()
+    return failed
+
+
+if __name__ == "__main__":
+    sys.exit(main())

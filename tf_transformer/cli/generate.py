@@ -1,0 +1,33 @@
+"""Continue a prompt with GPT-2, or answer it with T5."""
+
+import argparse
+
+from tf_transformer.cli import shared
+from tf_transformer.errors import printable
+from tf_transformer.export.manifest import DEFAULT_NEW_TOKENS, TaskManifest, find_saved_model
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model", metavar="MODEL", help=shared.TASK_MODEL_HELP)
+    parser.add_argument("prompts", metavar="PROMPT")
+    for flag, kind, default, letter, explanation in (
+        ("--max-new-tokens", int, DEFAULT_NEW_TOKENS, "N", "default: %(default)s"),
+        ("--temperature", float, 0.0, "T", "draw each token; without it, take the likeliest"),
+        ("--top-k", int, 0, "K", "draw from the K likeliest only"),
+        ("--top-p", float, 1.0, "P", "draw from the fewest that add up to P"),
+        ("--seed", int, 0, "S", "default: 0"),
+    ):
+        parser.add_argument(flag, type=kind, default=default, metavar=letter, help=explanation)
+    parser.add_argument(
+        "--beam", dest="beam_size", type=int, default=1, metavar="N", help="beam size"
+    )
+
+
+def run(arguments: argparse.Namespace) -> None:
+    TaskManifest.read(find_saved_model(arguments.model))  # refuses before TensorFlow is waited for
+    shared.load_tensorflow()
+    from tf_transformer import Predictor
+
+    options = {k: v for k, v in vars(arguments).items() if k not in ("run", "model")}
+    text = Predictor.load(arguments.model).generate(**options)
+    print(*map(printable, text.split("\n")), sep="\n")  # a model can spell escape codes

@@ -1,0 +1,103 @@
+"""The decoder-only Transformer, as in GPT (Radford et al. 2018 and 2019)."""
+
+from typing import Any
+
+import keras
+from keras import ops
+
+from tf_transformer.base import Choice, Tensor, split_extras, with_extras
+from tf_transformer.layers import Encoder, PositionalEmbedding
+from tf_transformer.models.model import Model, take_keras_arguments
+from tf_transformer.search import State
+
+
+@keras.saving.register_keras_serializable("tf_transformer")
+class DecoderOnly(Model):
+    """Scores the token after each one. With no source to attend to, its blocks are an `Encoder`'s.
+
+    Args:
+        vocab_size: The largest id plus one. The embedding is the output layer too.
+        position, pad_id: As in `PositionalEmbedding`.
+        scale_embeddings: Its `scaled`.
+        The others are those of `Encoder`.
+
+    Call arguments:
+        ids: `(batch, length)`, with any padding at the end.
+        return_attention_scores: Also returns `(batch, layers, heads, length, length)`.
+
+    >>> model = DecoderOnly(vocab_size=50, num_layers=2, d_model=16, num_heads=2, dff=32)
+    >>> tuple(model(ops.array([[7, 8, 9]])).shape)
+    (1, 3, 50)
+    """
+
+    def __init__(
+        self,
+        vocab_size: int,
+        *,
+        position: Choice = "sinusoidal",
+        pad_id: int = 0,
+        scale_embeddings: bool = True,
+        **options: Any,
+    ) -> None:
+        super().__init__(**take_keras_arguments(options))
+        self.decoder = Encoder(position=position, **options, **self.named("decoder"))
+        self.embedding = PositionalEmbedding(
+            vocab_size,
+            self.decoder.d_model,
+            position=position,
+            scaled=scale_embeddings,
+            pad_id=pad_id,
+            **self.named("embedding"),
+        )
+        self.build((None, None))  # no weight's shape depends on the input
+
+    def build(self, ids_shape: Any = None) -> None:
+        if not self.built:
+            self.embedding.build((None, None))
+            self.decoder.build((None, None, self.decoder.d_model))
+
+    def call(
+        self, ids: Tensor, return_attention_scores: bool = False, training: bool | None = None
+    ) -> Any:
+        result = self.decoder(
+            self.embedding(ids),
+            use_causal_mask=True,
+            return_attention_scores=return_attention_scores,
+            training=training,
+        )
+        x, weights, _ = split_extras(result, return_attention_scores, has_cache=False)
+        return with_extras(self.embedding.logits(x), weights)
+
+    def start(self, prompt: Tensor) -> State:
+        """Reads `(batch, length)`, padded at the front, up to but without its last column.
+
+        That column is the `start_id` of a search.
+        """
+        # With one column of padding more, a prompt of one token still leaves something to read.
+        earlier = ops.pad(prompt, [[0, 0], [1, 0]], constant_values=self.embedding.pad_id)[:, :-1]
+        padding = ops.sum(ops.cast(ops.equal(earlier, self.embedding.pad_id), "int32"), axis=1)
+        cache = self.decoder.empty_cache(ops.shape(prompt)[0])
+        return State((), self._read(earlier, -padding, cache)[1])
+
+    def step(self, tokens: Tensor, state: State) -> tuple[Tensor, State]:
+        """Reads one more token `(rows,)` and returns the next one's logits `(rows, vocabulary)`."""
+        cache = state.per_hypothesis
+        lengths = ops.sum(ops.cast(cache[0].mask, "int32"), axis=1)
+        x, cache = self._read(ops.expand_dims(tokens, 1), lengths, cache)
+        return self.embedding.logits(x[:, 0]), State((), cache)
+
+    def _read(self, ids: Tensor, offsets: Tensor, cache: Any) -> tuple[Tensor, Any]:
+        x = self.embedding(ids, offset=ops.expand_dims(offsets, 1))
+        mask = self.embedding.compute_mask(ids)
+        return self.decoder(x, mask=mask, use_causal_mask=True, cache=cache, training=False)
+
+    def compute_mask(self, ids: Tensor, mask: Tensor = None) -> Tensor:
+        return self.embedding.compute_mask(ids)
+
+    def get_config(self) -> dict[str, Any]:
+        own = {
+            "vocab_size": self.embedding.vocab_size,
+            "pad_id": self.embedding.pad_id,
+            "scale_embeddings": self.embedding.scaled,
+        }
+        return self.decoder.get_config() | super().get_config() | own

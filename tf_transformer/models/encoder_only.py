@@ -1,0 +1,167 @@
+"""The encoder-only Transformer, as in BERT (Devlin et al. 2019), with a head for each task."""
+
+from typing import Any
+
+import keras
+from keras import ops
+
+from tf_transformer.base import Choice, Tensor, split_extras, with_extras
+from tf_transformer.dense import Dense
+from tf_transformer.layers import Encoder, PositionalEmbedding
+from tf_transformer.layers.residual import create_norm
+from tf_transformer.models.head import Head
+from tf_transformer.models.model import Model, take_keras_arguments
+
+_HEADS = (None, "classify", "tag", "answer", "fill-mask")
+
+
+@keras.saving.register_keras_serializable("tf_transformer")
+class EncoderOnly(Model):
+    """norm(word + position + segment), an `Encoder`, and a head.
+
+    | head | gives |
+    | --- | --- |
+    | None | a vector for each token, `(batch, length, d_model)` |
+    | "classify" | logits from the first token, `(batch, num_labels)` |
+    | "tag" | logits for each token, `(batch, length, num_labels)` |
+    | "answer" | the logits of a span's start and end, `(batch, 2, length)` |
+    | "fill-mask" | logits for each token, `(batch, length, vocab_size)`, through the embedding |
+
+    Args:
+        vocab_size: The largest id plus one.
+        head_activation: Gives the head a hidden layer with this activation.
+        segments: How many parts of an input get an embedding of their own.
+        embedding_dim: A width for the embeddings, which are then projected to `d_model`.
+        position, pad_id: As in `PositionalEmbedding`.
+        scale_embeddings: Its `scaled`.
+        The others are those of `Encoder`.
+
+    Call arguments:
+        inputs: Ids `(batch, length)`, or the pair of them and their segments' numbers.
+        return_attention_scores: Also returns `(batch, layers, heads, length, length)`.
+
+    >>> model = EncoderOnly(50, head="classify", num_layers=2, d_model=16, num_heads=2, dff=32)
+    >>> tuple(model(ops.array([[7, 8, 9, 0]])).shape)
+    (1, 2)
+    """
+
+    def __init__(
+        self,
+        vocab_size: int,
+        *,
+        head: str | None = None,
+        num_labels: int = 2,
+        head_activation: str | None = None,
+        segments: int = 0,
+        embedding_dim: int | None = None,
+        position: Choice = "sinusoidal",
+        pad_id: int = 0,
+        scale_embeddings: bool = True,
+        **options: Any,
+    ) -> None:
+        super().__init__(**take_keras_arguments(options))
+        if head not in _HEADS:
+            raise ValueError(f"head must be {', '.join(map(repr, _HEADS))}, not {head!r}")
+        self.head_kind, self.segments = head, segments
+        self._settings = {
+            "vocab_size": vocab_size,
+            "head": head,
+            "num_labels": num_labels,
+            "head_activation": head_activation,
+            "segments": segments,
+            "embedding_dim": embedding_dim,
+            "pad_id": pad_id,
+            "scale_embeddings": scale_embeddings,
+        }
+        self.encoder = Encoder(position=position, **options, **self.named("encoder"))
+        config = self.encoder.get_config()
+        d_model, width = config["d_model"], embedding_dim or config["d_model"]
+        self.embedding = PositionalEmbedding(
+            vocab_size,
+            width,
+            position=position,
+            scaled=scale_embeddings,
+            pad_id=pad_id,
+            **self.named("embedding"),
+        )
+        self.norm = create_norm(config["norm"], config["norm_epsilon"], self)
+        self.projection = embedding_dim and Dense(d_model, **self.named("projection"))
+        parts: tuple[int, Any, float | None, float, int | None]
+        if head == "fill-mask":
+            parts = (width, head_activation or "gelu", config["norm_epsilon"], 0.0, None)
+        else:
+            outputs = 2 if head == "answer" else num_labels
+            parts = (d_model, head_activation, None, config["dropout_rate"], outputs)
+        self.head = head and Head(*parts, **self.named("head"))
+        self.build((None, None))  # no weight's shape depends on the input
+
+    def build(self, inputs_shape: Any = None) -> None:
+        if self.built:
+            return
+        narrow, wide = (None, None, self.embedding.d_model), (None, None, self.encoder.d_model)
+        self.embedding.build((None, None))
+        if self.segments:
+            shape = (self.segments, narrow[2])
+            self.segment_embeddings = self.add_weight(shape, "zeros", name="segment_embeddings")
+        self.norm.build(narrow)
+        if self.projection:
+            self.projection.build(narrow)
+        self.encoder.build(wide)
+        if self.head:
+            self.head.build((None, wide[2]))
+        if self.head_kind == "fill-mask":
+            self.word_bias = self.add_weight(
+                (self.embedding.vocab_size,), "zeros", name="word_bias"
+            )
+
+    def call(
+        self, inputs: Any, return_attention_scores: bool = False, training: bool | None = None
+    ) -> Any:
+        result = self.encode(inputs, return_attention_scores, training)
+        x, weights, _ = split_extras(result, return_attention_scores, has_cache=False)
+        if self.head_kind == "classify":
+            x = x[:, 0]
+        if self.head:
+            rows = self.logits(ops.reshape(x, (-1, x.shape[-1])), training)
+            x = ops.reshape(rows, (*ops.shape(x)[:-1], rows.shape[-1]))
+        if self.head_kind == "answer":  # no span starts or ends in padding
+            real = self.embedding.compute_mask(_unpack(inputs)[0])
+            x = ops.where(ops.expand_dims(real, 1), ops.swapaxes(x, 1, 2), -1e4)
+        return with_extras(x, weights)
+
+    def encode(
+        self, inputs: Any, return_attention_scores: bool = False, training: bool | None = None
+    ) -> Any:
+        """A vector for each token, `(batch, length, d_model)`, whatever the head."""
+        ids, segments = _unpack(inputs)
+        x = self.embedding(ids)
+        if self.segments:  # a model with one segment puts both texts of a pair in it
+            numbers = ops.minimum(ops.cast(segments, "int32"), self.segments - 1)
+            x = x + ops.cast(ops.take(self.segment_embeddings, numbers, axis=0), x.dtype)
+        x = self.projection(self.norm(x)) if self.projection else self.norm(x)
+        return self.encoder(
+            x,
+            mask=self.embedding.compute_mask(ids),
+            return_attention_scores=return_attention_scores,
+            training=training,
+        )
+
+    def logits(self, vectors: Tensor, training: bool | None = None) -> Tensor:
+        """The head alone, on `(rows, d_model)`."""
+        assert self.head
+        x = self.head(vectors, training=training)
+        if self.head_kind != "fill-mask":
+            return x
+        return self.embedding.logits(x) + ops.cast(self.word_bias, x.dtype)
+
+    def compute_mask(self, inputs: Any, mask: Tensor = None) -> Tensor:
+        if self.head_kind in ("classify", "answer"):
+            return None
+        return self.embedding.compute_mask(_unpack(inputs)[0])
+
+    def get_config(self) -> dict[str, Any]:
+        return self.encoder.get_config() | super().get_config() | self._settings
+
+
+def _unpack(inputs: Any) -> tuple[Tensor, Tensor]:
+    return (inputs[0], inputs[1]) if isinstance(inputs, tuple | list) else (inputs, 0)

@@ -1,0 +1,84 @@
+"""A published checkpoint's files: in a folder, or from the Hugging Face hub."""
+
+import json
+import os
+import re
+from pathlib import Path
+from typing import Any
+
+import ml_dtypes  # noqa: F401  # teaches NumPy bfloat16
+import numpy as np
+from safetensors import SafetensorError, safe_open
+
+from tf_transformer.errors import InputError
+
+_WEIGHTS, _INDEX = "model.safetensors", "model.safetensors.index.json"
+_MOST_JSON_BYTES = 100_000_000
+
+
+class Checkpoint:
+    """Fetches only the files that are asked for. None of them is a pickle, or is run."""
+
+    def __init__(self, name_or_folder: str | os.PathLike[str]) -> None:
+        self.name = os.fspath(name_or_folder)
+        folder = Path(self.name).expanduser()
+        self._folder = folder if folder.is_dir() else None
+        looks_like_a_name = re.fullmatch(r"\w[\w.-]*(/\w[\w.-]*)?", self.name)
+        if not self._folder and (folder.exists() or not looks_like_a_name):
+            raise InputError(f"{self.name} is not a checkpoint's folder, nor a name on the hub")
+        self.config = self.json("config.json")
+        if not self.config:
+            raise InputError(f"{self.name} has no config.json: give what save_pretrained wrote")
+
+    def file(self, name: str) -> Path | None:
+        """The path of a file, if the checkpoint has it."""
+        if self._folder:
+            return self._folder / name if (self._folder / name).is_file() else None
+        from huggingface_hub import errors, hf_hub_download
+
+        try:
+            return Path(hf_hub_download(self.name, name))
+        except errors.LocalEntryNotFoundError:
+            if name != "config.json":  # offline, what the cache lacks was not there before
+                return None
+            raise InputError(f"cannot reach the hub for {self.name}, and it is no folder") from None
+        except errors.EntryNotFoundError:
+            return None
+        except (errors.HfHubHTTPError, errors.HFValidationError) as error:
+            status = getattr(getattr(error, "response", None), "status_code", "not a valid name")
+            raise InputError(
+                f"{self.name} is no folder, and the hub does not give it ({status}): "
+                "check the name, or set HF_TOKEN for a private model"
+            ) from None
+
+    def json(self, name: str) -> dict[str, Any]:
+        """A JSON file's fields, or none if there is no such file."""
+        if (path := self.file(name)) is None:
+            return {}
+        try:
+            fields = path.stat().st_size <= _MOST_JSON_BYTES and json.loads(path.read_bytes())
+        except (ValueError, RecursionError):
+            fields = None
+        if not isinstance(fields, dict):
+            raise InputError(f"{name} of {self.name} is damaged, or over 100 MB: fetch it again")
+        return fields
+
+    def weights(self) -> dict[str, np.ndarray]:
+        """Every tensor, by its published name."""
+        paths = [self.file(_WEIGHTS)]
+        if paths[0] is None:
+            shards = set(self.json(_INDEX).get("weight_map", {}).values())
+            paths = [self.file(Path(str(shard)).name) for shard in sorted(shards)]
+        if not paths or None in paths:
+            raise InputError(
+                f"{self.name} has no whole {_WEIGHTS}. A .bin or .pt file is a pickle, which can "
+                "run code and is never opened: if you trust it, save it again as safetensors"
+            )
+        weights: dict[str, np.ndarray] = {}
+        for path in paths:
+            try:
+                with safe_open(str(path), "np") as file:
+                    weights |= {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+            except (SafetensorError, TypeError, AttributeError):
+                raise InputError(f"the weights of {self.name} are damaged or quantised") from None
+        return weights

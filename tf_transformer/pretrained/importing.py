@@ -1,0 +1,138 @@
+"""From a published checkpoint to a Keras model, or to a SavedModel that takes text."""
+
+import os
+import re
+from pathlib import Path
+from typing import Any
+
+import keras
+
+from tf_transformer.errors import InputError
+from tf_transformer.export.manifest import TaskManifest
+from tf_transformer.export.saved_model import write_saved_model
+from tf_transformer.export.weights import load_weights, named_weights
+from tf_transformer.files import require_unused
+from tf_transformer.models import create_model
+from tf_transformer.pretrained.albert import ALBERT
+from tf_transformer.pretrained.bert import BERT
+from tf_transformer.pretrained.checkpoint import Checkpoint
+from tf_transformer.pretrained.distilbert import DISTILBERT
+from tf_transformer.pretrained.electra import ELECTRA
+from tf_transformer.pretrained.family import Family, Plan, converted
+from tf_transformer.pretrained.gpt2 import GPT2
+from tf_transformer.pretrained.roberta import ROBERTA
+from tf_transformer.pretrained.t5 import T5
+from tf_transformer.pretrained.tokenizer_files import read_vocabulary
+from tf_transformer.pretrained.translator import as_translator
+from tf_transformer.tasks.bundle import Bundle
+from tf_transformer.tasks.saving import write_bundle
+from tf_transformer.text.published import PublishedTokenizer
+
+FAMILIES = {
+    "gpt2": GPT2,
+    "bert": BERT,
+    "distilbert": DISTILBERT,
+    "roberta": ROBERTA,
+    "albert": ALBERT,
+    "electra": ELECTRA,
+    "t5": T5,
+}
+
+
+def load_pretrained(name_or_folder: str | os.PathLike[str]) -> tuple[Any, PublishedTokenizer]:
+    """A checkpoint as a Keras model, and its tokeniser. Pad the model's ids with -1.
+
+    >>> model, tokenizer = load_pretrained("distilbert/distilgpt2")
+    >>> logits = model(keras.ops.array(tokenizer.encode(["The United States of"])))
+    >>> tokenizer.pieces([keras.ops.argmax(logits[0, -1])])
+    ['ĠAmerica']
+    """
+    return load_bundle(name_or_folder)[:2]
+
+
+def import_model(
+    name_or_folder: str | os.PathLike[str],
+    out: str | os.PathLike[str],
+    *,
+    source: str | None = None,
+    target: str | None = None,
+) -> Path:
+    """Writes a checkpoint as a SavedModel for its head's task, and returns the folder.
+
+    Args:
+        name_or_folder: A name on the Hugging Face hub, or a folder that `save_pretrained` wrote.
+        out: A new folder.
+        source, target: Makes a T5 model a translator between these, for `Translator`.
+
+    >>> import_model("./notes", "out")
+    Traceback (most recent call last):
+    tf_transformer.errors.InputError: ./notes is not a checkpoint's folder, nor a name on the hub
+    """
+    folder = Path(out).expanduser()
+    require_unused(folder)
+    if (source is None) != (target is None):
+        raise InputError("a translator needs both a source and a target")
+    bundle = load_bundle(name_or_folder)
+    if source and target:
+        write_saved_model(*as_translator(bundle, source, target), folder)
+    else:
+        write_bundle(bundle, folder)
+    return folder
+
+
+def load_bundle(name_or_folder: str | os.PathLike[str]) -> Bundle:
+    """The model, the tokeniser and the manifest of a checkpoint."""
+    checkpoint = Checkpoint(name_or_folder)
+    family = family_of(checkpoint)
+    plan = _plan(checkpoint, family)
+    vocabulary = read_vocabulary(checkpoint, family)
+    size = plan.arguments.get("vocab_size") or plan.arguments["input_vocab_size"]
+    if len(vocabulary.pieces) > size:
+        raise InputError(f"the tokeniser has {len(vocabulary.pieces):,} pieces, the model {size:,}")
+    model = load_model(checkpoint)
+    manifest = TaskManifest(plan.task, plan.arguments, plan.max_length, plan.labels)
+    return Bundle(model, PublishedTokenizer(vocabulary), manifest)
+
+
+def family_of(checkpoint: Checkpoint) -> Family:
+    kind = checkpoint.config.get("model_type")
+    if not isinstance(kind, str) or kind not in FAMILIES:
+        raise InputError(
+            f"{checkpoint.name} is a {kind!r} model: only {', '.join(FAMILIES)} are supported"
+        )
+    return FAMILIES[kind]
+
+
+def _plan(checkpoint: Checkpoint, family: Family) -> Plan:
+    try:
+        return family.plan(checkpoint.config, checkpoint.config["architectures"][0])
+    except KeyError as error:
+        raise InputError(f"the config.json of {checkpoint.name} lacks {error}") from None
+    except (TypeError, ValueError, IndexError, AttributeError) as error:
+        raise InputError(f"cannot import {checkpoint.name}: {error}") from None
+
+
+def load_model(checkpoint: Checkpoint) -> Any:
+    """The Keras model alone."""
+    family = family_of(checkpoint)
+    plan = _plan(checkpoint, family)
+    published = {_usual(name, family): array for name, array in checkpoint.weights().items()}
+    if plan.arguments["num_layers"] > max(len(published), 100):
+        raise InputError(f"the config.json of {checkpoint.name} has more layers than its weights")
+    try:
+        # No memory is taken until the shapes are known to match the file's.
+        with keras.StatelessScope(initialize_variables=False):
+            shapes = {
+                n: tuple(w.shape) for n, w in named_weights(create_model(plan.arguments)).items()
+            }
+    except (TypeError, ValueError) as error:
+        raise InputError(f"cannot import {checkpoint.name}: {error}") from None
+    arrays = converted(shapes, published, plan)
+    model = create_model(plan.arguments)
+    load_weights(model, lambda name: arrays[name].astype("float32"))
+    return model
+
+
+def _usual(name: str, family: Family) -> str:
+    name = name.removeprefix(f"{family.prefix}.")
+    return re.sub(r"\.beta$", ".bias", re.sub(r"\.gamma$", ".weight", name))

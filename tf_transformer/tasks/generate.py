@@ -1,0 +1,161 @@
+"""Writing text: GPT continues a prompt, and T5 answers it. Summarising is a case of the second."""
+
+import math
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from tf_transformer.data.task_files import Row, TaskFile
+from tf_transformer.export.graph import GraphControlFlow, checked
+from tf_transformer.export.manifest import DEFAULT_NEW_TOKENS, MAX_BEAM_SIZE, MAX_NEW_TOKENS
+from tf_transformer.models import DecoderOnly
+from tf_transformer.search import Hypotheses, beam_search, sample_search
+from tf_transformer.tasks.bundle import Bundle
+from tf_transformer.tasks.task import IGNORED, Example, Task, at_most, over_texts, padded
+from tf_transformer.text.published import PAD
+
+MOST_SOURCE_TOKENS = 2048  # T5 has no limit of its own
+_T5_START = 0
+_TRAINING_BLOCK = 256
+_WHOLE, _REAL = tf.TensorSpec([], tf.int32), tf.TensorSpec([], tf.float32)
+
+
+class Generate(Task):
+    metric, batch_rows, most_validation_rows = "perplexity", 4, 200
+
+    def signatures(self, bundle: Bundle) -> dict[str, Any]:
+        seeds = tf.TensorSpec([None], tf.int32)
+
+        @over_texts(
+            "text", seed=seeds, max_new_tokens=_WHOLE, temperature=_REAL, top_k=_WHOLE, top_p=_REAL
+        )
+        def sample(
+            text: Any, seed: Any, max_new_tokens: Any, temperature: Any, top_k: Any, top_p: Any
+        ) -> dict[str, tf.Tensor]:
+            allowed = (temperature >= 0) & (top_k >= 0) & (top_p > 0) & (top_p <= 1)
+            message = "temperature and top_k must be at least 0, and top_p above 0 and at most 1"
+            seed = checked(seed, tf.size(seed) == tf.size(text), "each text needs a seed")
+            settings = {"temperature": temperature, "top_k": top_k, "top_p": top_p, "seed": seed}
+            search = partial(sample_search, **settings)
+            return _write(bundle, checked(text, allowed, message), max_new_tokens, search)
+
+        @over_texts("text", max_new_tokens=_WHOLE, beam_size=_WHOLE)
+        def beam(text: Any, max_new_tokens: Any, beam_size: Any) -> dict[str, tf.Tensor]:
+            allowed = (beam_size >= 1) & (beam_size <= MAX_BEAM_SIZE)
+            beam_size = checked(beam_size, allowed, f"beam_size must be 1 to {MAX_BEAM_SIZE}")
+            return _write(bundle, text, max_new_tokens, partial(beam_search, beam_size=beam_size))
+
+        @over_texts("text")
+        def greedy(text: tf.Tensor) -> dict[str, tf.Tensor]:
+            return sample(text, tf.zeros_like(text, tf.int32), DEFAULT_NEW_TOKENS, 0.0, 0, 1.0)
+
+        return {"serving_default": greedy, "sample": sample, "beam": beam}
+
+    def read(self, file: TaskFile) -> list[Row]:
+        return file.lines()
+
+    def examples(
+        self, bundle: Bundle, rows: list[Row], size: int = _TRAINING_BLOCK
+    ) -> list[Example]:
+        """The text in blocks, in which every token but the very first is predicted once."""
+        (ids,) = bundle.tokenizer.encode(["".join(row["text"] for row in rows)])
+        size = min(size, bundle.manifest.max_length)
+        blocks = (ids[first : first + size + 1] for first in range(0, len(ids) - 1, size))
+        return [Example((block[:-1],), block[1:]) for block in blocks]
+
+    def score(self, predictor: Any, rows: list[Row]) -> dict[str, float]:
+        blocks = self.examples(predictor._bundle, rows, predictor._bundle.manifest.max_length)
+        total = log_likelihoods(predictor.model, blocks, rows_at_once=1).sum()
+        return {"perplexity": math.exp(-total / max(1, sum(len(b.labels) for b in blocks)))}
+
+
+class Summarize(Generate):
+    metric, learning_rate, batch_rows, most_validation_rows = "rouge1", 3e-4, 8, 100
+
+    def read(self, file: TaskFile) -> list[Row]:
+        return file.summaries()
+
+    def examples(self, bundle: Bundle, rows: list[Row], size: int = 0) -> list[Example]:
+        last, room = bundle.tokenizer.id_of("last"), bundle.manifest.max_length - 1
+        sources = bundle.tokenizer.encode([bundle.manifest.prefix + row["text"] for row in rows])
+        targets = bundle.tokenizer.encode([row["summaries"][0] for row in rows])
+        pairs = zip(sources, targets, strict=True)
+        return [continuation(bundle, s[:room], [*t[:room], last]) for s, t in pairs]
+
+    def score(self, predictor: Any, rows: list[Row]) -> dict[str, float]:
+        summaries = predictor.generate([row["text"] for row in rows])
+        return rouge(summaries, [row["summaries"] for row in rows])
+
+
+def _write(
+    bundle: Bundle, text: tf.Tensor, most: tf.Tensor, search: Callable[..., Hypotheses]
+) -> dict[str, tf.Tensor]:
+    model, tokenizer, manifest = bundle
+    end_id, message = tokenizer.id_of("last"), f"max_new_tokens must be 1 to {MAX_NEW_TOKENS}"
+    limit = tf.fill(tf.shape(text), checked(most, (most >= 1) & (most <= MAX_NEW_TOKENS), message))
+    prompt = tokenizer.tokenize(manifest.prefix + text)
+    if isinstance(model, DecoderOnly):
+        lengths = tf.cast(prompt.row_lengths(), tf.int32)
+        limit = tf.minimum(limit, manifest.max_length - tf.maximum(lengths, 1))
+        prompt = at_most(prompt, manifest.max_length - 1)
+        ids = tf.pad(tf.reverse(prompt, [1]).to_tensor(PAD), [[0, 0], [0, 1]], constant_values=PAD)
+        ids = tf.reverse(ids, [1])  # padded at the front
+        start_id = tf.where(lengths > 0, ids[:, -1], end_id)  # a new document follows an end token
+    else:
+        ids, start_id = tokenizer.frame(at_most(prompt, MOST_SOURCE_TOKENS))[0], _T5_START
+    limits = {"start_id": start_id, "end_id": end_id, "max_length": limit}
+    found = search(model.step, model.start(ids), **limits, control=GraphControlFlow())
+    ids = found.ids[:, 0]
+    # The zeros after an output's end could be tokens, so its length decides.
+    ended = tf.cumsum(tf.cast(ids == end_id, tf.int32), axis=1) > 0
+    written = ~ended & (tf.range(tf.shape(ids)[1]) < limit[:, None])
+    return {
+        "output": tokenizer.detokenize(tf.where(written, ids, PAD)),
+        "score": found.scores[:, 0],
+        "truncated": ~tf.reduce_any(ended, axis=1),
+    }
+
+
+def continuation(bundle: Bundle, prompt: list[int], answer: list[int]) -> Example:
+    """The example in which only the answer's tokens are predicted."""
+    last = bundle.tokenizer.id_of("last")
+    if not isinstance(bundle.model, DecoderOnly):
+        return Example(([*prompt, last], [_T5_START, *answer[:-1]]), answer)
+    prompt = prompt or [last]
+    return Example(([*prompt, *answer[:-1]],), [IGNORED] * (len(prompt) - 1) + answer)
+
+
+def log_likelihoods(model: Any, examples: list[Example], rows_at_once: int) -> np.ndarray:
+    """The sum over each example's labels."""
+
+    @tf.function(reduce_retracing=True, autograph=False)
+    def of_batch(inputs: Any, labels: tf.Tensor) -> tf.Tensor:
+        counted = labels != IGNORED
+        if isinstance(model, DecoderOnly):  # the output layer is dear, so only where it is needed
+            vectors = model.decoder(model.embedding(inputs), use_causal_mask=True)
+            logits = model.embedding.logits(vectors[counted])
+        else:
+            logits = model(inputs)[counted]
+        losses = tf.nn.sparse_softmax_cross_entropy_with_logits(labels[counted], logits)
+        return -tf.math.unsorted_segment_sum(losses, tf.where(counted)[:, 0], tf.shape(labels)[0])
+
+    batches = [
+        padded(examples[n : n + rows_at_once]) for n in range(0, len(examples), rows_at_once)
+    ]
+    if not batches:
+        return np.zeros(0)
+    ids = tf.TensorSpec([None, None], tf.int32)
+    traced = of_batch.get_concrete_function(*tf.nest.map_structure(lambda _: ids, batches[0]))
+    return np.concatenate([traced(*tf.nest.map_structure(tf.constant, b)) for b in batches])
+
+
+def rouge(summaries: list[str], references: list[list[str]]) -> dict[str, float]:
+    """Mean F-measures with stemming (Lin 2004), each against its best reference."""
+    from rouge_score.rouge_scorer import RougeScorer
+
+    scorer = RougeScorer(["rouge1", "rouge2", "rougeL"], use_stemmer=True)
+    scores = [scorer.score_multi(r, s) for s, r in zip(summaries, references, strict=True)]
+    return {name: 100 * float(np.mean([s[name].fmeasure for s in scores])) for name in scores[0]}

@@ -1,0 +1,40 @@
+"""The tasks by name, and what a model needs to take one up."""
+
+from dataclasses import replace
+
+from tf_transformer.errors import InputError
+from tf_transformer.export.manifest import TaskManifest
+from tf_transformer.models import DecoderOnly, EncoderOnly, Transformer, class_for
+from tf_transformer.tasks.answer import Answer
+from tf_transformer.tasks.classify import Classify
+from tf_transformer.tasks.generate import Generate, Summarize
+from tf_transformer.tasks.tag import Tag
+from tf_transformer.tasks.task import Task
+from tf_transformer.tasks.words import Embed, FillMask
+
+TASKS: dict[str, Task] = {
+    "classify": Classify(),
+    "tag": Tag(),
+    "answer": Answer(),
+    "fill-mask": FillMask(),
+    "embed": Embed(),
+    "generate": Generate(),
+    "summarize": Summarize(),
+}
+_TRAINED_WITH = {
+    EncoderOnly: ("classify", "tag", "answer"),
+    DecoderOnly: ("generate",),
+    Transformer: ("summarize",),
+}
+
+
+def for_task(manifest: TaskManifest, task: str) -> TaskManifest:
+    """The manifest of the same model on a task that has data. Its head is not changed yet."""
+    possible = _TRAINED_WITH[class_for(manifest.model)]
+    if task not in possible:
+        raise InputError(
+            f"this kind of model is trained and scored on --task {' or '.join(possible)}"
+        )
+    if task == manifest.task:
+        return manifest
+    return replace(manifest, task=task, labels=[], prefix="summarize: " * (task == "summarize"))

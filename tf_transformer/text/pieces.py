@@ -1,0 +1,176 @@
+"""Three ways to cut words into pieces, in the graph: WordPiece, byte-level BPE and unigram.
+
+The merging is keras-nlp's and SentencePiece's. Splitting and normalising are done here, because
+theirs differ from what the published models were trained with, and give no offsets.
+"""
+
+import base64
+from typing import Any, NamedTuple
+
+import tensorflow as tf
+import tensorflow_text
+from sentencepiece import sentencepiece_model_pb2
+
+from tf_transformer.text.vocabulary import Vocabulary
+
+_SPACE = r"\t-\r\x85\p{Z}"
+_HAN = r"\x{3400}-\x{4dbf}\x{4e00}-\x{9fff}\x{f900}-\x{faff}\x{20000}-\x{2ceaf}\x{2f800}-\x{2fa1f}"
+_ALONE = rf"!-/:-@\[-`{{-~\p{{P}}{_HAN}"
+_WORD = rf"[{_ALONE}]|[^{_ALONE}\t\n\r\p{{Z}}]+"  # BERT's: a mark or a Han character is a word
+_GPT_WORD = rf"'(?:[stmd]|re|ve|ll)| ?\p{{L}}+| ?\p{{N}}+| ?[^{_SPACE}\p{{L}}\p{{N}}]+"
+
+
+class Spans(NamedTuple):
+    """Things found in texts, and where they begin and end. Each is `(batch, None)`."""
+
+    values: tf.RaggedTensor
+    starts: tf.RaggedTensor
+    ends: tf.RaggedTensor
+
+
+def find(texts: tf.Tensor, pattern: str = _WORD) -> Spans:
+    """The matches of a pattern, with offsets in bytes. By default they are words."""
+    found = tensorflow_text.regex_split_with_offsets(texts, f"{pattern}|[{_SPACE}]", pattern)
+    return Spans(found[0], tf.cast(found[1], tf.int32), tf.cast(found[2], tf.int32))
+
+
+def _by_text(words: Spans, ids: tf.RaggedTensor, starts: Any, ends: Any) -> Spans:
+    """From pieces by word, with offsets in their word, to pieces by text."""
+    word_start = tf.gather(words.starts.values, ids.value_rowids())
+    splits = tf.gather(ids.row_splits, words.values.row_splits)
+    rows = (tf.cast(ids.values, tf.int32), word_start + starts, word_start + ends)
+    return Spans(*(tf.RaggedTensor.from_row_splits(row, splits, validate=False) for row in rows))
+
+
+def _normalise(words: tf.Tensor, vocabulary: Vocabulary, form: str, accents: str) -> tf.Tensor:
+    if vocabulary.straight_quotes:
+        words = tf.strings.regex_replace(words, "``|''", '"')
+    if vocabulary.strip_accents:
+        words = tf.strings.regex_replace(tensorflow_text.normalize_utf8(words, form), accents, "")
+    if vocabulary.lower_case:  # letter by letter, so a final sigma is like any other
+        words = tf.strings.lower(tf.strings.regex_replace(words, "Σ", "σ"), "utf-8")
+    return words
+
+
+class WordPiece(tf.Module):
+    """BERT's: the longest piece that fits, again and again."""
+
+    def __init__(self, vocabulary: Vocabulary) -> None:
+        from keras_nlp.tokenizers import WordPieceTokenizer
+
+        super().__init__()
+        unknown = vocabulary.pieces[vocabulary.roles["unknown"]]
+        layer = WordPieceTokenizer(vocabulary.pieces, split=False, oov_token=unknown)
+        self._cut = lambda words: layer.tokenize(words[:, None])  # a SavedModel need not track it
+        self._normalise = lambda words: _normalise(words, vocabulary, "NFD", r"\p{Mn}")
+
+    def __call__(self, texts: tf.Tensor) -> Spans:
+        words = find(texts)
+        clean = tf.strings.regex_replace(words.values.values, r"[\p{Cc}\p{Cf}\p{Co}\x{fffd}]", "")
+        ids = _in_a_graph(self._cut, self._normalise(clean))
+        lengths = (words.ends - words.starts).values
+        return _by_text(words, ids, 0, tf.gather(lengths, ids.value_rowids()))
+
+    @staticmethod
+    def spelling(piece: str) -> bytes:
+        return (piece[2:] if piece.startswith("##") else f" {piece}").encode()
+
+
+def _in_a_graph(function: Any, argument: tf.Tensor) -> Any:
+    # Outside one, keras-nlp answers in Python lists and by other code.
+    if tf.executing_eagerly():
+        return tf.function(function, autograph=False)(argument)
+    return function(argument)
+
+
+class BytePairs(tf.Module):
+    """GPT-2's: from single bytes, the best-ranked pair is merged, again and again."""
+
+    def __init__(self, vocabulary: Vocabulary) -> None:
+        from keras_nlp.tokenizers import BytePairTokenizer
+
+        super().__init__()
+        ids = {piece: index for index, piece in enumerate(vocabulary.pieces)}
+        layer = BytePairTokenizer(ids, list(vocabulary.merges))
+        self._letters, self._ids = layer.byte2unicode, layer.token_to_id_map
+        self._ranks, self._prefix_space = layer.merge_ranks, vocabulary.prefix_space
+        # Its public way remembers every word for ever, which a server cannot afford.
+        self._merge = lambda letters: layer._bpe_merge_tf(letters)
+
+    def __call__(self, texts: tf.Tensor) -> Spans:
+        added = tf.strings.regex_full_match(texts, "(?s)[^ ].*") & self._prefix_space
+        words = self._words(tf.where(added, " " + texts, texts))
+        words = words._replace(starts=words.starts - tf.cast(added, tf.int32)[:, None])
+        distinct, which = tf.unique(words.values.values)
+        pieces = tf.gather(
+            self._merge(self._letters.lookup(tf.strings.bytes_split(distinct))), which
+        )
+        lengths = tf.strings.length(pieces.values, "UTF8_CHAR")  # a letter stands for a byte
+        ends = tf.cumsum(lengths)
+        ends -= tf.gather(ends - lengths, tf.gather(pieces.row_starts(), pieces.value_rowids()))
+        return _by_text(words, self._ids.lookup(pieces), ends - lengths, ends)
+
+    @staticmethod
+    def _words(texts: tf.Tensor) -> Spans:
+        words, starts, ends = tensorflow_text.regex_split_with_offsets(texts, _GPT_WORD, _GPT_WORD)
+        # RE2 cannot look ahead. So here a run of white space gives up its last character if a
+        # word follows that has not taken one.
+        flat, owner = words.values, words.value_rowids()
+        after = tf.strings.substr(tf.gather(texts, owner), ends.values, tf.ones_like(ends.values))
+        cut = tf.strings.regex_full_match(flat, f"[{_SPACE}]+") & (after != " ") & (after != "")
+        head = tf.where(cut, tf.strings.regex_replace(flat, r"(?s).\z", ""), flat)
+        middle = tf.strings.length(head)
+        halves = tf.stack([head, tf.strings.substr(flat, middle, tf.fill(tf.shape(middle), 4))], 1)
+        begins = tf.cast(starts.values, tf.int32)[:, None] + middle[:, None] * [0, 1]
+        kept = halves != ""
+        rows = tf.repeat(owner, 2)[tf.reshape(kept, [-1])]
+        values = (halves[kept], begins[kept], begins[kept] + tf.strings.length(halves[kept]))
+        count = words.nrows()
+        return Spans(
+            *(tf.RaggedTensor.from_value_rowids(v, rows, count, validate=False) for v in values)
+        )
+
+    @staticmethod
+    def spelling(piece: str) -> bytes:
+        return bytes(_BYTE_OF[letter] for letter in piece if letter in _BYTE_OF)
+
+
+# A byte that prints as a letter stands for itself. The others follow from U+0100 on.
+_VISIBLE = [byte for byte in range(256) if chr(byte).isprintable() and byte != 32]
+_BYTE_OF = {chr(byte): byte for byte in _VISIBLE} | {
+    chr(256 + index): byte for index, byte in enumerate(sorted({*range(256)} - {*_VISIBLE}))
+}
+
+
+class Unigram(tf.Module):
+    """T5's and ALBERT's: the cut whose pieces are likeliest together."""
+
+    def __init__(self, vocabulary: Vocabulary) -> None:
+        super().__init__()
+        self._ops = tensorflow_text.SentencepieceTokenizer(sentencepiece_model(vocabulary))
+        self._normalise = lambda words: _normalise(words, vocabulary, "NFKD", r"\p{M}")
+
+    def __call__(self, texts: tf.Tensor) -> Spans:
+        words = find(texts, f"[^{_SPACE}]+")
+        raw = words.values.values
+        normalised = self._normalise(raw)
+        ids, starts, ends = self._ops.tokenize_with_offsets(normalised)
+        # Offsets in a word whose length has changed would mislead, so its pieces span all of it.
+        length = tf.gather(tf.strings.length(raw), ids.value_rowids())
+        same = length == tf.gather(tf.strings.length(normalised), ids.value_rowids())
+        starts, ends = tf.cast(starts.values, tf.int32), tf.cast(ends.values, tf.int32)
+        return _by_text(words, ids, tf.where(same, starts, 0), tf.where(same, ends, length))
+
+    @staticmethod
+    def spelling(piece: str) -> bytes:
+        return piece.replace("▁", " ").encode()
+
+
+def sentencepiece_model(vocabulary: Vocabulary) -> bytes:
+    """A unigram vocabulary as SentencePiece's own file."""
+    model = sentencepiece_model_pb2.ModelProto()  # type: ignore[attr-defined]
+    kinds = dict.fromkeys(vocabulary.special, "CONTROL") | {vocabulary.roles["unknown"]: "UNKNOWN"}
+    for index, (piece, score) in enumerate(zip(vocabulary.pieces, vocabulary.scores, strict=True)):
+        model.pieces.add(piece=piece, score=score, type=kinds.get(index, "NORMAL"))
+    model.normalizer_spec.precompiled_charsmap = base64.b64decode(vocabulary.rules)
+    return model.SerializeToString()

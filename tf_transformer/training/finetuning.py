@@ -1,0 +1,178 @@
+"""Fine-tuning a pretrained model on a task."""
+
+import hashlib
+import os
+from collections import Counter
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import tensorflow as tf
+
+from tf_transformer.data.task_files import Row, TaskFile
+from tf_transformer.errors import InputError
+from tf_transformer.export.manifest import TaskManifest, find_saved_model, is_exported
+from tf_transformer.export.weights import load_weights, named_arrays
+from tf_transformer.models import create_model
+from tf_transformer.pretrained.importing import load_bundle
+from tf_transformer.tasks.bundle import Bundle
+from tf_transformer.tasks.saving import read_bundle, write_bundle
+from tf_transformer.tasks.table import TASKS, for_task
+from tf_transformer.text.published import PublishedTokenizer
+from tf_transformer.text.vocabulary import Vocabulary
+from tf_transformer.training.budget import Budget
+from tf_transformer.training.conduct import Conductor
+from tf_transformer.training.console import Console
+from tf_transformer.training.memory import pool_memory
+from tf_transformer.training.prepare import digest, require_same
+from tf_transformer.training.recipes import Recipe
+from tf_transformer.training.run_folder import RunFolder, Settings
+from tf_transformer.training.task_job import TaskJob
+
+_DEFAULT_BUDGET = Budget("epochs", 2)
+_HELD_OUT_SHARE = 0.1
+
+
+def finetune(
+    model: str | os.PathLike[str],
+    data: str | os.PathLike[str],
+    out: str | os.PathLike[str],
+    *,
+    task: str,
+    valid: str | os.PathLike[str] | None = None,
+    minutes: float | None = None,
+    epochs: float | None = None,
+    steps: int | None = None,
+    seed: int = 0,
+    learning_rate: float | None = None,
+    batch_size: int | None = None,
+    strategy: tf.distribute.Strategy | None = None,
+    columns: str | None = None,
+    encoding: str | None = None,
+    delimiter: str | None = None,
+    verbose: bool = True,
+) -> Path:
+    """Trains all of a model's weights on a task, exports it, and returns the SavedModel's folder.
+
+    The same call again resumes the run, as with `train`, whose other arguments it shares.
+
+    Args:
+        model: What `import_model` or `finetune` wrote, or what `import_model` takes.
+        data, valid: A file each. Without `valid`, up to a tenth of `data` is held out.
+        task: `"classify"`, `"tag"` or `"answer"` for an encoder, `"summarize"` for T5, and
+            `"generate"` for GPT-2.
+        minutes, epochs, steps: The budget, by default two epochs.
+        learning_rate, batch_size: The peak rate, and the rows in a step. Each task has its own.
+
+    >>> finetune("distilbert/distilgpt2", "notes.txt", "run", task="sing")
+    Traceback (most recent call last):
+    tf_transformer.errors.InputError: the task must be classify, tag, answer, generate, summarize
+    """
+    pool_memory()
+    budget = Budget.choose(_DEFAULT_BUDGET, minutes=minutes, epochs=epochs, steps=steps)
+    if task not in (trainable := [name for name in TASKS if TASKS[name].metric]):
+        raise InputError(f"the task must be {', '.join(trainable)}")
+    kind = TASKS[task]
+    rate = kind.learning_rate if learning_rate is None else learning_rate
+    batch_size = kind.batch_rows if batch_size is None else batch_size
+    if not 0 < rate <= 1 or batch_size < 1:
+        raise InputError(
+            "the learning rate must be above 0 and at most 1, and the batch size above 0"
+        )
+    conductor = Conductor(out, seed, strategy, verbose)
+    with conductor.working():
+        console, hints = conductor.console, (columns, encoding, delimiter)
+        rows = _read(task, TaskFile(data, *hints), "training", console)
+        valid_rows = valid and _read(task, TaskFile(valid, *hints), "validation", console)
+        start = read_bundle(find_saved_model(model)) if is_exported(model) else load_bundle(model)
+        manifest = for_task(start.manifest, task)
+        labels = kind.labels(rows + (valid_rows or []), manifest.labels)
+        manifest, weights = _with_head(start, replace(manifest, labels=labels))
+        bundle = start._replace(manifest=manifest)
+        rows, valid_rows = _split(rows, valid_rows or [], task, seed)
+        console.say(f"training on {len(rows):,} rows, and validating on {len(valid_rows):,}")
+        if labels:
+            console.say(f"labels: {', '.join(labels)[:300]}")
+        examples = kind.examples(bundle, rows)
+        identity = {
+            "task": task,
+            "starting model": hashlib.sha256(
+                b"".join(w.flat[:4096].tobytes() for w in weights.values())
+            ).hexdigest(),
+            "training data": digest(rows),
+            "validation data": digest(valid_rows),
+            "learning rate": rate,
+            "batch size": batch_size,
+            "seed": seed,
+        }
+        warmup = int(np.clip(len(examples) / batch_size / 10, 1, 100))
+        recipe = Recipe(
+            batches_per_step=1,
+            jit_compile=False,  # each batch has its own length
+            schedule="trapezoid",
+            learning_rate=rate,
+            warmup_steps=warmup,
+        )
+
+        def prepare(run: RunFolder) -> TaskJob:
+            if not run.exists:
+                with run.creating() as finish:
+                    finish(
+                        Settings(identity, recipe, manifest), bundle.tokenizer.vocabulary.to_bytes()
+                    )
+            settings = run.read_settings()
+            require_same(run, settings, identity)
+            return TaskJob(settings, bundle, examples, valid_rows, weights)
+
+        return conductor.conduct(prepare, budget, lambda run, to: write_bundle(load_kept(run), to))
+
+
+def _read(task: str, file: TaskFile, part: str, console: Console) -> list[Row]:
+    rows = TASKS[task].read(file)
+    skipped = "".join(f"; skipped {count:,} ({reason})" for reason, count in file.skipped.items())
+    for line in (f"{part}: {len(rows):,} rows{skipped}", *file.notes):
+        console.say(line)
+    return rows
+
+
+def _with_head(start: Bundle, manifest: TaskManifest) -> tuple[TaskManifest, dict[str, np.ndarray]]:
+    """The model to train, and the weights that it takes over. A head that does not fit is new."""
+    weights = named_arrays(start.model)
+    fits = (manifest.task, manifest.labels) == (start.manifest.task, start.manifest.labels)
+    if fits or "head" not in manifest.model:
+        return manifest, weights
+    head = {"head": manifest.task, "num_labels": len(manifest.labels), "head_activation": None}
+    body = {name: array for name, array in weights.items() if not name.startswith("head-")}
+    return replace(manifest, model=manifest.model | head), body
+
+
+def _split(rows: list[Row], valid: list[Row], task: str, seed: int) -> tuple[list[Row], list[Row]]:
+    """Training and validation rows. Rows that share a text or a passage are held out together."""
+    most = TASKS[task].most_validation_rows
+    if valid:
+        return rows, valid[:most] if task == "generate" else valid[:: -(-len(valid) // most)]
+    wanted = int(np.clip(_HELD_OUT_SHARE * len(rows), 1, most))
+    if task == "generate":  # running text keeps its order
+        rows, valid = rows[:-wanted], rows[-wanted:]
+    else:
+        texts, held = [row.get("context") or row["text"] for row in rows], set()
+        counts = Counter(texts)
+        for index in np.random.default_rng(seed).permutation(len(rows)):
+            if wanted > 0 and texts[index] not in held:
+                held.add(texts[index])
+                wanted -= counts[texts[index]]
+        valid = [row for row, text in zip(rows, texts, strict=True) if text in held]
+        rows = [row for row, text in zip(rows, texts, strict=True) if text not in held]
+    if not rows:
+        raise InputError("there are too few different rows to hold some out: add more, or --valid")
+    return rows, valid
+
+
+def load_kept(run: RunFolder) -> Bundle:
+    """The model that a fine-tuning run has kept."""
+    manifest = run.read_settings().manifest
+    weights, progress = run.checkpoints.read(run.checkpoints.best)
+    model = create_model(manifest.model)
+    load_weights(model, weights.__getitem__)
+    tokenizer = PublishedTokenizer(Vocabulary.read(run.tokenizer_file))
+    return Bundle(model, tokenizer, replace(manifest, steps=progress.steps))
