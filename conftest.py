@@ -1,6 +1,9 @@
 """Set-up for the tests and the docstrings' examples alike."""
 
 import gc
+import os
+from dataclasses import replace
+from unittest import mock
 
 import pytest
 
@@ -8,9 +11,21 @@ from tests.checkpoints import require_hub
 
 # Tracing makes millions of objects that live on, and the collector would visit them all too often.
 gc.set_threshold(100_000, 20, 100)
+# Tests run side by side, and their ops are too small to gain from a second thread.
+os.environ.setdefault("TF_NUM_INTRAOP_THREADS", "1")
+os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 
 @pytest.fixture(autouse=True)
-def skip_an_example_that_needs_the_hub(request):
+def set_up_examples(request):
+    """One example needs the hub, and one trains, for which a single layer will do."""
     if request.node.name.endswith(".load_pretrained"):
         require_hub("distilbert/distilgpt2")
+    if request.node.name.endswith("run.train"):
+        from tf_transformer.training.recipes import PRESETS
+
+        recipe, budget = PRESETS["cpu"]
+        with mock.patch.dict(PRESETS, cpu=(replace(recipe, num_layers=1), budget)):
+            yield
+    else:
+        yield

@@ -23,7 +23,7 @@ SUBSET = [
     CONTRACT + "test_the_future_changes_nothing[defaults]",
     CONTRACT + "test_cached_equals_uncached[defaults]",
     CONTRACT + "test_a_fully_masked_row_is_finite_and_harms_no_other[defaults]",
-    CONTRACT + "test_keras_file_round_trip[own-position]",
+    CONTRACT + "test_keras_file_round_trip[own]",
     "tests/search/test_scripted.py::test_a_model_that_never_ends_stops_at_each_limit",
 ]
 RUN = """

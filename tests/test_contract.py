@@ -22,7 +22,7 @@ from tests.small_layers import (
     numpy,
     transformer,
 )
-from tf_transformer import Transformer
+from tf_transformer import MultiHeadAttention, Transformer
 from tf_transformer.attention import Kernel, Score
 from tf_transformer.attention.multi_head import KERNELS
 from tf_transformer.attention.scores import SCORES
@@ -104,12 +104,23 @@ class GatedWindow(Kernel):
 
 
 def table_lines():
-    """Every line of the tables but the defaults, which are tested once, together."""
-    defaults = inspect.signature(Transformer.__init__).parameters
-    for keyword, table in {"attention": KERNELS, "score": SCORES, "position": POSITIONS}.items():
-        for name in table:
-            if name != defaults[keyword].default:
-                yield f"{keyword}-{name}", {keyword: name}
+    """Every line of the tables but the defaults, in as few models as can hold them."""
+    defaults, models = inspect.signature(Transformer.__init__).parameters, []
+    for keyword, table in {"attention": KERNELS, "position": POSITIONS, "score": SCORES}.items():
+        for line in ({keyword: name} for name in table if name != defaults[keyword].default):
+            free = (model for model in models if keyword not in model and combine(model | line))
+            if (model := next(free, None)) is None:
+                models.append(model := {})
+            model |= line
+    return {"+".join(map(str, model.values())): model for model in models}
+
+
+def combine(options):
+    try:
+        MultiHeadAttention(**options)
+    except ValueError:
+        return False
+    return True
 
 
 OWN = {
@@ -117,7 +128,8 @@ OWN = {
     "own-position": {"position": EveryHook()},
     "own-kernel": {"attention": GatedWindow(reach=2)},
 }
-VARIANTS = {"defaults": {}, "norm_first": {"norm_first": True}, **dict(table_lines()), **OWN}
+ALL_OWN = {keyword: variant for line in OWN.values() for keyword, variant in line.items()}
+VARIANTS = {"defaults": {}, **table_lines(), "own": ALL_OWN | {"norm_first": True}}
 
 
 @pytest.fixture(scope="module", params=VARIANTS)

@@ -5,8 +5,6 @@ import re
 from pathlib import Path
 from typing import Any
 
-import keras
-
 from tf_transformer.errors import InputError
 from tf_transformer.export.manifest import TaskManifest
 from tf_transformer.export.saved_model import write_saved_model
@@ -42,6 +40,7 @@ FAMILIES = {
 def load_pretrained(name_or_folder: str | os.PathLike[str]) -> tuple[Any, PublishedTokenizer]:
     """A checkpoint as a Keras model, and its tokeniser. Pad the model's ids with -1.
 
+    >>> import keras
     >>> model, tokenizer = load_pretrained("distilbert/distilgpt2")
     >>> logits = model(keras.ops.array(tokenizer.encode(["The United States of"])))
     >>> tokenizer.pieces([keras.ops.argmax(logits[0, -1])])
@@ -117,20 +116,28 @@ def load_model(checkpoint: Checkpoint) -> Any:
     family = family_of(checkpoint)
     plan = _plan(checkpoint, family)
     published = {_usual(name, family): array for name, array in checkpoint.weights().items()}
-    if plan.arguments["num_layers"] > max(len(published), 100):
-        raise InputError(f"the config.json of {checkpoint.name} has more layers than its weights")
     try:
-        # No memory is taken until the shapes are known to match the file's.
-        with keras.StatelessScope(initialize_variables=False):
-            shapes = {
-                n: tuple(w.shape) for n, w in named_weights(create_model(plan.arguments)).items()
-            }
+        # A config must not be able to claim more memory than its file takes.
+        if _fewest_weights(plan) > sum(array.size for array in published.values()):
+            raise ValueError("its config.json is for a larger model than its weights")
+        model = create_model(plan.arguments)
     except (TypeError, ValueError) as error:
         raise InputError(f"cannot import {checkpoint.name}: {error}") from None
+    shapes = {name: tuple(weight.shape) for name, weight in named_weights(model).items()}
     arrays = converted(shapes, published, plan)
-    model = create_model(plan.arguments)
     load_weights(model, lambda name: arrays[name].astype("float32"))
     return model
+
+
+def _fewest_weights(plan: Plan) -> int:
+    sizes = {name: size for name, size in plan.arguments.items() if isinstance(size, int)}
+    width, blocks = (
+        sizes.get("d_model", 0),
+        1 if "share_layers" in sizes else sizes.get("num_layers", 0),
+    )
+    rows = sizes.get("input_vocab_size") or sizes.get("vocab_size", 0) + int(plan.max_length)
+    heads = sizes.get("num_heads", 0) * sizes.get("key_dim", 0) or width
+    return rows * sizes.get("embedding_dim", width) + blocks * width * (sizes.get("dff", 0) + heads)
 
 
 def _usual(name: str, family: Family) -> str:

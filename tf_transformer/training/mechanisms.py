@@ -5,8 +5,6 @@ import json
 from dataclasses import replace
 from typing import Any
 
-import keras
-
 from tf_transformer.attention.multi_head import KERNELS
 from tf_transformer.attention.scores import SCORES
 from tf_transformer.base import describe_plainly
@@ -35,8 +33,7 @@ def with_mechanisms(recipe: Recipe, choices: dict[str, Any]) -> Recipe:
                 raise ValueError(f"{kind} is trained with {', '.join(known)}, not {keyword}")
             mechanisms |= _arguments(keyword, choice, recurrent)
         recipe = replace(recipe, mechanisms=json.loads(json.dumps(mechanisms)))
-        with keras.StatelessScope(initialize_variables=False):
-            trial = create_model(replace(recipe, num_layers=1).model_arguments(vocab_size=8))
+        trial = create_model(replace(recipe, num_layers=1).model_arguments(vocab_size=8))
     except ValueError as error:
         raise InputError(str(error)) from None
     except TypeError:
