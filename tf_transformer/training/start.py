@@ -33,9 +33,8 @@ class Start:
         shape = {
             name: value for name, value in self.manifest.model.items() if name != "dropout_rate"
         }
-        if (
-            "source_prefix" in shape
-        ):  # T5 is far larger than the presets' models, and knows far more
+        # T5 is far larger than the presets' models, and has far more to lose.
+        if "source_prefix" in shape:
             recipe = replace(recipe, optimizer="adam", learning_rate=1e-3, jit_compile=False)
         return replace(
             recipe,
