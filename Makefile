@@ -2,13 +2,20 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint benchmark jupyter notebooks test-notebooks
+# Each of these takes half a minute or more, and together they would put `test` over its time.
+SLOW := two_workers_resume or the_demo_runs_to_its_end or versions_come_and_go or \
+    layers_on_jax or interrupted_run_ends or (two_devices_equal_one and float16)
+
+.PHONY: demo test test-slow lint benchmark jupyter notebooks test-notebooks
 
 demo: $(VENV)/.installed
 	$(BIN)/tf-transformer demo
 
 test: $(VENV)/.installed-test
-	$(BIN)/pytest -q -n 2 --dist worksteal
+	$(BIN)/pytest -q -n 2 --dist worksteal -k "not ($(SLOW))"
+
+test-slow: $(VENV)/.installed-test
+	$(BIN)/pytest -q -n 2 --dist worksteal -k "$(SLOW)"
 
 lint: $(VENV)/.installed-test
 	$(BIN)/ruff check .
