@@ -12,16 +12,15 @@ from tests.fresh_process import ROOT, run_python
 PACKAGE = ROOT / "tf_transformer"
 # A part may import the parts on earlier lines.
 ORDER = [
-    {"errors", "lazy"},
+    {"errors", "lazy", "backprop"},
     {"files", "base"},
     {"dense", "text", "search", "plots"},
     {"data"},
-    {"objectives"},
     {"positions"},
     {"attention"},
     {"layers"},
     {"models"},
-    {"export"},
+    {"objectives", "export"},
     {"tasks"},
     {"pretrained"},
     {"training"},

@@ -64,16 +64,20 @@ class LSH(Sparse):
             autocast=False,
         )
 
-    def _sort(self, keys: Tensor, real: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    def _hash(self, keys: Tensor) -> Tensor:
+        """Each key's bucket: `(batch, heads, rounds, length)`."""
+        turned = ops.einsum("bhld,hrdn->bhrln", ops.cast(keys, "float32"), self.rotations)
+        return ops.cast(ops.argmax(ops.concatenate([turned, -turned], -1), -1), "int32")
+
+    def _sort(self, keys: Tensor, visibility: Visibility) -> tuple[Tensor, Tensor, Tensor]:
         """The order by bucket and position, each token's rank in it, and each token's place.
 
         Each is `(batch, heads, length, rounds)`. Places are ranks with a gap between buckets, so
         two tokens meet just if their places are within the window.
         """
-        turned = ops.einsum("bhld,hrdn->bhrln", ops.cast(keys, "float32"), self.rotations)
-        bucket = ops.cast(ops.argmax(ops.concatenate([turned, -turned], -1), -1), "int32")
-        if real is not None:  # padding must not come between real tokens
-            bucket = ops.where(ops.expand_dims(real, (1, 2)), bucket, self.buckets)
+        bucket = self._hash(keys) if visibility.buckets is None else visibility.buckets
+        if visibility.keys is not None:  # padding must not come between real tokens
+            bucket = ops.where(ops.expand_dims(visibility.keys, (1, 2)), bucket, self.buckets)
         length = ops.shape(keys)[2]
         order = ops.argsort(bucket * length + ops.arange(length, dtype="int32"))
         rank = ops.argsort(order)
@@ -93,7 +97,7 @@ class LSH(Sparse):
 
     def pattern(self, num_queries: Tensor, keys: Tensor, visibility: Visibility) -> Tensor:
         num_keys, offset = ops.shape(keys)[2], visibility.offset
-        places = self._sort(keys, visibility.keys)[2]
+        places = self._sort(keys, visibility)[2]
         own = ops.take(places, ops.arange(num_queries, dtype="int32") + offset, axis=2)
         met = reduce(ops.logical_or, self._meetings(own, places))
         itself = ops.equal(all_distances(num_queries, num_keys, offset), 0)
@@ -112,7 +116,7 @@ class LSH(Sparse):
         dropout: Callable[[Tensor], Tensor],
     ) -> Tensor:
         length = ops.shape(keys)[2]
-        order, rank, places = self._sort(keys, visibility.keys)
+        order, rank, places = self._sort(keys, visibility)
         ranks = windows(length, self.window, visibility.causal)
         exists = ops.expand_dims(ops.logical_and(ranks.key_at >= 0, ranks.key_at < length), 3)
         itself = ops.equal(ops.expand_dims(ranks.query_at, 4), ops.expand_dims(ranks.key_at, 3))

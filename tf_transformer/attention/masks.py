@@ -21,6 +21,7 @@ class Visibility:
     pairs: Tensor = None  # the user's attention_mask: ([batch, [heads,]] queries, keys)
     causal: bool = False
     offset: Tensor = 0  # the first query's position: above 0 in a cached step
+    buckets: Tensor = None  # LSH's, where an earlier pass has settled them
 
     def matrix(self, num_queries: Tensor, num_keys: Tensor) -> Tensor:
         """All rules as one mask that broadcasts to `(batch, heads, queries, keys)`, or None."""

@@ -49,8 +49,8 @@ class MultiHeadAttention(Layer):
         dropout_rate: Dropout on the attention weights.
         use_bias: Whether the four projections have biases.
         score: `"dot"`, `"general"`, `"additive"` or a `Score`.
-        position: `"relative"`, `"rotary"`, `"t5"`, None or a `Position`. `"sinusoidal"` and
-            `"learned"` belong to the embedding, and do nothing here.
+        position: `"relative"`, `"rotary"`, `"t5"`, `"xl"`, None or a `Position`. `"sinusoidal"`
+            and `"learned"` belong to the embedding, and do nothing here.
         attention: `"full"`, `"local"`, `"bigbird"`, `"lsh"`, `"favor"` or a `Kernel`.
 
     Call arguments:
@@ -139,10 +139,12 @@ class MultiHeadAttention(Layer):
         value_mask: Tensor = None,
         key_mask: Tensor = None,
         training: bool | None = None,
+        _offset: Tensor = 0,  # where queries stand that attend to `cache` alone
+        _buckets: Tensor = None,  # from `_hash`
     ) -> Any:
         if self.kernel.keys_are_queries:
             self._require_self_attention(query, value, key)
-        mask, offset = both(value_mask, key_mask), 0
+        mask, offset = both(value_mask, key_mask), _offset
         if cache is None:
             keys, values = self._project(value, key, offset)
         else:
@@ -157,7 +159,7 @@ class MultiHeadAttention(Layer):
             queries,
             keys,
             values,
-            Visibility(mask, attention_mask, use_causal_mask, offset),
+            Visibility(mask, attention_mask, use_causal_mask, offset, _buckets),
             self.score,
             self.position,
             lambda weights: self.dropout(weights, training=training),
@@ -176,16 +178,25 @@ class MultiHeadAttention(Layer):
         """The keys and values of `context`, which cross-attention needs to compute only once."""
         return self._cache_of(context, None, mask, 0)
 
+    def _hash(self, x: Tensor) -> Tensor:
+        """The buckets of self-attention over `x`, or None if the kernel has none."""
+        is_hashed = isinstance(self.kernel, LSH)
+        return self.kernel._hash(self._keys(x, 0)) if is_hashed else None
+
     def _cache_of(self, value: Tensor, key: Tensor, mask: Tensor, offset: Tensor) -> KeyValueCache:
         mask = ops.ones(ops.shape(value)[:2], "bool") if mask is None else mask
         return KeyValueCache(*self._project(value, key, offset), mask)
 
     def _project(self, value: Tensor, key: Tensor, offset: Tensor) -> tuple[Tensor, Tensor]:
+        keys = self._keys(value if key is None else key, offset)
+        return keys, self._split_heads(self.value_dense(value))
+
+    def _keys(self, x: Tensor, offset: Tensor) -> Tensor:
         if self.kernel.keys_are_queries:
-            keys = unit_mean_square(self._split_heads(self.query_dense(value)), 1e-6)
+            keys = unit_mean_square(self._split_heads(self.query_dense(x)), 1e-6)
         else:
-            keys = self._split_heads(self.key_dense(value if key is None else key))
-        return self.position.rotate(keys, offset), self._split_heads(self.value_dense(value))
+            keys = self._split_heads(self.key_dense(x))
+        return self.position.rotate(keys, offset)
 
     def _require_self_attention(self, query: Tensor, value: Tensor, key: Tensor) -> None:
         lengths = set() if value is None else {query.shape[1], value.shape[1]} - {None}

@@ -17,6 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", metavar="MODEL", help=shared.MODEL_HELP)
     shared.add_data(parser)
     shared.add_beam(parser)
+    shared.add_prefix(parser)
     parser.add_argument(
         "--tokenize",
         choices=["13a", "zh", "intl", "char", "none"],
@@ -44,7 +45,8 @@ def run(arguments: argparse.Namespace) -> None:
     corpus = read_corpus(arguments.data, source, target, default_split="test", hints=hints)
     if corpus.skipped or corpus.notes:
         print(*map(printable, summary("scoring", corpus)), sep="\n", file=sys.stderr)
-    scores = evaluate(Translator.load(folder), corpus.pairs, arguments.beam, arguments.tokenize)
+    pairs = [(shared.prefixed(text, arguments.prefix), right) for text, right in corpus.pairs]
+    scores = evaluate(Translator.load(folder), pairs, arguments.beam, arguments.tokenize)
     print(json.dumps(scores) if arguments.json else as_lines(scores))
 
 

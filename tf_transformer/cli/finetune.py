@@ -7,15 +7,13 @@ from tf_transformer.training.memory import pool_memory
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    explanation = "what import or finetune wrote, or what import takes"
+    explanation = "what import, pretrain or finetune wrote, or what import takes"
     parser.add_argument("model", metavar="MODEL", help=explanation)
     explanation = "a table, a CoNLL file, SQuAD's JSON, or plain text, as the task needs"
     parser.add_argument("data", metavar="DATA", help=explanation)
     parser.add_argument("--task", required=True, choices=shared.TASKS)
-    parser.add_argument("--out", required=True, metavar="DIR", help="the run folder")
     parser.add_argument("--valid", metavar="DATA", help="validation data (default: held out)")
-    shared.add_budget(parser)
-    parser.add_argument("--seed", type=int, default=0, metavar="S", help="default: 0")
+    shared.add_run(parser)
     parser.add_argument("--learning-rate", type=float, metavar="R", help="default: the task's")
     parser.add_argument("--batch-size", type=int, metavar="N", help="default: the task's")
     shared.add_table_hints(parser, "the task's columns: their headings, or numbers from 1")
@@ -26,4 +24,4 @@ def run(arguments: argparse.Namespace) -> None:
     shared.load_tensorflow()
     from tf_transformer.training import finetune
 
-    print(finetune(**{name: value for name, value in vars(arguments).items() if name != "run"}))
+    print(finetune(**shared.keywords(arguments)))

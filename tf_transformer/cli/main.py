@@ -17,7 +17,9 @@ from tf_transformer.cli import (
     generate,
     import_,
     inspect,
+    multitask,
     predict,
+    pretrain,
     serve,
     train,
     translate,
@@ -36,6 +38,8 @@ _COMMANDS = (
     finetune,
     generate,
     predict,
+    pretrain,
+    multitask,
 )
 
 

@@ -4,17 +4,19 @@ import argparse
 import logging
 import os
 import sys
+from typing import Any
 
 from tf_transformer.data.readers.seam import Hints
 from tf_transformer.errors import InputError
 from tf_transformer.export.manifest import DEFAULT_BEAM_SIZE, MAX_BEAM_SIZE
+from tf_transformer.training.recipes import PRECISIONS
 
 DATA_HELP = (
     "tfds:NAME[:SPLIT]; a TSV, CSV, xlsx, JSON Lines, Parquet, TMX, XLIFF or PO file, also in a "
     ".gz or .zip; or the prefix of PREFIX.<source> and PREFIX.<target>"
 )
 MODEL_HELP = "a run folder, a SavedModel folder, or a shipped translator such as zh-en"
-TASK_MODEL_HELP = "a folder that import or finetune wrote"
+TASK_MODEL_HELP = "a folder that import, pretrain or finetune wrote"
 TASKS = ("classify", "tag", "answer", "summarize", "generate")
 
 
@@ -55,6 +57,38 @@ def add_beam(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--beam", type=size, default=DEFAULT_BEAM_SIZE, metavar="N", help=explanation
     )
+
+
+def add_prefix(parser: argparse.ArgumentParser) -> None:
+    """Adds `--prefix`."""
+    parser.add_argument("--prefix", metavar="P", help="the task, for a model that multitask wrote")
+
+
+def prefixed(text: str, prefix: str | None) -> str:
+    """Each line of a text after what `--prefix` says."""
+    return "\n".join(f"{prefix.strip()} {line}" for line in text.split("\n")) if prefix else text
+
+
+def add_run(parser: argparse.ArgumentParser) -> None:
+    """Adds the run folder, the budget and the seed."""
+    parser.add_argument("--out", required=True, metavar="DIR", help="the run folder")
+    add_budget(parser)
+    parser.add_argument("--seed", type=int, default=0, metavar="S", help="default: 0")
+
+
+def add_hardware(parser: argparse.ArgumentParser) -> None:
+    """Adds `--precision` and `--accumulate`."""
+    parser.add_argument(
+        "--precision", choices=PRECISIONS, default="float32", help="16 bits are for a GPU"
+    )
+    parser.add_argument(
+        "--accumulate", type=int, metavar="N", help="split each step into N batches, to save memory"
+    )
+
+
+def keywords(arguments: argparse.Namespace) -> dict[str, Any]:
+    """The flags, as the arguments of the function that does a command's work."""
+    return {name: value for name, value in vars(arguments).items() if name != "run"}
 
 
 def add_budget(parser: argparse.ArgumentParser) -> None:

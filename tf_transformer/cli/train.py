@@ -4,32 +4,30 @@ import argparse
 
 from tf_transformer.cli import shared
 from tf_transformer.training.memory import pool_memory
-from tf_transformer.training.recipes import PRECISIONS, PRESETS
+from tf_transformer.training.recipes import PRESETS
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     shared.add_data(parser)
-    parser.add_argument("--out", required=True, metavar="DIR", help="the run folder")
     parser.add_argument(
         "--valid", action="append", metavar="DATA", help="validation data (default: held out)"
     )
+    add_options(parser)
+
+
+def add_options(parser: argparse.ArgumentParser) -> None:
+    """Adds all but the data."""
     parser.add_argument(
         "--preset",
         choices=PRESETS,
         default="cpu",
         help="cpu (the default; 10 minutes), or the paper's base or big",
     )
-    shared.add_budget(parser)
-    parser.add_argument("--seed", type=int, default=0, metavar="S", help="default: 0")
+    shared.add_run(parser)
     parser.add_argument(
         "--from", dest="start_from", metavar="MODEL", help=f"adapt {shared.MODEL_HELP}"
     )
-    parser.add_argument(
-        "--precision", choices=PRECISIONS, default="float32", help="16 bits are for a GPU"
-    )
-    parser.add_argument(
-        "--accumulate", type=int, metavar="N", help="split each step into N batches, to save memory"
-    )
+    shared.add_hardware(parser)
     model = parser.add_argument_group(
         "the model",
         "A name may carry settings, as in --attention local:window=8.",
@@ -39,7 +37,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     model.add_argument(
         "--position",
         metavar="NAME",
-        help="sinusoidal (the default), learned, relative, rotary, t5 or none",
+        help="sinusoidal (the default), learned, relative, rotary, t5, xl or none",
     )
     model.add_argument(
         "--attention",
@@ -58,4 +56,4 @@ def run(arguments: argparse.Namespace) -> None:
     shared.load_tensorflow()
     from tf_transformer.training import train
 
-    print(train(**{name: value for name, value in vars(arguments).items() if name != "run"}))
+    print(train(**shared.keywords(arguments)))

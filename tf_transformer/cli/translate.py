@@ -24,6 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", metavar="MODEL", help=shared.MODEL_HELP)
     parser.add_argument("texts", nargs="*", default=[], metavar="TEXT", help="default: stdin")
     shared.add_beam(parser)
+    shared.add_prefix(parser)
     shared.add_encoding(parser)
     parser.add_argument(
         "--attention", type=Path, metavar="FILE.png", help="draw one text's heat map"
@@ -40,7 +41,8 @@ def run(arguments: argparse.Namespace) -> None:
     from tf_transformer import Translator
 
     translator = Translator.load(folder)
-    batches = [arguments.texts] if arguments.texts else standard_input(translator.source, encoding)
+    given = [arguments.texts] if arguments.texts else standard_input(translator.source, encoding)
+    batches = ([shared.prefixed(text, arguments.prefix) for text in batch] for batch in given)
     if picture is not None:
         first_texts = list(islice(chain.from_iterable(batches), 2))
         if len(first_texts) != 1 or not first_texts[0].strip():

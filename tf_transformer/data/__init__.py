@@ -7,8 +7,9 @@ from tf_transformer.lazy import on_first_use
 if TYPE_CHECKING:
     from tf_transformer.data.batching import teacher_forcing
     from tf_transformer.data.corpus import read_training_data
+    from tf_transformer.data.mixture import Mixture
     from tf_transformer.data.word_vectors import WordVectors, read_word_vectors
 
-__all__ = ["WordVectors", "read_training_data", "read_word_vectors", "teacher_forcing"]
-_HOMES = {"read_training_data": "corpus", "teacher_forcing": "batching"}
+__all__ = ["Mixture", "WordVectors", "read_training_data", "read_word_vectors", "teacher_forcing"]
+_HOMES = {"Mixture": "mixture", "read_training_data": "corpus", "teacher_forcing": "batching"}
 __getattr__ = on_first_use(__name__, dict.fromkeys(__all__, "word_vectors") | _HOMES)

@@ -8,7 +8,7 @@ from typing import Any
 
 from tf_transformer.errors import InputError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # version 1 lacks `prefixes` and `backward`
 MANIFEST_FILE = "assets.extra/translator.json"
 TOKENIZER_FILE = "assets.extra/tokenizer.model"
 TASK_FILE = "assets.extra/task.json"
@@ -32,6 +32,7 @@ class Manifest:
     length_ratio: float  # an output may have this many tokens per source token, plus the margin
     longest_source: int  # the most tokens in a sentence that the model has had practice on
     steps: int = 0  # how long these weights were trained
+    prefixes: list[str] = field(default_factory=list)  # each task's, if there are several
 
     def write(self, folder: Path) -> None:
         """Writes the manifest into a SavedModel's folder."""
@@ -55,7 +56,8 @@ class TaskManifest:
     max_length: int  # in tokens, special ones included
     labels: list[str] = field(default_factory=list)
     prefix: str = ""  # goes before every prompt
-    steps: int = 0  # how long these weights were fine-tuned
+    steps: int = 0  # how long these weights were trained here
+    backward: bool = False  # a language model that reads and writes from right to left
 
     def write(self, folder: Path) -> None:
         """Writes the manifest into a SavedModel's folder."""

@@ -45,6 +45,7 @@ class Translator:
 
     Attributes:
         source, target: The two languages.
+        prefixes: For a model of several tasks, what a line must begin with to choose one.
         tokenizer: The `Tokenizer` of both.
 
     >>> translator = Translator.load("zh-en")
@@ -55,6 +56,7 @@ class Translator:
     def __init__(self, folder: Path) -> None:
         self._folder, self._manifest = folder, Manifest.read(folder)
         self.source, self.target = self._manifest.source, self._manifest.target
+        self.prefixes = self._manifest.prefixes
         self.tokenizer = Tokenizer.read(folder / TOKENIZER_FILE)
         self._saved = load(folder)
 
@@ -134,9 +136,23 @@ class Translator:
     def _parts(self, line: str, split: bool) -> list[str]:
         if not line.strip():
             return []
+        prefix, line = self._without_prefix(line)
         sentences = split_sentences(line) if split else [line]
         limit = self._manifest.longest_source if split else MAX_SOURCE_TOKENS
-        return [part for sentence in sentences for part in self._cut(sentence.strip(), limit)]
+        limit -= self.tokenizer.count(prefix)
+        parts = (part for sentence in sentences for part in self._cut(sentence.strip(), limit))
+        return [prefix + part for part in parts if part or not prefix]
+
+    def _without_prefix(self, line: str) -> tuple[str, str]:
+        """The task's prefix, which each of the line's sentences needs, and the rest."""
+        if not self.prefixes:
+            return "", line
+        found = [prefix for prefix in self.prefixes if line.lstrip().startswith(prefix)]
+        if not found:
+            choices = ", ".join(map(repr, self.prefixes))
+            raise InputError(f"begin each line with its task, or give --prefix: one of {choices}")
+        prefix = max(found, key=len)
+        return f"{prefix} ", line.lstrip().removeprefix(prefix)
 
     def _cut(self, text: str, max_tokens: int) -> Iterator[str]:
         if self.tokenizer.count(text) < max_tokens or len(text) < 2:

@@ -151,6 +151,14 @@ class EncoderLayer(Block):
         )
         return with_extras(self._feed_forward(x, training), weights, cache)
 
+    def _look_up(self, x: Tensor, cache: KeyValueCache, training: bool | None, **rules: Any) -> Any:
+        """The block for vectors that attend to `cache`, and add no keys of their own."""
+        queries = self.self_residual.enter(x)
+        update, _ = self.self_attention(
+            queries, value=None, cache=cache, training=training, **rules
+        )
+        return self._feed_forward(self.self_residual(x, update, training=training), training)
+
 
 @keras.saving.register_keras_serializable("tf_transformer")
 class DecoderLayer(Block):

@@ -17,8 +17,8 @@ class PositionalEmbedding(Layer):
     Args:
         vocab_size: The largest id plus one.
         d_model: The vectors' width.
-        position: `"sinusoidal"`, `"learned"`, None or a `Position`. `"relative"`, `"rotary"` and
-            `"t5"` act inside attention, and add nothing here.
+        position: `"sinusoidal"`, `"learned"`, None or a `Position`. The other names act inside
+            attention, and add nothing here.
         frozen: Keeps the words' vectors out of training. Learned positions still train.
         scaled: False leaves out the √d_model.
         pad_id: The id of padding. Use -1 for a vocabulary in which every id is a token.

@@ -135,7 +135,7 @@ class Stack(Layer):
             new_cache.append(block_cache)
         return with_extras(
             x if self.norm is None else self.norm(x),
-            keras.tree.map_structure(_stack_layers, *all_weights) if scores else None,
+            keras.tree.map_structure(stack_layers, *all_weights) if scores else None,
             None if cache is None else tuple(new_cache),
         )
 
@@ -154,7 +154,7 @@ class Stack(Layer):
         return self.blocks[0].get_config() | super().get_config() | sizes
 
 
-def _stack_layers(*weights: Tensor) -> Tensor:
+def stack_layers(*weights: Tensor) -> Tensor:
     return ops.stack(weights, axis=1)  # (batch, layers, heads, queries, keys)
 
 

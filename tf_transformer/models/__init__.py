@@ -6,16 +6,23 @@ from tf_transformer.models.decoder_only import DecoderOnly
 from tf_transformer.models.encoder_decoder import EncoderDecoder as EncoderDecoder
 from tf_transformer.models.encoder_only import EncoderOnly
 from tf_transformer.models.recurrent import Recurrent
+from tf_transformer.models.reformer import Reformer
 from tf_transformer.models.transformer import Transformer
+from tf_transformer.models.transformer_xl import TransformerXL
 
-__all__ = ["DecoderOnly", "EncoderOnly", "Recurrent", "Transformer"]
+__all__ = ["DecoderOnly", "EncoderOnly", "Recurrent", "Reformer", "Transformer", "TransformerXL"]
 
 
 def class_for(arguments: dict[str, Any]) -> Any:
     """The model that takes these stored arguments."""
-    if "vocab_size" in arguments:
-        return EncoderOnly if "head" in arguments else DecoderOnly
-    return Recurrent if "cell" in arguments else Transformer
+    signs = {
+        "head": EncoderOnly,
+        "segment_length": TransformerXL,
+        "chunks": Reformer,
+        "vocab_size": DecoderOnly,
+        "cell": Recurrent,
+    }
+    return next((signs[name] for name in signs if name in arguments), Transformer)
 
 
 def create_model(arguments: dict[str, Any]) -> Any:

@@ -30,6 +30,8 @@ class DecoderOnly(Model):
     (1, 3, 50)
     """
 
+    _stack_class = Encoder
+
     def __init__(
         self,
         vocab_size: int,
@@ -40,7 +42,7 @@ class DecoderOnly(Model):
         **options: Any,
     ) -> None:
         super().__init__(**take_keras_arguments(options))
-        self.decoder = Encoder(position=position, **options, **self.named("decoder"))
+        self.decoder = self._stack_class(position=position, **options, **self.named("decoder"))
         self.embedding = PositionalEmbedding(
             vocab_size,
             self.decoder.d_model,
@@ -59,14 +61,24 @@ class DecoderOnly(Model):
     def call(
         self, ids: Tensor, return_attention_scores: bool = False, training: bool | None = None
     ) -> Any:
-        result = self.decoder(
-            self.embedding(ids),
-            use_causal_mask=True,
-            return_attention_scores=return_attention_scores,
-            training=training,
-        )
+        result = self._vectors(ids, return_attention_scores, training)
         x, weights, _ = split_extras(result, return_attention_scores, has_cache=False)
         return with_extras(self.embedding.logits(x), weights)
+
+    def _vectors(self, ids: Tensor, scores: bool = False, training: bool | None = None) -> Any:
+        """`call` without the output layer: `(batch, length, d_model)`."""
+        mask = self.embedding.compute_mask(ids)
+        return self.decoder(
+            self.embedding(ids),
+            attention_mask=self._reach(mask),
+            use_causal_mask=True,
+            return_attention_scores=scores,
+            training=training,
+        )
+
+    def _reach(self, mask: Tensor, cache: Any = None) -> Tensor:
+        """Which earlier tokens the new ones may see, or None for all."""
+        return None
 
     def start(self, prompt: Tensor) -> State:
         """Reads `(batch, length)`, padded at the front, up to but without its last column.
@@ -89,7 +101,8 @@ class DecoderOnly(Model):
     def _read(self, ids: Tensor, offsets: Tensor, cache: Any) -> tuple[Tensor, Any]:
         x = self.embedding(ids, offset=ops.expand_dims(offsets, 1))
         mask = self.embedding.compute_mask(ids)
-        return self.decoder(x, mask=mask, use_causal_mask=True, cache=cache, training=False)
+        rules = {"mask": mask, "attention_mask": self._reach(mask, cache), "use_causal_mask": True}
+        return self.decoder(x, **rules, cache=cache, training=False)
 
     def compute_mask(self, ids: Tensor, mask: Tensor = None) -> Tensor:
         return self.embedding.compute_mask(ids)

@@ -32,6 +32,10 @@ class EncoderOnly(Model):
         head_activation: Gives the head a hidden layer with this activation.
         segments: How many parts of an input get an embedding of their own.
         embedding_dim: A width for the embeddings, which are then projected to `d_model`.
+        direction: For an encoder made of language models, whose embeddings have no norm.
+            With `"forward"` a token sees only those before it, as in GPT. `"both"` adds a second
+            stack that sees only those after it, and joins the two vectors, as in ELMo. "classify"
+            then reads each stack where it has seen the whole text.
         position, pad_id: As in `PositionalEmbedding`.
         scale_embeddings: Its `scaled`.
         The others are those of `Encoder`.
@@ -57,12 +61,17 @@ class EncoderOnly(Model):
         position: Choice = "sinusoidal",
         pad_id: int = 0,
         scale_embeddings: bool = True,
+        direction: str | None = None,
         **options: Any,
     ) -> None:
         super().__init__(**take_keras_arguments(options))
         if head not in _HEADS:
             raise ValueError(f"head must be {', '.join(map(repr, _HEADS))}, not {head!r}")
-        self.head_kind, self.segments = head, segments
+        if direction not in (None, "forward", "both"):
+            raise ValueError(f"direction must be None, 'forward' or 'both', not {direction!r}")
+        if direction and head == "fill-mask":
+            raise ValueError("a model with a direction has no fill-mask head")
+        self.head_kind, self.segments, self.direction = head, segments, direction
         self._settings = {
             "vocab_size": vocab_size,
             "head": head,
@@ -72,8 +81,11 @@ class EncoderOnly(Model):
             "embedding_dim": embedding_dim,
             "pad_id": pad_id,
             "scale_embeddings": scale_embeddings,
+            "direction": direction,
         }
         self.encoder = Encoder(position=position, **options, **self.named("encoder"))
+        if direction == "both":
+            self.backward = Encoder(position=position, **options, **self.named("backward"))
         config = self.encoder.get_config()
         d_model, width = config["d_model"], embedding_dim or config["d_model"]
         self.embedding = PositionalEmbedding(
@@ -84,7 +96,7 @@ class EncoderOnly(Model):
             pad_id=pad_id,
             **self.named("embedding"),
         )
-        self.norm = create_norm(config["norm"], config["norm_epsilon"], self)
+        self.norm = None if direction else create_norm(config["norm"], config["norm_epsilon"], self)
         self.projection = embedding_dim and Dense(d_model, **self.named("projection"))
         parts: tuple[int, Any, float | None, float, int | None]
         if head == "fill-mask":
@@ -103,12 +115,15 @@ class EncoderOnly(Model):
         if self.segments:
             shape = (self.segments, narrow[2])
             self.segment_embeddings = self.add_weight(shape, "zeros", name="segment_embeddings")
-        self.norm.build(narrow)
+        if self.norm:
+            self.norm.build(narrow)
         if self.projection:
             self.projection.build(narrow)
         self.encoder.build(wide)
+        if self.direction == "both":
+            self.backward.build(wide)
         if self.head:
-            self.head.build((None, wide[2]))
+            self.head.build((None, wide[2] * (2 if self.direction == "both" else 1)))
         if self.head_kind == "fill-mask":
             self.word_bias = self.add_weight(
                 (self.embedding.vocab_size,), "zeros", name="word_bias"
@@ -120,7 +135,7 @@ class EncoderOnly(Model):
         result = self.encode(inputs, return_attention_scores, training)
         x, weights, _ = split_extras(result, return_attention_scores, has_cache=False)
         if self.head_kind == "classify":
-            x = x[:, 0]
+            x = self._summary(x, _unpack(inputs)[0])
         if self.head:
             rows = self.logits(ops.reshape(x, (-1, x.shape[-1])), training)
             x = ops.reshape(rows, (*ops.shape(x)[:-1], rows.shape[-1]))
@@ -133,18 +148,34 @@ class EncoderOnly(Model):
         self, inputs: Any, return_attention_scores: bool = False, training: bool | None = None
     ) -> Any:
         """A vector for each token, `(batch, length, d_model)`, whatever the head."""
+        x, mask = self._embed(inputs), self.embedding.compute_mask(_unpack(inputs)[0])
+        x = self.projection(x) if self.projection else x
+        options = {"mask": mask, "return_attention_scores": return_attention_scores}
+        result = self.encoder(x, use_causal_mask=bool(self.direction), **options, training=training)
+        if self.direction != "both":
+            return result
+        places = ops.arange(ops.shape(x)[1])
+        not_past = places >= ops.expand_dims(places, 1)
+        other = self.backward(x, attention_mask=not_past, **options, training=training)
+        # Axis 2 is the vectors' width, and the weights' heads.
+        return keras.tree.map_structure(lambda *both: ops.concatenate(both, 2), result, other)
+
+    def _embed(self, inputs: Any) -> Tensor:
         ids, segments = _unpack(inputs)
         x = self.embedding(ids)
         if self.segments:  # a model with one segment puts both texts of a pair in it
             numbers = ops.minimum(ops.cast(segments, "int32"), self.segments - 1)
             x = x + ops.cast(ops.take(self.segment_embeddings, numbers, axis=0), x.dtype)
-        x = self.projection(self.norm(x)) if self.projection else self.norm(x)
-        return self.encoder(
-            x,
-            mask=self.embedding.compute_mask(ids),
-            return_attention_scores=return_attention_scores,
-            training=training,
-        )
+        return self.norm(x) if self.norm else x
+
+    def _summary(self, x: Tensor, ids: Tensor) -> Tensor:
+        """The vector that stands for a whole text."""
+        if not self.direction:
+            return x[:, 0]
+        lengths = ops.sum(ops.cast(self.embedding.compute_mask(ids), "int32"), axis=1)
+        is_last = ops.one_hot(lengths - 1, ops.shape(x)[1], dtype=x.dtype)
+        last, width = ops.einsum("bl,bld->bd", is_last, x), self.encoder.d_model
+        return ops.concatenate([last[:, :width], x[:, 0, width:]], axis=1)
 
     def logits(self, vectors: Tensor, training: bool | None = None) -> Tensor:
         """The head alone, on `(rows, d_model)`."""

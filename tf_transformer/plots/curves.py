@@ -21,13 +21,13 @@ def training_curves(history: Sequence[Mapping[str, Any]]) -> Figure:
     >>> len(training_curves([row]).axes)
     3
     """
-    figure = Canvas(11, 3.3)
     epochs = [float(row["epoch"]) for row in history]
     panels = _PANELS
     if "valid_bleu" not in history[0]:  # a task has scores of its own
-        scores = [name for name in history[0] if name.startswith("valid_")]
-        panels = {"loss": {"loss": ("training", "C1")}}
+        scores = [name for name in history[0] if name.startswith("valid_") and name != "valid_loss"]
+        panels = {"loss": {k: v for k, v in _PANELS["loss"].items() if k in history[0]}}
         panels |= {name.removeprefix("valid_"): {name: ("validation", "C0")} for name in scores}
+    figure = Canvas(max(11, 2.8 * len(panels)), 3.3)
     for axes, (title, curves) in zip(figure.subplots(1, len(panels)), panels.items(), strict=True):
         for column, (label, colour) in curves.items():
             values = [float(row[column]) for row in history]

@@ -7,8 +7,18 @@ from tf_transformer.positions.relative import Relative
 from tf_transformer.positions.rotary import Rotary
 from tf_transformer.positions.sinusoidal import Sinusoidal
 from tf_transformer.positions.t5 import T5Buckets
+from tf_transformer.positions.xl import XL
 
-__all__ = ["ByDistance", "Learned", "Position", "Relative", "Rotary", "Sinusoidal", "T5Buckets"]
+__all__ = [
+    "XL",
+    "ByDistance",
+    "Learned",
+    "Position",
+    "Relative",
+    "Rotary",
+    "Sinusoidal",
+    "T5Buckets",
+]
 
 POSITIONS: dict[str | None, type[Position]] = {
     None: Position,
@@ -17,4 +27,5 @@ POSITIONS: dict[str | None, type[Position]] = {
     "relative": Relative,
     "rotary": Rotary,
     "t5": T5Buckets,
+    "xl": XL,
 }

@@ -15,10 +15,10 @@ from tf_transformer.models import DecoderOnly
 from tf_transformer.search import Hypotheses, beam_search, sample_search
 from tf_transformer.tasks.bundle import Bundle
 from tf_transformer.tasks.task import IGNORED, Example, Task, at_most, over_texts, padded
-from tf_transformer.text.published import PAD
+from tf_transformer.tasks.words import split_at_masks
+from tf_transformer.text.published import PAD, PublishedTokenizer
 
 MOST_SOURCE_TOKENS = 2048  # T5 has no limit of its own
-_T5_START = 0
 _TRAINING_BLOCK = 256
 _WHOLE, _REAL = tf.TensorSpec([], tf.int32), tf.TensorSpec([], tf.float32)
 
@@ -62,6 +62,7 @@ class Generate(Task):
     ) -> list[Example]:
         """The text in blocks, in which every token but the very first is predicted once."""
         (ids,) = bundle.tokenizer.encode(["".join(row["text"] for row in rows)])
+        ids = ids[::-1] if bundle.manifest.backward else ids
         size = min(size, bundle.manifest.max_length)
         blocks = (ids[first : first + size + 1] for first in range(0, len(ids) - 1, size))
         return [Example((block[:-1],), block[1:]) for block in blocks]
@@ -96,8 +97,9 @@ def _write(
     model, tokenizer, manifest = bundle
     end_id, message = tokenizer.id_of("last"), f"max_new_tokens must be 1 to {MAX_NEW_TOKENS}"
     limit = tf.fill(tf.shape(text), checked(most, (most >= 1) & (most <= MAX_NEW_TOKENS), message))
-    prompt = tokenizer.tokenize(manifest.prefix + text)
     if isinstance(model, DecoderOnly):
+        prompt = tokenizer.tokenize(manifest.prefix + text)
+        prompt = tf.reverse(prompt, [1]) if manifest.backward else prompt
         lengths = tf.cast(prompt.row_lengths(), tf.int32)
         limit = tf.minimum(limit, manifest.max_length - tf.maximum(lengths, 1))
         prompt = at_most(prompt, manifest.max_length - 1)
@@ -105,25 +107,48 @@ def _write(
         ids = tf.reverse(ids, [1])  # padded at the front
         start_id = tf.where(lengths > 0, ids[:, -1], end_id)  # a new document follows an end token
     else:
-        ids, start_id = tokenizer.frame(at_most(prompt, MOST_SOURCE_TOKENS))[0], _T5_START
+        prompt = at_most(_with_blanks(tokenizer, manifest.prefix + text), MOST_SOURCE_TOKENS)
+        ids, start_id = tokenizer.frame(prompt)[0], _start_id(tokenizer)
     limits = {"start_id": start_id, "end_id": end_id, "max_length": limit}
     found = search(model.step, model.start(ids), **limits, control=GraphControlFlow())
     ids = found.ids[:, 0]
     # The zeros after an output's end could be tokens, so its length decides.
     ended = tf.cumsum(tf.cast(ids == end_id, tf.int32), axis=1) > 0
     written = ~ended & (tf.range(tf.shape(ids)[1]) < limit[:, None])
+    ids = tf.where(written, ids, PAD)
     return {
-        "output": tokenizer.detokenize(tf.where(written, ids, PAD)),
+        "output": tokenizer.detokenize(tf.reverse(ids, [1]) if manifest.backward else ids),
         "score": found.scores[:, 0],
         "truncated": ~tf.reduce_any(ended, axis=1),
     }
+
+
+def _start_id(tokenizer: PublishedTokenizer) -> int:
+    return tokenizer.vocabulary.roles.get("start", 0)  # T5's decoder starts with its padding
+
+
+def _with_blanks(tokenizer: PublishedTokenizer, text: tf.Tensor) -> tf.RaggedTensor:
+    """Ids, with each `[MASK]` as what hid a span in pretraining: a mask, or the next sentinel."""
+    roles = tokenizer.vocabulary.roles
+    if "mask" not in roles:
+        return tokenizer.tokenize(text)
+    parts = split_at_masks(tokenizer, text)
+    numbers = tf.cast(tf.ragged.range(parts.row_lengths()).values, tf.int32)
+    blanks = tf.fill(tf.shape(numbers), roles["mask"])
+    if "sentinel" in roles:
+        blanks = tf.minimum(roles["sentinel"] + numbers - 1, len(tokenizer.vocabulary.pieces) - 1)
+    before = tf.ragged.boolean_mask(blanks[:, None], numbers[:, None] > 0)
+    joined = tf.concat([before, tokenizer.tokenize(parts.values)], 1)
+    return parts.with_values(joined).merge_dims(1, 2)
 
 
 def continuation(bundle: Bundle, prompt: list[int], answer: list[int]) -> Example:
     """The example in which only the answer's tokens are predicted."""
     last = bundle.tokenizer.id_of("last")
     if not isinstance(bundle.model, DecoderOnly):
-        return Example(([*prompt, last], [_T5_START, *answer[:-1]]), answer)
+        return Example(([*prompt, last], [_start_id(bundle.tokenizer), *answer[:-1]]), answer)
+    if bundle.manifest.backward:
+        prompt, answer = prompt[::-1], answer[::-1]
     prompt = prompt or [last]
     return Example(([*prompt, *answer[:-1]],), [IGNORED] * (len(prompt) - 1) + answer)
 
@@ -135,8 +160,7 @@ def log_likelihoods(model: Any, examples: list[Example], rows_at_once: int) -> n
     def of_batch(inputs: Any, labels: tf.Tensor) -> tf.Tensor:
         counted = labels != IGNORED
         if isinstance(model, DecoderOnly):  # the output layer is dear, so only where it is needed
-            vectors = model.decoder(model.embedding(inputs), use_causal_mask=True)
-            logits = model.embedding.logits(vectors[counted])
+            logits = model.embedding.logits(model._vectors(inputs)[counted])
         else:
             logits = model(inputs)[counted]
         losses = tf.nn.sparse_softmax_cross_entropy_with_logits(labels[counted], logits)

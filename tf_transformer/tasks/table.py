@@ -4,7 +4,14 @@ from dataclasses import replace
 
 from tf_transformer.errors import InputError
 from tf_transformer.export.manifest import TaskManifest
-from tf_transformer.models import DecoderOnly, EncoderOnly, Transformer, class_for
+from tf_transformer.models import (
+    DecoderOnly,
+    EncoderOnly,
+    Reformer,
+    Transformer,
+    TransformerXL,
+    class_for,
+)
 from tf_transformer.tasks.answer import Answer
 from tf_transformer.tasks.classify import Classify
 from tf_transformer.tasks.generate import Generate, Summarize
@@ -23,7 +30,9 @@ TASKS: dict[str, Task] = {
 }
 _TRAINED_WITH = {
     EncoderOnly: ("classify", "tag", "answer"),
-    DecoderOnly: ("generate",),
+    DecoderOnly: ("generate", "classify"),
+    TransformerXL: ("generate", "classify"),
+    Reformer: ("generate",),
     Transformer: ("summarize",),
 }
 
@@ -31,6 +40,10 @@ _TRAINED_WITH = {
 def for_task(manifest: TaskManifest, task: str) -> TaskManifest:
     """The manifest of the same model on a task that has data. Its head is not changed yet."""
     possible = _TRAINED_WITH[class_for(manifest.model)]
+    if manifest.backward:
+        possible = ("generate",)
+    elif manifest.model.get("direction") == "forward":  # no token could see the words after it
+        possible = ("classify",)
     if task not in possible:
         raise InputError(
             f"this kind of model is trained and scored on --task {' or '.join(possible)}"

@@ -9,23 +9,27 @@ from tf_transformer.data.task_files import Row
 from tf_transformer.export.graph import checked
 from tf_transformer.tasks.bundle import Bundle
 from tf_transformer.tasks.task import Task, at_most, over_texts
-from tf_transformer.text.published import PAD
+from tf_transformer.text.published import PAD, PublishedTokenizer
 
 _GUESSES = 5
+
+
+def split_at_masks(tokenizer: PublishedTokenizer, text: tf.Tensor) -> tf.RaggedTensor:
+    """The text around each `[MASK]`. The space before one belongs to the missing word."""
+    own = re.escape(tokenizer.pieces([tokenizer.id_of("mask")])[0])
+    return tf.strings.split(
+        tf.strings.regex_replace(text, rf"\s*(\[MASK\]|{own})", "[MASK]"), "[MASK]"
+    )
 
 
 class FillMask(Task):
     def signatures(self, bundle: Bundle) -> dict[str, Any]:
         model, tokenizer, manifest = bundle
         mask_id = tokenizer.id_of("mask")
-        own = re.escape(tokenizer.pieces([mask_id])[0])
 
         @over_texts("text")
         def fill(text: tf.Tensor) -> dict[str, tf.Tensor]:
-            # The space before the mask belongs to the missing word.
-            sides = tf.strings.split(
-                tf.strings.regex_replace(text, rf"\s*(\[MASK\]|{own})", "[MASK]"), "[MASK]"
-            )
+            sides = split_at_masks(tokenizer, text)
             has_one = tf.reduce_all(sides.row_lengths() == 2)
             sides = checked(
                 sides.values, has_one, "each text needs the word MASK in square brackets, once"

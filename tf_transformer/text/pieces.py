@@ -1,10 +1,11 @@
-"""Three ways to cut words into pieces, in the graph: WordPiece, byte-level BPE and unigram.
+"""Ways to cut text into pieces, in the graph: WordPiece, byte-level BPE, unigram, and our own.
 
 The merging is keras-nlp's and SentencePiece's. Splitting and normalising are done here, because
 theirs differ from what the published models were trained with, and give no offsets.
 """
 
 import base64
+import re
 from typing import Any, NamedTuple
 
 import tensorflow as tf
@@ -18,6 +19,7 @@ _HAN = r"\x{3400}-\x{4dbf}\x{4e00}-\x{9fff}\x{f900}-\x{faff}\x{20000}-\x{2ceaf}\
 _ALONE = rf"!-/:-@\[-`{{-~\p{{P}}{_HAN}"
 _WORD = rf"[{_ALONE}]|[^{_ALONE}\t\n\r\p{{Z}}]+"  # BERT's: a mark or a Han character is a word
 _GPT_WORD = rf"'(?:[stmd]|re|ve|ll)| ?\p{{L}}+| ?\p{{N}}+| ?[^{_SPACE}\p{{L}}\p{{N}}]+"
+_BYTE = re.compile(r"<0x[0-9A-F]{2}>\Z")
 
 
 class Spans(NamedTuple):
@@ -164,6 +166,35 @@ class Unigram(tf.Module):
     @staticmethod
     def spelling(piece: str) -> bytes:
         return piece.replace("▁", " ").encode()
+
+
+class Subwords(tf.Module):
+    """`pretrain`'s: SentencePiece's merges on the text as it is, and bytes for what they lack."""
+
+    def __init__(self, vocabulary: Vocabulary) -> None:
+        super().__init__()
+        model = sentencepiece_model_pb2.ModelProto()  # type: ignore[attr-defined]
+        model.trainer_spec.model_type, model.trainer_spec.byte_fallback = "BPE", True
+        model.normalizer_spec.precompiled_charsmap = base64.b64decode(vocabulary.rules)
+        model.normalizer_spec.add_dummy_prefix = False
+        model.normalizer_spec.remove_extra_whitespaces = False
+        # The mask and the sentinels have no score. Text never yields them.
+        for index, (piece, score) in enumerate(
+            zip(vocabulary.pieces, vocabulary.scores, strict=False)
+        ):
+            kind = "CONTROL" if index in vocabulary.special else "NORMAL"
+            kind = "UNKNOWN" if index == vocabulary.roles["unknown"] else kind
+            model.pieces.add(piece=piece, score=score, type="BYTE" if _BYTE.match(piece) else kind)
+        self._ops = tensorflow_text.SentencepieceTokenizer(model.SerializeToString())
+
+    def __call__(self, texts: tf.Tensor) -> Spans:
+        ids, starts, ends = self._ops.tokenize_with_offsets(texts)
+        starts, ends = tf.cast(starts, tf.int32), tf.cast(ends, tf.int32)
+        return Spans(ids, starts, tf.maximum(ends, starts + 1))  # a leading byte has no extent
+
+    @staticmethod
+    def spelling(piece: str) -> bytes:
+        return bytes.fromhex(piece[3:5]) if _BYTE.match(piece) else Unigram.spelling(piece)
 
 
 def sentencepiece_model(vocabulary: Vocabulary) -> bytes:

@@ -1,15 +1,21 @@
-"""The tokeniser of a published model."""
+"""The tokeniser of a published model, or of one that was pretrained here."""
 
 from collections.abc import Sequence
 from typing import Any
 
 import tensorflow as tf
 
-from tf_transformer.text.pieces import BytePairs, Spans, Unigram, WordPiece, find
+from tf_transformer.text.pieces import BytePairs, Spans, Subwords, Unigram, WordPiece, find
+from tf_transformer.text.tokenizer import unescaped
 from tf_transformer.text.vocabulary import Vocabulary
 
 PAD = -1  # in these vocabularies every id from 0 on may be a token
-_KINDS: dict[str, Any] = {"wordpiece": WordPiece, "bpe": BytePairs, "unigram": Unigram}
+_KINDS: dict[str, Any] = {
+    "wordpiece": WordPiece,
+    "bpe": BytePairs,
+    "unigram": Unigram,
+    "subwords": Subwords,
+}
 _TEXTS = [tf.TensorSpec([None], tf.string)]
 
 
@@ -72,6 +78,8 @@ class PublishedTokenizer(tf.Module):
         count = len(self.vocabulary.pieces)  # a model may have more rows than there are pieces
         parts = tf.gather(self._spellings, tf.where(ids < 0, count, tf.minimum(ids, count)))
         texts = _valid(tf.strings.reduce_join(parts, axis=-1))
+        if self.vocabulary.kind == "subwords":
+            return unescaped(texts)
         return texts if self.vocabulary.kind == "bpe" else tf.strings.regex_replace(texts, "^ ", "")
 
     def frame(self, first: tf.RaggedTensor, second: Any = None) -> tuple[tf.Tensor, tf.Tensor]:

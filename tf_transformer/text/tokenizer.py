@@ -25,11 +25,61 @@ _MAX_SENTENCES_TO_LEARN_FROM = 1_000_000
 _MAX_CHARACTERS_TO_LEARN_FROM = 1000  # of each text: SentencePiece would skip a longer one
 
 
+def unescaped(texts: tf.Tensor) -> tf.Tensor:
+    """Undoes the escapes in pieces that were joined without SentencePiece."""
+    texts = tf.strings.regex_replace(texts, "\ufdd0\ufdd1", "▁")
+    return tf.strings.regex_replace(texts, "\ufdd0\ufdd0", "\ufdd0")
+
+
 def _sample(texts: Sequence[str]) -> Sequence[str]:
     # At random, because every nth text of alternating languages can be all of one.
     if len(texts) <= _MAX_SENTENCES_TO_LEARN_FROM:
         return texts
     return random.Random(0).sample(texts, _MAX_SENTENCES_TO_LEARN_FROM)
+
+
+def learn_merges(texts: Sequence[str], vocab_size: int, **options: Any) -> Any:
+    """SentencePiece's model, as a protocol buffer. The `options` are its trainer's."""
+    texts = [text[:_MAX_CHARACTERS_TO_LEARN_FROM] for text in _sample(texts) if text]
+    if not texts:
+        raise InputError("there is no text to learn a vocabulary from")
+    model = io.BytesIO()
+    with tempfile.TemporaryDirectory() as folder:
+        escape, unescape = Path(folder, "escape.tsv"), Path(folder, "unescape.tsv")
+        escape.write_text("".join(f"{raw}\t{safe}\n" for raw, safe in _ESCAPES.items()))
+        unescape.write_text("".join(f"{safe}\t{raw}\n" for raw, safe in _ESCAPES.items()))
+        try:
+            sentencepiece.SentencePieceTrainer.train(
+                sentence_iterator=iter(texts),
+                model_writer=model,
+                vocab_size=vocab_size,
+                hard_vocab_limit=False,
+                byte_fallback=True,
+                character_coverage=0.9995,
+                normalization_rule_tsv=str(escape),
+                denormalization_rule_tsv=str(unescape),
+                remove_extra_whitespaces=False,
+                pad_id=PAD_ID,
+                unk_id=UNKNOWN_ID,
+                bos_id=START_ID,
+                eos_id=END_ID,
+                minloglevel=2,
+                **{"model_type": "bpe"} | options,
+            )
+        except RuntimeError as error:
+            needed = re.search(r"smaller than required_chars\. \d+ vs (\d+)", str(error))
+            if needed is None:
+                raise
+            raise InputError(
+                f"a vocabulary of {vocab_size} cannot hold this corpus's characters: "
+                f"ask for at least {needed[1]}"
+            ) from None
+    # The rules are compiled in. Their scratch paths would make every model file differ.
+    proto = sentencepiece_model_pb2.ModelProto()  # type: ignore[attr-defined]
+    proto.ParseFromString(model.getvalue())
+    proto.normalizer_spec.ClearField("normalization_rule_tsv")
+    proto.denormalizer_spec.ClearField("normalization_rule_tsv")
+    return proto
 
 
 class Tokenizer(tf.Module):
@@ -56,46 +106,7 @@ class Tokenizer(tf.Module):
     @classmethod
     def learn(cls, texts: Sequence[str], vocab_size: int = 8000) -> Tokenizer:
         """Learns byte-pair merges. A small corpus gives fewer than `vocab_size` pieces."""
-        texts = [text[:_MAX_CHARACTERS_TO_LEARN_FROM] for text in _sample(texts) if text]
-        if not texts:
-            raise InputError("there is no text to learn a vocabulary from")
-        model = io.BytesIO()
-        with tempfile.TemporaryDirectory() as folder:
-            escape, unescape = Path(folder, "escape.tsv"), Path(folder, "unescape.tsv")
-            escape.write_text("".join(f"{raw}\t{safe}\n" for raw, safe in _ESCAPES.items()))
-            unescape.write_text("".join(f"{safe}\t{raw}\n" for raw, safe in _ESCAPES.items()))
-            try:
-                sentencepiece.SentencePieceTrainer.train(
-                    sentence_iterator=iter(texts),
-                    model_writer=model,
-                    model_type="bpe",
-                    vocab_size=vocab_size,
-                    hard_vocab_limit=False,
-                    byte_fallback=True,
-                    character_coverage=0.9995,
-                    normalization_rule_tsv=str(escape),
-                    denormalization_rule_tsv=str(unescape),
-                    remove_extra_whitespaces=False,
-                    pad_id=PAD_ID,
-                    unk_id=UNKNOWN_ID,
-                    bos_id=START_ID,
-                    eos_id=END_ID,
-                    minloglevel=2,
-                )
-            except RuntimeError as error:
-                needed = re.search(r"smaller than required_chars\. \d+ vs (\d+)", str(error))
-                if needed is None:
-                    raise
-                raise InputError(
-                    f"a vocabulary of {vocab_size} cannot hold this corpus's characters: "
-                    f"ask for at least {needed[1]}"
-                ) from None
-        # The rules are compiled in. Their scratch paths would make every model file differ.
-        proto = sentencepiece_model_pb2.ModelProto()  # type: ignore[attr-defined]
-        proto.ParseFromString(model.getvalue())
-        proto.normalizer_spec.ClearField("normalization_rule_tsv")
-        proto.denormalizer_spec.ClearField("normalization_rule_tsv")
-        return cls(proto.SerializeToString())
+        return cls(learn_merges(texts, vocab_size).SerializeToString())
 
     @classmethod
     def read(cls, path: Path) -> Tokenizer:

@@ -1,4 +1,4 @@
-"""A published model's tokeniser, as plain data."""
+"""A published or pretrained model's tokeniser, as plain data."""
 
 import json
 from dataclasses import asdict, dataclass, field
@@ -11,13 +11,15 @@ from tf_transformer.errors import InputError
 class Vocabulary:
     """All that `PublishedTokenizer` needs. Its fields are part of the file formats."""
 
-    kind: str  # "wordpiece", "bpe" or "unigram"
+    kind: str  # "wordpiece", "bpe", "unigram", or "subwords" for one that `pretrain` learned
     pieces: list[str]  # by id
-    roles: dict[str, int]  # the ids of any of "first", "last", "mask" and "unknown"
+    # The ids of any of "first", "last", "mask", "unknown", a decoder's "start", and the first
+    # "sentinel".
+    roles: dict[str, int]
     special: list[int]  # ids that no text yields, and that leave no text
     merges: list[str] = field(default_factory=list)  # bpe: "left right", best first
-    scores: list[float] = field(default_factory=list)  # unigram: each piece's log-probability
-    rules: str = ""  # unigram: SentencePiece's compiled normaliser, in base64
+    scores: list[float] = field(default_factory=list)  # unigram, subwords: higher is preferred
+    rules: str = ""  # unigram, subwords: SentencePiece's compiled normaliser, in base64
     lower_case: bool = False
     strip_accents: bool = False
     straight_quotes: bool = False  # reads `` and '' as "

@@ -1,4 +1,4 @@
-"""Training and fine-tuning with `model.fit`, into a run folder."""
+"""Training, pretraining and fine-tuning with `model.fit`, into a run folder."""
 
 from typing import TYPE_CHECKING
 
@@ -7,9 +7,16 @@ from tf_transformer.lazy import on_first_use
 if TYPE_CHECKING:
     from tf_transformer.training.finetuning import finetune
     from tf_transformer.training.loss import SmoothedCrossentropy
+    from tf_transformer.training.pretraining import pretrain
     from tf_transformer.training.run import train
 
-__all__ = ["SmoothedCrossentropy", "finetune", "train"]
+__all__ = ["SmoothedCrossentropy", "finetune", "pretrain", "train"]
 __getattr__ = on_first_use(
-    __name__, {"SmoothedCrossentropy": "loss", "finetune": "finetuning", "train": "run"}
+    __name__,
+    {
+        "SmoothedCrossentropy": "loss",
+        "finetune": "finetuning",
+        "pretrain": "pretraining",
+        "train": "run",
+    },
 )

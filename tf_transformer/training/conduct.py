@@ -89,7 +89,8 @@ class Conductor:
         name = (
             "valid_bleu" if "valid_bleu" in row else next(name for name in row if "valid_" in name)
         )
-        score = f"{name.replace('_', ' ').replace('bleu', 'BLEU')} {row[name]:.1f}"
+        shown = name.replace("_", " ").replace("bleu", "BLEU")
+        score = f"{shown} {row[name]:.{2 if name == 'valid_loss' else 1}f}"
         self.console.say(f"kept the model of step {kept.steps:,}, {score}")
         earlier = versions(run.exports)
         if earlier and read_manifest(earlier[-1]).steps == kept.steps:

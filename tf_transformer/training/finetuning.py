@@ -31,6 +31,7 @@ from tf_transformer.training.task_job import TaskJob
 
 _DEFAULT_BUDGET = Budget("epochs", 2)
 _HELD_OUT_SHARE = 0.1
+_RATE_AFTER_PRETRAIN = 5e-4  # such a model is far smaller than a published one
 
 
 def finetune(
@@ -57,10 +58,10 @@ def finetune(
     The same call again resumes the run, as with `train`, whose other arguments it shares.
 
     Args:
-        model: What `import_model` or `finetune` wrote, or what `import_model` takes.
+        model: What `import_model`, `pretrain` or `finetune` wrote, or what `import_model` takes.
         data, valid: A file each. Without `valid`, up to a tenth of `data` is held out.
         task: `"classify"`, `"tag"` or `"answer"` for an encoder, `"summarize"` for T5, and
-            `"generate"` for GPT-2.
+            `"generate"` or `"classify"` for GPT.
         minutes, epochs, steps: The budget, by default two epochs.
         learning_rate, batch_size: The peak rate, and the rows in a step. Each task has its own.
 
@@ -73,9 +74,8 @@ def finetune(
     if task not in (trainable := [name for name in TASKS if TASKS[name].metric]):
         raise InputError(f"the task must be {', '.join(trainable)}")
     kind = TASKS[task]
-    rate = kind.learning_rate if learning_rate is None else learning_rate
     batch_size = kind.batch_rows if batch_size is None else batch_size
-    if not 0 < rate <= 1 or batch_size < 1:
+    if not (learning_rate is None or 0 < learning_rate <= 1) or batch_size < 1:
         raise InputError(
             "the learning rate must be above 0 and at most 1, and the batch size above 0"
         )
@@ -86,6 +86,8 @@ def finetune(
         valid_rows = valid and _read(task, TaskFile(valid, *hints), "validation", console)
         start = read_bundle(find_saved_model(model)) if is_exported(model) else load_bundle(model)
         manifest = for_task(start.manifest, task)
+        is_own = start.tokenizer.vocabulary.kind == "subwords"
+        rate = learning_rate or (_RATE_AFTER_PRETRAIN if is_own else kind.learning_rate)
         labels = kind.labels(rows + (valid_rows or []), manifest.labels)
         manifest, weights = _with_head(start, replace(manifest, labels=labels))
         bundle = start._replace(manifest=manifest)
@@ -139,11 +141,16 @@ def _with_head(start: Bundle, manifest: TaskManifest) -> tuple[TaskManifest, dic
     """The model to train, and the weights that it takes over. A head that does not fit is new."""
     weights = named_arrays(start.model)
     fits = (manifest.task, manifest.labels) == (start.manifest.task, start.manifest.labels)
-    if fits or "head" not in manifest.model:
+    if fits or manifest.task in ("generate", "summarize"):
         return manifest, weights
+    model = manifest.model
+    if "head" not in model:  # a language model's blocks are an encoder's that looks one way
+        model = {name: model[name] for name in model if name != "segment_length"}
+        model["direction"] = "forward"
+        weights = {name.replace("decoder-", "encoder-"): array for name, array in weights.items()}
     head = {"head": manifest.task, "num_labels": len(manifest.labels), "head_activation": None}
     body = {name: array for name, array in weights.items() if not name.startswith("head-")}
-    return replace(manifest, model=manifest.model | head), body
+    return replace(manifest, model=model | head), body
 
 
 def _split(rows: list[Row], valid: list[Row], task: str, seed: int) -> tuple[list[Row], list[Row]]:
@@ -169,7 +176,7 @@ def _split(rows: list[Row], valid: list[Row], task: str, seed: int) -> tuple[lis
 
 
 def load_kept(run: RunFolder) -> Bundle:
-    """The model that a fine-tuning run has kept."""
+    """The model that a fine-tuning or pretraining run has kept."""
     manifest = run.read_settings().manifest
     weights, progress = run.checkpoints.read(run.checkpoints.best)
     model = create_model(manifest.model)

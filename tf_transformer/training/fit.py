@@ -8,6 +8,8 @@ import keras
 
 from tf_transformer.export.weights import named_weights
 from tf_transformer.models import class_for
+from tf_transformer.objectives import Pretrainer
+from tf_transformer.objectives.objective import Objective
 from tf_transformer.training import callbacks
 from tf_transformer.training.budget import Budget, Progress
 from tf_transformer.training.checkpoints import Arrays
@@ -23,7 +25,7 @@ from tf_transformer.training.tensorboard import TensorBoard
 def compiled_model(
     recipe: Recipe,
     arguments: dict[str, Any],
-    loss: keras.losses.Loss,
+    loss: keras.losses.Loss | Objective,
     cluster: Cluster | None = None,
 ) -> keras.Model:
     """A new model with its optimiser and its loss."""
@@ -31,11 +33,15 @@ def compiled_model(
     alone = cluster.replicas == 1
     policy = "float32" if recipe.precision == "float32" else f"mixed_{recipe.precision}"
     with cluster.strategy.scope():
-        model_class = class_for(arguments) if alone else replicated(class_for(arguments))
-        model = model_class(**arguments, dtype=policy)
+        if isinstance(loss, Objective):
+            inner = class_for(arguments)(**arguments, dtype=policy)
+            model = (Pretrainer if alone else replicated(Pretrainer))(inner, loss)
+        else:
+            model_class = class_for(arguments) if alone else replicated(class_for(arguments))
+            model = model_class(**arguments, dtype=policy)
         model.compile(
             create_optimizer(recipe),
-            loss,
+            None if isinstance(loss, Objective) else loss,
             jit_compile=recipe.jit_compile and alone,  # XLA cannot compile a step across devices
         )
         model.optimizer.build(model.trainable_weights)

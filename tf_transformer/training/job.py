@@ -6,6 +6,7 @@ import keras
 import tensorflow as tf
 
 from tf_transformer.data.batching import Shard
+from tf_transformer.objectives.objective import Objective
 from tf_transformer.training.checkpoints import Arrays
 from tf_transformer.training.console import Console
 from tf_transformer.training.recipes import Recipe
@@ -34,7 +35,7 @@ class Job(Protocol):
     epoch_size: float  # in batches
     first_weights: Arrays  # those that do not start at random
 
-    def loss(self) -> keras.losses.Loss: ...
+    def loss(self) -> keras.losses.Loss | Objective: ...
 
     def batches(self, skip: int, shard: Shard | None) -> tf.data.Dataset:
         """Endless batches, always in the same order, without the first `skip`."""

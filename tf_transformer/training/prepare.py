@@ -30,6 +30,7 @@ class Plan(NamedTuple):
     identity: dict[str, Any]  # what must not change between a run and its resumption
     recipe: Recipe
     start: Start | None
+    prefixes: list[str]
 
 
 class Prepared(NamedTuple):
@@ -69,7 +70,7 @@ def require_same(run: RunFolder, settings: Settings, identity: dict[str, Any]) -
 
 def begin(run: RunFolder, plan: Plan, files: ExitStack, say: Callable[[str], None]) -> Prepared:
     """Learns the tokeniser and writes a new run. The examples stay open until `files` closes."""
-    corpus, identity, recipe, start = plan
+    corpus, identity, recipe, start, prefixes = plan
     if start:
         tokenizer = start.tokenizer
     else:
@@ -88,6 +89,7 @@ def begin(run: RunFolder, plan: Plan, files: ExitStack, say: Callable[[str], Non
             recipe.length_penalty,
             length_ratio=round(max(least_ratio, float(ratio)), 2),
             longest_source=max(least_source, int(np.quantile(source_lengths, 0.9999))),
+            prefixes=prefixes,
         )
         settings = Settings(identity, recipe, manifest)
         finish(settings, tokenizer.model)

@@ -12,6 +12,7 @@ from tf_transformer.training.budget import Budget
 _BYTES_AND_SPECIALS = 256 + 4 + 3  # the last three escape U+2581 and stand for a space
 # Rough figures are enough, because each setting follows the logarithm of the budget.
 _BYTES_PER_TOKEN = 4.3
+_CHARACTERS_PER_SUBWORD = 3.5
 _TOKENS_PER_MINUTE = 300_000  # on two cores
 _TRANSFORMER_SIZES = ("num_layers", "d_model", "num_heads", "dff", "norm_first")
 PRECISIONS = ("float32", "bfloat16", "float16")
@@ -108,12 +109,7 @@ def adapt(recipe: Recipe, pairs: Iterable[tuple[str, str]], budget: Budget) -> R
     merges = min(2.2 * length**0.5, 8000)
     vocab_size = _BYTES_AND_SPECIALS + len(characters) + round(merges)
 
-    per_unit = {
-        "minutes": _TOKENS_PER_MINUTE,
-        "epochs": epoch_tokens,
-        "steps": recipe.batch_tokens,
-    }
-    tokens = budget.amount * per_unit[budget.unit]
+    tokens = _tokens_within(budget, epoch_tokens, recipe.batch_tokens)
     passes = tokens / epoch_tokens
     # A larger batch is quicker for each token, but a short run needs the steps more.
     growth = _along(tokens, {2_000_000: 1, 16_000_000: 2})
@@ -131,6 +127,25 @@ def adapt(recipe: Recipe, pairs: Iterable[tuple[str, str]], budget: Budget) -> R
         jit_compile=steps >= 30,
         warmup_steps=max(1, min(recipe.warmup_steps, round(steps / 8))),
     )
+
+
+def for_text(recipe: Recipe, length: int, characters: bool, budget: Budget) -> Recipe:
+    """`adapt`, for pretraining on a text of this many characters."""
+    epoch_tokens = length if characters else length / _CHARACTERS_PER_SUBWORD
+    step_tokens = recipe.batch_tokens * recipe.batches_per_step
+    tokens = _tokens_within(budget, epoch_tokens, step_tokens)
+    passes, steps = tokens / max(1, epoch_tokens), tokens / step_tokens
+    return replace(
+        recipe,
+        dropout_rate=round(_along(passes, {4: 0, 40: 0.15}), 2),
+        jit_compile=steps >= 30,
+        warmup_steps=max(1, min(recipe.warmup_steps, round(steps / 8))),
+    )
+
+
+def _tokens_within(budget: Budget, epoch_tokens: float, step_tokens: int) -> float:
+    per_unit = {"minutes": _TOKENS_PER_MINUTE, "epochs": epoch_tokens, "steps": step_tokens}
+    return budget.amount * per_unit[budget.unit]
 
 
 def with_hardware(recipe: Recipe, precision: str, accumulate: int | None) -> Recipe:

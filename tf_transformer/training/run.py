@@ -9,6 +9,7 @@ import tensorflow as tf
 
 from tf_transformer.data import report
 from tf_transformer.data.corpus import Corpus, Data, store_training_data
+from tf_transformer.data.mixture import Mixture
 from tf_transformer.data.readers.seam import Hints, Pair
 from tf_transformer.errors import InputError
 from tf_transformer.export.manifest import Manifest
@@ -30,7 +31,7 @@ from tf_transformer.training.validation import choose_pairs
 
 
 def train(
-    data: Data,
+    data: Data | Mixture,
     out: str | os.PathLike[str],
     *,
     source: str | None = None,
@@ -58,6 +59,7 @@ def train(
 
     Args:
         data: `"tfds:NAME[:SPLIT]"`, a file, the prefix of two line-aligned files, or a list.
+            Or a `Mixture` of tasks, each with its own data.
         out: The run folder.
         source, target: The languages, where `data` does not settle them.
         valid: Validation data. Without it, some of `data` is held out.
@@ -89,9 +91,14 @@ def train(
     conductor = Conductor(out, seed, strategy, verbose)
     with conductor.working():
         start = None if start_from is None else Start(start_from)
-        if start and not (source or target):
-            source, target = start.language("source"), start.language("target")
-        corpus, held_out = store_training_data(data, valid, source, target, seed, hints)
+        if isinstance(data, Mixture):
+            if valid or source or target:
+                raise InputError("each task of a mixture has its own source, target and valid")
+            corpus, held_out = data._store(seed, hints)
+        else:
+            if start and not (source or target):
+                source, target = start.language("source"), start.language("target")
+            corpus, held_out = store_training_data(data, valid, source, target, seed, hints)
         if preset == "cpu":
             recipe = adapt(recipe, corpus.pairs, budget)
         recipe = with_hardware(start.fitted(recipe) if start else recipe, precision, accumulate)
@@ -102,7 +109,8 @@ def train(
             "mechanisms": None if start else recipe.mechanisms or None,
         }
         identity = prepare.identify(corpus, held_out, preset=preset, seed=seed, **choices)
-        plan = prepare.Plan(corpus, identity, recipe, start)
+        prefixes = data._prefixes if isinstance(data, Mixture) else []
+        plan = prepare.Plan(corpus, identity, recipe, start, prefixes)
 
         def job_in(run: RunFolder) -> TranslationJob:
             open_run, console = prepare.resume if run.exists else prepare.begin, conductor.console

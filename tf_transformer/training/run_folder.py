@@ -19,7 +19,7 @@ from tf_transformer.training.checkpoints import Checkpoints
 from tf_transformer.training.recipes import Recipe
 
 # An earlier version lacks some of the recipe's fields, and their defaults are what it did.
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 
 
 @dataclass(frozen=True)

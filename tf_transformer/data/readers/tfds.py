@@ -1,6 +1,7 @@
 """Reads a TFDS data set, in any of the three shapes that its translation data sets have."""
 
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import tensorflow as tf
@@ -31,8 +32,8 @@ def read_tfds(spec: TfdsSpec, split: str, reading: Reading) -> Iterator[Pair]:
     # A wrong language should be refused before a download, where the features allow it.
     labels = _choose(declared, builder, spec, reading) if declared else None
     prepare(builder, spec)
-    dataset = _open_split(builder, spec, split)
-    try:
+    dataset = open_split(builder, spec, split)
+    with damage_explained(builder, spec, split):
         if labels is None:
             seen = dict.fromkeys(language for row in rows_of(dataset) for language in row)
             if not seen:
@@ -41,6 +42,14 @@ def read_tfds(spec: TfdsSpec, split: str, reading: Reading) -> Iterator[Pair]:
         reading.settle(*labels)
         reading.begin(spec, "row")
         yield from reading.usable(_pairs(rows_of(dataset), *labels, reading))
+
+
+@contextmanager
+def damage_explained(
+    builder: tfds.core.DatasetBuilder, spec: TfdsSpec, split: str
+) -> Iterator[None]:
+    try:
+        yield
     except tf.errors.OpError as error:
         raise InputError(
             f"the files of {spec}:{split} are damaged ({summary(error, 120)}): "
@@ -118,7 +127,7 @@ def _choose(
     return choose_languages(languages, reading.source, reading.target, str(spec))
 
 
-def _open_split(builder: tfds.core.DatasetBuilder, spec: TfdsSpec, split: str) -> tf.data.Dataset:
+def open_split(builder: tfds.core.DatasetBuilder, spec: TfdsSpec, split: str) -> tf.data.Dataset:
     splits = builder.info.splits
     with quiet_and_local():
         try:

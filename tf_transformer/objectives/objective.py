@@ -1,0 +1,122 @@
+"""The objective seam: token ids and a seed to inputs, targets and weights."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple
+
+import keras
+import numpy as np
+import tensorflow as tf
+from keras import ops
+
+from tf_transformer.base import Tensor
+from tf_transformer.objectives.tokens import Tokens
+
+Batch = tuple[Any, Any, Any]  # inputs, targets and weights, as `model.fit` takes them
+Random = np.random.Generator
+Layers = dict[str, Any]
+
+
+class Prediction(NamedTuple):
+    """What one cross-entropy is taken of."""
+
+    logits: Tensor  # (..., classes)
+    labels: Tensor  # (...)
+    weights: Tensor  # (...)
+    scale: float = 1.0  # in the sum of all losses
+    vectors: Tensor = None  # the encoder's output, for an objective that shares the pass
+
+
+@dataclass(frozen=True)
+class Objective:
+    """A subclass defines `_make`, in NumPy, and says by `_predict` how a model is scored."""
+
+    tokens: Tokens
+    _name: ClassVar[str]
+
+    def __call__(self, ids: Any, seed: Any) -> Batch:
+        """From ids `(batch, length)`, padded at the end, and one or more whole numbers.
+
+        Arrays give arrays and tensors give tensors, also in `Dataset.map`. The results' shapes
+        follow from that of `ids` alone.
+        """
+        if not tf.is_tensor(ids):
+            rows = np.array(ids, "int32")
+            if rows.ndim != 2 or not rows.size:
+                raise ValueError(f"ids must be (batch, length), not {rows.shape}: batch them first")
+            return self._make(rows, np.random.default_rng(np.array(seed).astype("uint64").ravel()))
+        # A trial on ids of the same shape shows what comes out.
+        trial = self(np.full([size or 16 for size in ids.shape], self.tokens._ordinary[0]), 0)
+        return in_graph(self, [ids, seed], trial, ids.shape.is_fully_defined())
+
+    def __add__(self, other: "Objective") -> "Objective":
+        from tf_transformer.objectives.combined import Combined
+
+        return Combined(self.tokens, (*self._parts(), *other._parts()))
+
+    def _parts(self) -> tuple["Objective", ...]:
+        return (self,)
+
+    def _make(self, rows: np.ndarray, random: Random) -> Batch:
+        raise NotImplementedError
+
+    def _needs(self, model: Any) -> str | None:
+        """The kind of model that it trains, unless `model` is one."""
+        raise NotImplementedError
+
+    def _create_layers(self, model: Any) -> Layers:
+        """Built layers that only pretraining needs, by name."""
+        return {}
+
+    def _predict(
+        self, model: Any, layers: Layers, batch: Batch, training: bool | None
+    ) -> dict[str, Prediction]:
+        inputs, targets, weights = batch
+        return {self._name: Prediction(model(inputs, training=training), targets, weights)}
+
+
+def in_graph(make: Callable[..., Any], arguments: list[Any], like: Any, same_shapes: bool) -> Any:
+    """A NumPy function's nested arrays as tensors. `like` is one of its results."""
+    examples = tf.nest.flatten(like)
+    types = [tf.as_dtype(example.dtype) for example in examples]
+    found = tf.numpy_function(lambda *given: tf.nest.flatten(make(*given)), arguments, types)
+    shapes = [example.shape if same_shapes else [None] * example.ndim for example in examples]
+    tensors = [tf.ensure_shape(*pair) for pair in zip(tf.nest.flatten(found), shapes, strict=True)]
+    return tf.nest.pack_sequence_as(like, tensors)
+
+
+def require_shares(**shares: float) -> None:
+    for name, share in shares.items():
+        if not 0 < share < 1:
+            raise ValueError(f"{name} must be between 0 and 1, not {share}")
+
+
+def share_of(count: int, rate: float, random: Random) -> int:
+    """`rate` × `count`, rounded at random so that it is right on average, and at least one."""
+    return min(count, max(1, int(rate * count + random.random())))
+
+
+def padded(rows: Sequence[Sequence[int] | np.ndarray], width: int, value: int) -> np.ndarray:
+    batch = np.full((len(rows), width), value, "int32")
+    for line, row in zip(batch, rows, strict=True):
+        line[: len(row)] = row
+    return batch
+
+
+def chosen_only(rate: float, weights: Tensor, *others: Tensor) -> list[Tensor]:
+    """Each `(batch, length, ...)` at the chosen places, in order. Some of weight 0 may follow.
+
+    The output layer is the dearest part of a small model, so it should see only these.
+    """
+    batch, length = ops.shape(weights)
+    most = min(int(rate * length) + 1, length) if isinstance(length, int) else length
+    earliness = length - ops.arange(length, dtype="int32")
+    _, places = ops.top_k(ops.where(weights > 0, earliness, 0), most)
+    places = places + ops.expand_dims(ops.arange(batch, dtype="int32") * length, 1)
+    flat = (ops.reshape(x, (-1, *x.shape[2:])) for x in (weights, *others))
+    return [ops.take(x, places, axis=0) for x in flat]
+
+
+def built(layer: keras.layers.Layer, *shape: int | None) -> keras.layers.Layer:
+    layer.build(shape)
+    return layer

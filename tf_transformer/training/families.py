@@ -1,0 +1,69 @@
+"""`pretrain`'s presets: each family is an objective, and options of the same few layers."""
+
+from dataclasses import asdict, dataclass
+from typing import Any, NamedTuple
+
+from tf_transformer.errors import InputError
+
+_MOST = {"num_layers": 96, "d_model": 8192, "num_heads": 128, "context": 65_536}
+
+
+@dataclass(frozen=True)
+class Sizes:
+    """By default, what a laptop can train."""
+
+    num_layers: int = 4
+    d_model: int = 128
+    num_heads: int = 4
+    context: int = 128  # the tokens that the model reads in a row of a batch
+
+    def __post_init__(self) -> None:
+        for name, size in asdict(self).items():
+            require_size(name, size, 8 if name == "context" else 1, _MOST[name])
+
+
+def require_size(name: str, size: Any, least: int, most: int) -> None:
+    if not isinstance(size, int) or not least <= size <= most:
+        raise InputError(f"{name} must be a whole number from {least} to {most:,}, not {size}")
+
+
+class Family(NamedTuple):
+    objective: str
+    kind: str  # "encoder", "decoder" or "both"
+    options: dict[str, Any]  # the model's
+    context: int = Sizes.context
+
+
+_GPT = {"position": "learned", "norm_first": True, "activation": "gelu_tanh"}
+_BERT = {"position": "learned", "activation": "gelu_tanh", "segments": 2}
+FAMILIES = {
+    "gpt": Family("lm", "decoder", _GPT),
+    "transformer-xl": Family("lm", "decoder", {"position": "xl", "norm_first": True}, 256),
+    "reformer": Family("lm", "decoder", {"position": "rotary", "chunks": 4}, 512),
+    "elmo": Family(
+        "lm:direction=both", "encoder", _GPT | {"position": "rotary", "direction": "both"}
+    ),
+    "roberta": Family("mlm", "encoder", _BERT),
+    "bert": Family("mlm+nsp", "encoder", _BERT),
+    "albert": Family("mlm+sop", "encoder", _BERT | {"share_layers": True}),
+    "electra": Family("rtd", "encoder", _BERT),
+    "xlnet": Family("plm", "encoder", {"position": "xl", "activation": "gelu_tanh"}),
+    "t5": Family(
+        "span", "both", {"position": "t5", "norm_first": True, "norm": "rms", "use_bias": False}
+    ),
+    "bart": Family("dae", "both", {"position": "learned", "activation": "gelu_tanh"}),
+}
+_BY_OBJECTIVE = {"plm": "xlnet", "rtd": "electra", "span": "t5", "dae": "bart", "lm": "gpt"}
+_BY_OBJECTIVE |= {"nsp": "bert", "sop": "albert"}
+
+
+def choose_family(preset: str | None, objective: str | None) -> str:
+    """The preset that was asked for, or else the one that is known for the objective."""
+    if preset is not None:
+        if preset not in FAMILIES:
+            raise InputError(f"there is no preset {preset!r}: choose {', '.join(FAMILIES)}")
+        return preset
+    if "direction=both" in (objective or ""):
+        return "elmo"
+    names = [part.partition(":")[0].strip() for part in (objective or "lm").split("+")]
+    return next((_BY_OBJECTIVE[name] for name in _BY_OBJECTIVE if name in names), "roberta")

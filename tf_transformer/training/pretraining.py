@@ -1,0 +1,241 @@
+"""Pretraining: from raw text to a model for `finetune`, `generate` and `predict`."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, replace
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import tensorflow as tf
+
+from tf_transformer.attention import LSH
+from tf_transformer.base import describe_plainly
+from tf_transformer.data.corpus import Data
+from tf_transformer.data.raw_text import RawText
+from tf_transformer.data.readers.seam import Hints
+from tf_transformer.data.token_stream import token_stream
+from tf_transformer.errors import InputError
+from tf_transformer.export.manifest import MAX_NEW_TOKENS, TaskManifest
+from tf_transformer.models import create_model
+from tf_transformer.objectives import Tokens
+from tf_transformer.objectives.names import parse_objective
+from tf_transformer.objectives.objective import Objective
+from tf_transformer.positions import Learned
+from tf_transformer.tasks.generate import MOST_SOURCE_TOKENS
+from tf_transformer.tasks.saving import write_bundle
+from tf_transformer.text.learning import learn_vocabulary
+from tf_transformer.text.published import PAD, PublishedTokenizer
+from tf_transformer.text.vocabulary import Vocabulary
+from tf_transformer.training.budget import Budget
+from tf_transformer.training.conduct import Conductor
+from tf_transformer.training.families import FAMILIES, Sizes, choose_family, require_size
+from tf_transformer.training.finetuning import load_kept
+from tf_transformer.training.memory import pool_memory
+from tf_transformer.training.prepare import require_same
+from tf_transformer.training.pretraining_job import PretrainingJob
+from tf_transformer.training.recipes import CPU, Recipe, for_text, with_budget_of, with_hardware
+from tf_transformer.training.run_folder import RunFolder, Settings
+
+_DEFAULT_BUDGET = Budget("minutes", 10)
+_BATCH_TOKENS, _SENTINELS, _CHARACTERS_TO_LEARN_FROM = 2048, 100, 20_000_000
+
+
+def pretrain(
+    text: Data,
+    out: str | os.PathLike[str],
+    *,
+    objective: str | None = None,
+    preset: str | None = None,
+    valid: Data | None = None,
+    minutes: float | None = None,
+    epochs: float | None = None,
+    steps: int | None = None,
+    seed: int = 0,
+    num_layers: int | None = None,
+    d_model: int | None = None,
+    num_heads: int | None = None,
+    context: int | None = None,
+    batch_size: int | None = None,
+    vocab_size: int | None = None,
+    characters: bool = False,
+    learning_rate: float | None = None,
+    dropout_rate: float | None = None,
+    precision: str = "float32",
+    accumulate: int | None = None,
+    strategy: tf.distribute.Strategy | None = None,
+    encoding: str | None = None,
+    feature: str | None = None,
+    verbose: bool = True,
+) -> Path:
+    r"""Learns a tokeniser and a new model from text, and returns the SavedModel's folder.
+
+    The same call again resumes the run, as with `train`, whose other arguments it shares.
+
+    Args:
+        text: A file, a folder of .txt files, `"tfds:NAME[:SPLIT]"`, or a list of them.
+        objective: Such as `"lm"`, `"dae:delete=0.1"` or `"mlm:whole_words=true+sop"`.
+        preset: The model, such as `"gpt"`, `"bert"` or `"t5"`. It and the objective each default
+            to what goes with the other.
+        valid: Validation text. Without it, the last tenth is, up to 200,000 characters.
+        num_layers, d_model, num_heads: By default 4, 128 and 4.
+        context, batch_size: The tokens in a row, and the rows in a step.
+        vocab_size, characters: How many subwords to learn, or a token for each character.
+        feature: The text's name in a TFDS data set, if that is not `text`.
+
+    >>> import tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     _ = (text := Path(folder, "text.txt")).write_text("One thing after another.\n" * 99)
+    ...     small = {"num_layers": 1, "context": 16, "steps": 1, "verbose": False}
+    ...     pretrain(text, Path(folder, "run"), objective="mlm", **small).name
+    '1'
+    """
+    pool_memory()
+    budget = Budget.choose(_DEFAULT_BUDGET, minutes=minutes, epochs=epochs, steps=steps)
+    preset = choose_family(preset, objective)
+    objective = objective or FAMILIES[preset].objective
+    given = {"num_layers": num_layers, "d_model": d_model, "num_heads": num_heads}
+    given["context"] = FAMILIES[preset].context if context is None else context
+    sizes = Sizes(**{name: size for name, size in given.items() if size is not None})
+    rows = max(1, _BATCH_TOKENS // sizes.context) if batch_size is None else batch_size
+    recipe = _recipe(sizes, rows, learning_rate, precision, accumulate)
+    if vocab_size is not None:
+        require_size("vocab_size", vocab_size, 300, 500_000)
+    if not 0 <= (dropout_rate or 0) < 1:
+        raise InputError(f"dropout_rate must be from 0 to under 1, not {dropout_rate}")
+    trial = _try_out(preset, objective, sizes, recipe.batch_tokens // sizes.context)
+    names = [part._name for part in trial._parts()]
+    encoding = Hints.parse(encoding).encoding
+
+    conductor = Conductor(out, seed, strategy, verbose)
+    with conductor.working():
+        training = RawText.open(text, encoding, feature, "train")
+        if valid:
+            held_out = RawText.open(valid, encoding, feature, "validation")
+        else:
+            training, held_out = training.held_out()
+        for line in (*training.notes, *held_out.notes):
+            conductor.console.say(line)
+        identity = {
+            "preset": preset,
+            "objective": objective,
+            "training data": training.digest,
+            "validation data": held_out.digest,
+            **asdict(sizes),
+            "batch size": rows,
+            "vocabulary": [vocab_size, characters],
+            "learning rate": recipe.learning_rate,
+            "dropout rate": dropout_rate,
+            "precision": precision,
+            "accumulation": accumulate,
+            "seed": seed,
+        }
+        adapted = for_text(recipe, len(training), characters, budget)
+        if dropout_rate is not None:
+            adapted = replace(adapted, dropout_rate=dropout_rate)
+        if preset == "reformer":  # XLA ignores the order that keeps its memory low
+            adapted = replace(adapted, jit_compile=False)
+
+        def prepare(run: RunFolder) -> PretrainingJob:
+            if run.exists:
+                settings = run.read_settings()
+                require_same(run, settings, identity)
+                settings = replace(settings, recipe=with_budget_of(settings.recipe, adapted))
+                return _job(run, settings, Vocabulary.read(run.tokenizer_file))
+            vocabulary = learn_vocabulary(
+                _sample(training),
+                vocab_size,
+                characters,
+                has_decoder=FAMILIES[preset].kind == "both",
+                sentinels=_SENTINELS * ("span" in names),
+            )
+            manifest = _manifest(preset, trial, sizes, len(vocabulary.pieces))
+            settings = Settings(identity, adapted, manifest)
+            job = _job(run, settings, vocabulary)  # first, so that too little text leaves no run
+            with run.creating() as finish:
+                finish(settings, vocabulary.to_bytes())
+            return job
+
+        def _job(run: RunFolder, settings: Settings, vocabulary: Vocabulary) -> PretrainingJob:
+            tokenizer = PublishedTokenizer(vocabulary)
+            ids = [token_stream(part, tokenizer, run.path) for part in (training, held_out)]
+            conductor.console.say(
+                f"{preset} with {objective}: {len(ids[0]):,} tokens, and {len(ids[1]):,} held out"
+            )
+            return PretrainingJob(settings, parse_objective(objective, _tokens(vocabulary)), *ids)
+
+        return conductor.conduct(prepare, budget, lambda run, to: write_bundle(load_kept(run), to))
+
+
+def _recipe(
+    sizes: Sizes, rows: int, rate: float | None, precision: str, accumulate: int | None
+) -> Recipe:
+    require_size("batch_size", rows, 1, 65_536)
+    rate = CPU.learning_rate * min(1, 128 / sizes.d_model) ** 0.5 if rate is None else rate
+    if not 0 < rate <= 1:
+        raise InputError(f"the learning rate must be above 0 and at most 1, not {rate}")
+    recipe = replace(CPU, batch_tokens=rows * sizes.context, learning_rate=rate)
+    recipe = with_hardware(recipe, precision, accumulate)
+    if rows % recipe.batches_per_step:
+        raise InputError(f"a batch of {rows} rows does not split into {accumulate} equal parts")
+    return recipe
+
+
+def _try_out(preset: str, objective: str, sizes: Sizes, rows: int) -> Objective:
+    """Refuses what cannot work, before any text is read."""
+    with _as_input_error():
+        tokens = Tokens(8, 4, PAD, sentinels=[5], inside_words=[6])
+        parsed = parse_objective(objective, tokens)
+        arguments = _manifest(preset, parsed, replace(sizes, num_layers=1), 8).model
+        model = create_model(arguments)
+    if parsed._needs(model):
+        raise InputError(f"the preset {preset} cannot be trained with {objective}: leave one out")
+    if rows < 2 and any(part._name in ("nsp", "dim") for part in parsed._parts()):
+        raise InputError("nsp and dim compare a row with others: raise the batch size")
+    return parsed
+
+
+@contextmanager
+def _as_input_error() -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        raise InputError(str(error)) from None
+
+
+def _manifest(preset: str, objective: Objective, sizes: Sizes, vocab_size: int) -> TaskManifest:
+    family, parts = FAMILIES[preset], {part._name: part for part in objective._parts()}
+    model: dict[str, Any] = asdict(sizes) | {"dff": 4 * sizes.d_model, "pad_id": PAD}
+    model |= family.options
+    longest = model.pop("context")
+    if family.kind == "both":
+        model |= dict.fromkeys(["input_vocab_size", "target_vocab_size"], vocab_size)
+        model["tie_embeddings"], task = True, "generate"
+    elif family.kind == "encoder":
+        task = "fill-mask" if "mlm" in parts and "direction" not in model else "embed"
+        model |= {"vocab_size": vocab_size, "head": None if task == "embed" else task}
+    else:
+        model["vocab_size"], task = vocab_size, "generate"
+    if model["position"] == "learned":  # an encoder and a decoder take whatever `generate` does
+        rows = max(longest, MOST_SOURCE_TOKENS + 1) if family.kind == "both" else longest
+        model["position"] = describe_plainly(Learned(rows))
+    if preset == "albert":
+        model["embedding_dim"] = max(1, sizes.d_model // 2)
+    elif preset == "reformer":  # about two windows of tokens in each bucket
+        model["attention"] = describe_plainly(LSH(2 * max(1, longest // 128), rounds=2))
+    elif preset == "transformer-xl":
+        model["segment_length"], longest = longest // 4, max(longest, 2 * MAX_NEW_TOKENS)
+    backward = getattr(parts.get("lm"), "direction", None) == "backward"
+    return TaskManifest(task, model, longest, backward=backward)
+
+
+def _sample(text: RawText) -> list[str]:
+    """Lines from all over the text."""
+    return list(islice(text, 0, None, -(-len(text) // _CHARACTERS_TO_LEARN_FROM) or 1))
+
+
+def _tokens(vocabulary: Vocabulary) -> Tokens:
+    learned = vocabulary.pieces[: vocabulary.roles["mask"]]
+    sentinels = len(vocabulary.pieces) - len(learned) - 1
+    return replace(Tokens.from_pieces(learned, sentinels), pad_id=PAD)
