@@ -6,7 +6,7 @@ BIN := $(VENV)/bin
 SLOW := two_workers_resume or the_demo_runs_to_its_end or versions_come_and_go or \
     layers_on_jax or interrupted_run_ends or (two_devices_equal_one and float16)
 
-.PHONY: demo test test-slow lint benchmark jupyter notebooks test-notebooks
+.PHONY: demo test test-slow lint benchmark jupyter notebooks test-notebooks reference
 
 demo: $(VENV)/.installed
 	$(BIN)/tf-transformer demo
@@ -21,6 +21,9 @@ lint: $(VENV)/.installed-test
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+reference: $(VENV)/.installed
+	$(BIN)/python tools/build_reference.py
 
 benchmark: $(VENV)/.installed-benchmark
 	$(BIN)/python -m benchmarks

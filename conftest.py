@@ -18,9 +18,11 @@ os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 @pytest.fixture(autouse=True)
 def set_up_examples(request):
-    """One example needs the hub, and one trains, for which a single layer will do."""
+    """Two examples need the hub, and one trains, for which a single layer will do."""
     if request.node.name.endswith(".load_pretrained"):
         require_hub("distilbert/distilgpt2")
+    if request.node.name.endswith(".import_model"):
+        require_hub("distilbert/distilbert-base-uncased-finetuned-sst-2-english")
     if request.node.name.endswith("run.train"):
         from tf_transformer.training.recipes import PRESETS
 

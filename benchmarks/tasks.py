@@ -3,6 +3,7 @@
 `python -m benchmarks.tasks [PART...]` prints each part's figures. Imports stay in the workspace.
 """
 
+import json
 import math
 import os
 import sys
@@ -143,6 +144,14 @@ def few_shot():
     return results
 
 
+def first_sentence():
+    """The baseline for summaries, on the first 200 abstracts of SciTLDR's `dev`."""
+    from tf_transformer.tasks.generate import rouge
+
+    rows = [*map(json.loads, (DATA / "scitldr/dev.jsonl").read_text("utf-8").splitlines()[:200])]
+    return rouge([row["source"][0] for row in rows], [row["target"] for row in rows])
+
+
 def our_classifier(texts):
     return partial(ours(SENTIMENT).predict, texts)
 
@@ -184,6 +193,9 @@ def speed():
 
 if __name__ == "__main__":
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-    parts = {part.__name__: part for part in (sentiment, squad, perplexity, few_shot, speed)}
+    parts = {
+        part.__name__: part
+        for part in (sentiment, squad, perplexity, few_shot, first_sentence, speed)
+    }
     for name in sys.argv[1:] or parts:
         print(name, parts[name](), flush=True)

@@ -8,6 +8,7 @@ import pytest
 
 import tf_transformer
 from tests.fresh_process import ROOT, run_python
+from tools.build_reference import PAGE, reference
 
 PACKAGE = ROOT / "tf_transformer"
 # A part may import the parts on earlier lines.
@@ -115,3 +116,7 @@ def test_every_public_name_has_an_example(name):
     # `__doc__`, because `inspect.getdoc` would fall back on a base class's example.
     docstrings = {public: getattr(module, public).__doc__ or "" for public in module.__all__}
     assert [public for public, text in docstrings.items() if ">>>" not in text] == []
+
+
+def test_the_reference_is_current():
+    assert PAGE.read_text("utf-8") == reference(), "make reference"

@@ -233,7 +233,7 @@ def test_the_manuals_table_says_what_combines_and_the_rest_is_refused():
         if stated[f'{keyword}="{name}"', kernel] == "yes":
             MultiHeadAttention(2, 8, attention=kernel, **{keyword: name})
         else:
-            with pytest.raises(ValueError, match=r"^(LSH|FAVOR\+) .*(, not |: use )"):
+            with pytest.raises(ValueError, match=r"^\S+ .*(, not |: use )"):
                 MultiHeadAttention(2, 8, attention=kernel, **{keyword: name})
 
 

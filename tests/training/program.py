@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 from contextlib import ExitStack
+from pathlib import Path
 from unittest import mock
 
 from tests.fresh_process import ROOT
@@ -44,6 +45,16 @@ def dying(target, call):
     return mock.patch(target, unless_due)
 
 
+def pretrain_and_tune(text, out, strategy, **options):
+    """The rows and the fine-tuning run lie beside `out`."""
+    from tf_transformer.training import finetune, pretrain
+
+    pretrain(text, out, strategy=strategy, **options)
+    rows, tuned = (Path(out).with_name(name) for name in ("rows.jsonl", "tuned"))
+    with mock.patch("tf_transformer.training.finetuning.write_bundle"):
+        finetune(out, rows, tuned, task="classify", steps=2, strategy=strategy)
+
+
 def main(data, out, changes=None, devices=1, die=None, export=False, every=0, **options):
     import tensorflow as tf
 
@@ -53,6 +64,8 @@ def main(data, out, changes=None, devices=1, die=None, export=False, every=0, **
             tf.config.list_physical_devices("CPU")[0], logical
         )
         options["strategy"] = tf.distribute.MirroredStrategy([f"CPU:{n}" for n in range(devices)])
+    if options.pop("pretraining", False):
+        return pretrain_and_tune(data, out, **options)
     from tests.tiny import tiny_preset
     from tf_transformer.training import callbacks, train
 

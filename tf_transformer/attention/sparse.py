@@ -33,7 +33,7 @@ class Sparse(Efficient):
         if position.acts_on_pairs and not isinstance(position, ByDistance):
             raise ValueError(
                 f"{type(self).__name__} attention forms no queries × keys matrix for "
-                f"{type(position).__name__} to change: make that a subclass of ByDistance"
+                f"{type(position).__name__} to change: use full attention, or a ByDistance"
             )
 
     def attend_with_weights(

@@ -34,6 +34,7 @@ class Objective:
     tokens: Tokens
     _name: ClassVar[str]
 
+    @tf.autograph.experimental.do_not_convert  # `Dataset.map` would rewrite the NumPy code
     def __call__(self, ids: Any, seed: Any) -> Batch:
         """From ids `(batch, length)`, padded at the end, and one or more whole numbers.
 

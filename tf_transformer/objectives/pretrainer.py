@@ -24,8 +24,9 @@ class Pretrainer(Model):
     >>> pretrainer = Pretrainer(model, objective)
     >>> pretrainer.compile("sgd")
     >>> rows = tf.data.Dataset.range(5, 45).batch(10).batch(2).enumerate()
-    >>> pretrainer.fit(rows.map(lambda n, ids: objective(ids, n)), verbose=0).history.keys()
-    dict_keys(['loss'])
+    >>> batches = rows.map(lambda step, ids: objective(ids, seed=step))
+    >>> list(pretrainer.fit(batches, shuffle=False, verbose=0).history)
+    ['loss']
     """
 
     def __init__(self, model: Any, objective: Objective, **kwargs: Any) -> None:

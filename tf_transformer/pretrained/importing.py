@@ -63,9 +63,12 @@ def import_model(
         out: A new folder.
         source, target: Makes a T5 model a translator between these, for `Translator`.
 
-    >>> import_model("./notes", "out")
-    Traceback (most recent call last):
-    tf_transformer.errors.InputError: ./notes is not a checkpoint's folder, nor a name on the hub
+    >>> import tempfile
+    >>> from tf_transformer import Predictor
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     name = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
+    ...     Predictor.load(import_model(name, Path(folder, "model"))).predict("Superb!")["label"]
+    'POSITIVE'
     """
     folder = Path(out).expanduser()
     require_unused(folder)

@@ -1,4 +1,4 @@
-"""An imported or fine-tuned model, for use from Python."""
+"""An imported, pretrained or fine-tuned model, for use from Python."""
 
 from __future__ import annotations
 
@@ -24,16 +24,21 @@ _CHARACTERS_AT_ONCE, _ROWS_AT_ONCE = 6000, 64
 
 
 class Predictor:
-    """Runs what `import_model` or `finetune` wrote. Make one with `Predictor.load`.
+    """Runs what `import_model`, `pretrain` or `finetune` wrote. Make one with `Predictor.load`.
 
     Attributes:
         task: `"classify"`, `"tag"`, `"answer"`, `"fill-mask"`, `"embed"`, `"generate"` or
             `"summarize"`.
         labels: Those of the first two.
 
-    >>> Predictor.load("zh-en")  # doctest: +ELLIPSIS
-    Traceback (most recent call last):
-    tf_transformer.errors.InputError: ... holds a translator: use translate, or Translator
+    >>> import pathlib, tempfile
+    >>> from tf_transformer.training import pretrain
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     _ = (text := pathlib.Path(folder, "text.txt")).write_text("Tom runs fast. " * 99)
+    ...     small = {"num_layers": 1, "context": 8, "batch_size": 16, "steps": 1, "verbose": False}
+    ...     model = Predictor.load(pretrain(text, f"{folder}/run", objective="mlm", **small))
+    ...     len(model.predict("Tom [MASK] fast.")["words"])
+    5
     """
 
     def __init__(

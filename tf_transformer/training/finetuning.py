@@ -53,7 +53,7 @@ def finetune(
     delimiter: str | None = None,
     verbose: bool = True,
 ) -> Path:
-    """Trains all of a model's weights on a task, exports it, and returns the SavedModel's folder.
+    r"""Trains all of a model's weights on a task, exports it, and returns the SavedModel's folder.
 
     The same call again resumes the run, as with `train`, whose other arguments it shares.
 
@@ -65,9 +65,14 @@ def finetune(
         minutes, epochs, steps: The budget, by default two epochs.
         learning_rate, batch_size: The peak rate, and the rows in a step. Each task has its own.
 
-    >>> finetune("distilbert/distilgpt2", "notes.txt", "run", task="sing")
-    Traceback (most recent call last):
-    tf_transformer.errors.InputError: the task must be classify, tag, answer, generate, summarize
+    >>> import tempfile
+    >>> from tf_transformer.training import pretrain
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     rows, brief = Path(folder, "rows.csv"), {"steps": 1, "verbose": False}
+    ...     _ = rows.write_text("text,label\n" + "".join(f"day {n},{n % 2}\n" for n in range(50)))
+    ...     start = pretrain(rows, f"{folder}/a", objective="mlm", num_layers=1, context=8, **brief)
+    ...     finetune(start, rows, f"{folder}/b", task="classify", **brief).name
+    '1'
     """
     pool_memory()
     budget = Budget.choose(_DEFAULT_BUDGET, minutes=minutes, epochs=epochs, steps=steps)

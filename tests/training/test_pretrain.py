@@ -1,0 +1,158 @@
+"""Pretraining tiny models on generated text, and using the result."""
+
+import json
+import math
+import random
+from dataclasses import replace
+from unittest import mock
+
+import numpy as np
+import pytest
+import tensorflow as tf
+
+from tests.training.program import finish, launch
+from tf_transformer import InputError, Predictor
+from tf_transformer.cli.main import main
+from tf_transformer.tasks.generate import _with_blanks
+from tf_transformer.text.learning import learn_vocabulary
+from tf_transformer.text.published import PublishedTokenizer
+from tf_transformer.training import finetune, pretrain, pretraining
+from tf_transformer.training.callbacks import Checkpoint
+from tf_transformer.training.families import FAMILIES, Sizes, choose_family
+from tf_transformer.training.finetuning import load_kept
+from tf_transformer.training.run_folder import RunFolder
+
+HOMES = {"anna": "paris", "bob": "rome", "carl": "oslo"}
+SMALL = {"num_layers": 1, "d_model": 32, "num_heads": 2, "context": 24, "batch_size": 16}
+SMALL |= {"learning_rate": 0.02, "dropout_rate": 0.05, "verbose": False}
+
+
+def write_text(path):
+    names = random.Random(0).choices(list(HOMES), k=600)
+    path.write_text("".join(f"{name} lives in {HOMES[name]}.\n" for name in names))
+    return path
+
+
+@pytest.fixture(scope="module")
+def text(tmp_path_factory):
+    return write_text(tmp_path_factory.mktemp("text") / "homes.txt")
+
+
+@pytest.fixture(autouse=True)
+def without_xla():
+    """Compiling would take longer than these runs do."""
+    adapt = pretraining.for_text
+    with mock.patch.object(
+        pretraining, "for_text", lambda *a: replace(adapt(*a), jit_compile=False)
+    ):
+        yield
+
+
+def trained(text, out, **options):
+    """The kept model, without an export."""
+    with mock.patch.object(pretraining, "write_bundle"):
+        pretrain(text, out, **SMALL | options)
+    return Predictor._live(load_kept(RunFolder(out)))
+
+
+def test_a_language_model_is_exported_writes_and_becomes_a_classifier(text, tmp_path, capsys):
+    run, flags = str(tmp_path / "run"), ["--num-layers=1", "--d-model=32", "--context=32"]
+    flags += ["--preset=transformer-xl", "--batch-size=8", "--learning-rate=0.02"]
+    assert main(["pretrain", str(text), "--out", run, "--steps=120", *flags]) == 0
+    assert "(unigram: loss" in capsys.readouterr().err
+    row = RunFolder(tmp_path / "run").checkpoints.kept_history()[-1]
+    # A line has six tokens, two of which are one of three. Smoothing adds a little.
+    assert row["baseline_lm_loss"] == pytest.approx(math.log(6) + math.log(3) / 3 + 0.1, abs=0.03)
+    assert row["valid_lm_loss"] < 0.4
+    assert main(["generate", run, "anna lives in paris.\nbob", "--max-new-tokens=4"]) == 0
+    assert capsys.readouterr().out.rstrip().endswith(" lives in rome.")
+
+    rows = [{"text": f"{' in' * n} {name}", "label": name} for name in HOMES for n in range(20)]
+    (tmp_path / "rows.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    with mock.patch("tf_transformer.training.finetuning.write_bundle"):
+        options = {"task": "classify", "steps": 1, "learning_rate": 1e-7, "verbose": False}
+        finetune(run, tmp_path / "rows.jsonl", tmp_path / "tuned", **options)
+    ids, tuned = np.array([[270, 271, 272]]), load_kept(RunFolder(tmp_path / "tuned")).model
+    np.testing.assert_allclose(
+        tuned.encode(ids), Predictor.load(run).model._vectors(ids), atol=1e-3
+    )
+
+
+def test_a_backward_model_writes_what_came_before(text, tmp_path):
+    model = trained(text, tmp_path, objective="lm:direction=backward", steps=60)
+    assert model.generate([" in rome.\n", " oslo.\nbob lives in rome.\n"], 2)[1] == " lives in"
+    assert model.choose([" rome.\n"], [" in lives", " lives in"]) == [" lives in"]
+    (tmp_path / "valid.txt").write_text("bob lives in rome.\n" * 9)
+    assert model.evaluate(tmp_path / "valid.txt")["perplexity"] < 2.5  # the other way, thousands
+
+
+@pytest.mark.parametrize(
+    ("sentinels", "shown"), [(2, "a<0> b<1><1>"), (0, "a[MASK] b[MASK][MASK]")]
+)
+def test_a_prompts_blanks_become_what_hid_spans_in_pretraining(sentinels, shown):
+    tokenizer = PublishedTokenizer(learn_vocabulary(["a b"], None, False, True, sentinels))
+    ids = _with_blanks(tokenizer, tf.constant(["a [MASK] b [MASK][MASK]", "", "<0>"]))
+    assert tokenizer.detokenize(ids).numpy().tolist() == [shown.encode(), b"", b"<0>"]
+    assert max(ids[2]) < tokenizer.id_of("mask")
+
+
+def test_a_stopped_run_ends_as_an_unbroken_one(text, tmp_path):
+    options = {"objective": "rtd+sop", "steps": 14}
+    whole = trained(text, tmp_path / "whole", **options)
+    save = Checkpoint.on_train_batch_end
+
+    def interrupted(self, batch, logs):
+        self._interrupted = batch == 11  # in the second epoch
+        save(self, batch, logs)
+
+    with (
+        mock.patch.object(Checkpoint, "on_train_batch_end", interrupted),
+        pytest.raises(KeyboardInterrupt),
+    ):
+        trained(text, tmp_path / "broken", **options)
+    resumed = trained(text, tmp_path / "broken", **options)
+    assert all(map(np.array_equal, whole.model.get_weights(), resumed.model.get_weights()))
+    with pytest.raises(InputError, match="differs in objective and context"):
+        trained(text, tmp_path / "whole", objective="rtd", context=16)
+
+
+def test_two_devices_pretrain_as_one_does_and_fine_tune(text, tmp_path):
+    options = SMALL | {"steps": 4, "dropout_rate": 0, "accumulate": 2}
+    rows = [{"text": f"{name} {n}", "label": name} for name in HOMES for n in range(9)]
+    (tmp_path / "rows.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    process = launch(text, tmp_path / "two", devices=2, pretraining=True, **options)
+    alone = trained(text, tmp_path / "one", **options)
+    log, status = finish(process)
+    assert status == 0, log
+    shared = load_kept(RunFolder(tmp_path / "two")).model
+    for ours, theirs in zip(alone.model.weights, shared.weights, strict=True):
+        if ours.name == "kernel":  # Adam magnifies the rounding in a gradient that should be 0
+            np.testing.assert_allclose(ours.numpy(), theirs.numpy(), atol=1e-3)
+    assert RunFolder(tmp_path / "tuned").checkpoints.kept_history()[-1]["step"] == 2
+
+
+@pytest.mark.parametrize("preset", FAMILIES)
+def test_each_preset_fits_its_objective(preset):
+    objective = FAMILIES[preset].objective
+    found = pretraining._try_out(preset, objective, Sizes(d_model=8, num_heads=2), rows=2)
+    assert len(found._parts()) == objective.count("+") + 1
+    assert choose_family(None, objective) == ("gpt" if objective == "lm" else preset)
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"preset": "gpt", "objective": "mlm"}, "gpt cannot be trained with mlm"),
+        ({"objective": "lm+mlm"}, "cannot be trained"),
+        ({"objective": "cloze"}, "no objective 'cloze'"),
+        ({"objective": "nsp", "batch_size": 1}, "raise the batch size"),
+        ({"num_heads": 5}, "multiple of num_heads"),
+        ({"context": 0}, "context must be"),
+        ({"accumulate": 3}, "equal parts"),
+        ({"context": 60_000}, "too few for a context"),
+    ],
+)
+def test_a_mistake_is_refused_and_leaves_nothing(text, tmp_path, options, cause):
+    with pytest.raises(InputError, match=cause):
+        pretrain(text, tmp_path, **SMALL | options)
+    assert not list(tmp_path.iterdir())
