@@ -10,7 +10,7 @@ PAGE = ROOT / "docs" / "reference.md"
 _NOT_SHOWN = re.compile(r"_|build$|call$|compute_|get_config|(train|test)_step|named")
 _OPENING = """# API reference
 
-`make reference` writes this page from the docstrings. [Public names](api.md) says what stays stable.
+`make reference` writes this page from the docstrings. [Public names](api.md) says what is stable.
 """
 
 

@@ -32,7 +32,7 @@ class RawText:
     def open(cls, data: Data, encoding: str | None, feature: str | None, split: str) -> "RawText":
         """Reads the text once, to measure it and to find what is wrong with it."""
         given = [data] if isinstance(data, str | os.PathLike) else data
-        text = cls([*map(os.fspath, given)], encoding, feature, split)
+        text = cls([os.fspath(each) for each in given], encoding, feature, split)
         hashed, length, has_text = hashlib.sha256(), 0, False
         for line in text._lines(text.notes):
             hashed.update(line.encode() or b"\0")

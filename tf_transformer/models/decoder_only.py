@@ -30,7 +30,7 @@ class DecoderOnly(Model):
     (1, 3, 50)
     """
 
-    _stack_class = Encoder
+    _stack_class: type[Encoder] = Encoder
 
     def __init__(
         self,

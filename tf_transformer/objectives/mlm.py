@@ -76,5 +76,5 @@ class MaskedLM(Objective):
         vectors = model.encode(inputs, training=training)
         weights, targets, chosen = chosen_only(self.rate, weights, targets, vectors)
         logits = model.logits(ops.reshape(chosen, (-1, chosen.shape[-1])), training)
-        flat = (ops.reshape(x, (-1,)) for x in (targets, weights))
-        return {"mlm": Prediction(logits, *flat, vectors=vectors)}
+        targets, weights = ops.reshape(targets, (-1,)), ops.reshape(weights, (-1,))
+        return {"mlm": Prediction(logits, targets, weights, vectors=vectors)}

@@ -38,7 +38,9 @@ def _sample(texts: Sequence[str]) -> Sequence[str]:
     return random.Random(0).sample(texts, _MAX_SENTENCES_TO_LEARN_FROM)
 
 
-def learn_merges(texts: Sequence[str], vocab_size: int, **options: Any) -> Any:
+def learn_merges(
+    texts: Sequence[str], vocab_size: int, model_type: str = "bpe", **options: Any
+) -> Any:
     """SentencePiece's model, as a protocol buffer. The `options` are its trainer's."""
     texts = [text[:_MAX_CHARACTERS_TO_LEARN_FROM] for text in _sample(texts) if text]
     if not texts:
@@ -64,7 +66,8 @@ def learn_merges(texts: Sequence[str], vocab_size: int, **options: Any) -> Any:
                 bos_id=START_ID,
                 eos_id=END_ID,
                 minloglevel=2,
-                **{"model_type": "bpe"} | options,
+                model_type=model_type,
+                **options,
             )
         except RuntimeError as error:
             needed = re.search(r"smaller than required_chars\. \d+ vs (\d+)", str(error))
