@@ -22,6 +22,7 @@ RUNS = [
     ("elmo", "lm:direction=both", {}),
     ("xlnet", "plm", {}),
     ("roberta", "mlm:whole_words=true", {}),
+    ("roberta", "mlm:whole_words=true", {"position": "learned"}),
     ("bert", "mlm+nsp", {}),
     ("albert", "mlm+sop", {}),
     ("roberta", "mlm+dim", {}),
@@ -55,10 +56,11 @@ def objectives():
 
     text = abstracts()
     for preset, objective, changes in RUNS:
-        out = WORKSPACE / f"{preset}-{objective.replace(':', '-')}"
+        name = " ".join(map(str, [preset, objective, *changes.values()]))
+        out = WORKSPACE / name.replace(":", " ")
         options = {"num_layers": 2, "vocab_size": 2000, "steps": 500} | changes
         pretrain(text, out, preset=preset, objective=objective, **options, verbose=False)
-        yield f"{preset} {objective}", kept(out)
+        yield name, kept(out)
 
 
 def shakespeare():

@@ -99,7 +99,7 @@ def latency(model, converted):
 def forced_lengths(folder, rows=16):
     import tensorflow as tf
 
-    from tf_transformer.export.graph import GraphControlFlow
+    from tf_transformer.export.control import GraphControlFlow
     from tf_transformer.export.saved_model import read_saved_model
     from tf_transformer.search import greedy_search
 

@@ -69,8 +69,8 @@ def measure_variants(workspace):
 
 def measure_recurrent(workspace):
     from tf_transformer.export.graph import TranslationGraph
+    from tf_transformer.training.kept import load_best
     from tf_transformer.training.metrics import score
-    from tf_transformer.training.run import load_best
 
     sources, references = map(np.array, zip(*multi30k("valid"), strict=True))
     words = np.array([len(source.split()) for source in sources])

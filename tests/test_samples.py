@@ -11,7 +11,7 @@ import pytest
 from tests.tiny import tiny_preset
 from tf_transformer import Predictor, Transformer, Translator
 from tf_transformer.training import train
-from tf_transformer.training.finetuning import load_kept
+from tf_transformer.training.kept import load_kept
 from tf_transformer.training.run_folder import RunFolder
 
 SAMPLES = sorted(Path(__file__).with_name("samples").glob("v*"))

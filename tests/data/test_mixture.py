@@ -39,3 +39,16 @@ def test_the_temperature_sets_each_tasks_share(tasks, temperature, ratio):
 def test_a_bad_mixture_is_refused(tasks, temperature, cause):
     with pytest.raises(InputError, match=cause):
         Mixture(tasks, temperature)
+
+
+def test_a_table_without_a_header_is_reversed_by_numbers_and_never_by_guessing(tmp_path):
+    path = tmp_path / "pairs.tsv"
+    path.write_text("".join(f"text {n}\tText Nr. {n}\n" for n in range(200)))
+    tasks = [("there:", path, "1", "2"), ("back:", path, "2", "1")]
+    pairs = list(Mixture(tasks)._store(0, Hints())[0].pairs)
+    assert {(s.split()[0], "Nr." in s, "Nr." in t) for s, t in pairs} == {
+        ("there:", False, True),
+        ("back:", True, False),
+    }
+    with pytest.raises(InputError, match="give the columns' numbers"):
+        Mixture([("there:", path, "en", "de"), ("back:", path, "de", "en")])._store(0, Hints())

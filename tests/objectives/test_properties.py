@@ -176,6 +176,15 @@ def test_a_pairs_label_is_true_and_its_form_does_not_show_it(name):
     assert np.mean((fitted > 0.5) == forms[:, 0]) < 0.6
 
 
+@pytest.mark.parametrize("name", ["nsp", "sop"])
+def test_a_pair_comes_from_one_document_even_if_the_row_begins_with_anothers_end(name):
+    document = [20, 21, STOP, 22, 23, STOP]
+    rows = np.array([[START, END, 30, END, *document, END, 31, END]] * 8)
+    (ids, _), _, weights = make(name, rows)
+    assert weights.all()
+    assert set(ids.ravel()) == {PAD, START, END, *document}
+
+
 def test_dim_moves_one_span_out_of_each_row():
     (masked, spans), targets, _ = make("dim")
     rebuilt = masked.copy()

@@ -13,13 +13,14 @@ import tensorflow as tf
 from tests.training.program import finish, launch
 from tf_transformer import InputError, Predictor
 from tf_transformer.cli.main import main
+from tf_transformer.data.raw_text import RawText
 from tf_transformer.tasks.generate import _with_blanks
 from tf_transformer.text.learning import learn_vocabulary
 from tf_transformer.text.published import PublishedTokenizer
 from tf_transformer.training import finetune, pretrain, pretraining
 from tf_transformer.training.callbacks import Checkpoint
 from tf_transformer.training.families import FAMILIES, Sizes, choose_family
-from tf_transformer.training.finetuning import load_kept
+from tf_transformer.training.kept import load_kept
 from tf_transformer.training.run_folder import RunFolder
 
 HOMES = {"anna": "paris", "bob": "rome", "carl": "oslo"}
@@ -133,8 +134,8 @@ def test_two_devices_pretrain_as_one_does_and_fine_tune(text, tmp_path):
 
 @pytest.mark.parametrize("preset", FAMILIES)
 def test_each_preset_fits_its_objective(preset):
-    objective = FAMILIES[preset].objective
-    found = pretraining._try_out(preset, objective, Sizes(d_model=8, num_heads=2), rows=2)
+    objective, position = FAMILIES[preset].objective, FAMILIES[preset].options["position"]
+    found = pretraining._try_out(preset, position, objective, Sizes(d_model=8, num_heads=2))
     assert len(found._parts()) == objective.count("+") + 1
     assert choose_family(None, objective) == ("gpt" if objective == "lm" else preset)
 
@@ -144,6 +145,10 @@ def test_each_preset_fits_its_objective(preset):
     [
         ({"preset": "gpt", "objective": "mlm"}, "gpt cannot be trained with mlm"),
         ({"objective": "lm+mlm"}, "cannot be trained"),
+        ({"position": "learned", "objective": "plm"}, "xlnet cannot be trained with plm"),
+        ({"position": "learned", "preset": "transformer-xl"}, "needs relative positions"),
+        ({"position": "lerned"}, "lerned"),
+        ({"objective": "dim:length=23"}, "nothing to ask in the validation text"),
         ({"objective": "cloze"}, "no objective 'cloze'"),
         ({"objective": "nsp", "batch_size": 1}, "raise the batch size"),
         ({"num_heads": 5}, "multiple of num_heads"),
@@ -156,3 +161,16 @@ def test_a_mistake_is_refused_and_leaves_nothing(text, tmp_path, options, cause)
     with pytest.raises(InputError, match=cause):
         pretrain(text, tmp_path, **SMALL | options)
     assert not list(tmp_path.iterdir())
+
+
+def test_a_large_texts_sample_has_both_of_two_alternating_lines(tmp_path):
+    (tmp_path / "text.txt").write_text("one\nzwei\n" * 100)
+    with mock.patch.object(pretraining, "_CHARACTERS_TO_LEARN_FROM", 450):
+        sample = pretraining._sample(RawText.open(tmp_path / "text.txt", None, None, "train"))
+    assert 35 < sample.count("one\n") < 65 and 35 < sample.count("zwei\n") < 65
+
+
+@pytest.mark.parametrize(("rows", "cause"), [(3, "do not split"), (2, "raise the batch size")])
+def test_each_device_needs_its_own_rows(rows, cause):
+    with pytest.raises(InputError, match=cause):
+        pretraining._require_rows(rows, 2, ["mlm", "dim"])

@@ -23,7 +23,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         choices=["13a", "zh", "intl", "char", "none"],
         help="sacreBLEU's tokeniser (default: zh for Chinese output, else 13a)",
     )
-    parser.add_argument("--task", choices=shared.TASKS, help="default: the model's own")
+    explanation = "default: the model's own. Tasks ignore --source, --target, --beam and --tokenize"
+    parser.add_argument("--task", choices=shared.TASKS, help=explanation)
     parser.add_argument("--json", action="store_true", help="print one JSON object")
 
 
@@ -34,6 +35,7 @@ def run(arguments: argparse.Namespace) -> None:
         return _run_task(arguments)
     if arguments.task:
         raise InputError(f"{arguments.model} is a translator: leave out --task")
+    shared.require_prefix(arguments.prefix, manifest.prefixes)
     source, target = arguments.source or manifest.source, arguments.target or manifest.target
     if source != target and (source, target) == (manifest.target, manifest.source):
         raise InputError(f"the model translates {target} → {source}: swap --source and --target")
@@ -51,6 +53,7 @@ def run(arguments: argparse.Namespace) -> None:
 
 
 def _run_task(arguments: argparse.Namespace) -> None:
+    shared.require_prefix(arguments.prefix, [])
     if len(arguments.data) > 1:
         raise InputError("a task is scored on one file: join them, or score each")
     shared.load_tensorflow()

@@ -14,7 +14,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--task", required=True, choices=shared.TASKS)
     parser.add_argument("--valid", metavar="DATA", help="validation data (default: held out)")
     shared.add_run(parser)
-    parser.add_argument("--learning-rate", type=float, metavar="R", help="default: the task's")
+    explanation = "default: the task's, or 5e-4 for a model from pretrain"
+    parser.add_argument("--learning-rate", type=float, metavar="R", help=explanation)
     parser.add_argument("--batch-size", type=int, metavar="N", help="default: the task's")
     shared.add_table_hints(parser, "the task's columns: their headings, or numbers from 1")
 

@@ -1,4 +1,4 @@
-"""Continue a prompt with GPT-2, or answer it with T5."""
+"""Continue a prompt with a model such as GPT-2, or answer it with one such as T5."""
 
 import argparse
 
@@ -28,6 +28,6 @@ def run(arguments: argparse.Namespace) -> None:
     shared.load_tensorflow()
     from tf_transformer import Predictor
 
-    options = {k: v for k, v in vars(arguments).items() if k not in ("run", "model")}
-    text = Predictor.load(arguments.model).generate(**options)
+    options = shared.keywords(arguments)
+    text = Predictor.load(options.pop("model")).generate(**options)
     print(*map(printable, text.split("\n")), sep="\n")  # a model can spell escape codes

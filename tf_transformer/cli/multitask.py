@@ -15,11 +15,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         required=True,
         metavar="PART",
         help="PREFIX DATA SOURCE TARGET [VALID]: the words that ask for the task, its data, the "
-        "two languages or column headings, and validation data. Give it once for each task",
+        "two languages or columns (headings, or numbers from 1), and validation data. "
+        "Give it once for each task",
     )
     explanation = "1 draws tasks by their sizes, and higher values more evenly (default: 2)"
     parser.add_argument("--temperature", type=float, default=2.0, metavar="T", help=explanation)
-    shared.add_encoding(parser)
+    shared.add_table_hints(parser)
     add_options(parser)
 
 

@@ -17,6 +17,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "mlm:whole_words=true+sop (default: the preset's, or lm)",
     )
     parser.add_argument("--preset", choices=FAMILIES, help="the model (default: the objective's)")
+    explanation = "learned, sinusoidal, rotary, relative, t5 or xl (default: the preset's)"
+    parser.add_argument("--position", metavar="NAME", help=explanation)
     explanation = "validation text (default: the last tenth, up to 200,000 characters)"
     parser.add_argument("--valid", action="append", metavar="TEXT", help=explanation)
     shared.add_run(parser)

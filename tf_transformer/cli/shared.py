@@ -28,11 +28,12 @@ def add_data(parser: argparse.ArgumentParser) -> None:
     add_table_hints(parser, "the source's and the target's heading, or number from 1")
 
 
-def add_table_hints(parser: argparse.ArgumentParser, columns: str) -> None:
-    """Adds `--encoding`, `--delimiter` and `--columns`."""
+def add_table_hints(parser: argparse.ArgumentParser, columns: str | None = None) -> None:
+    """Adds `--encoding` and `--delimiter`, and `--columns` with this help."""
     add_encoding(parser)
     parser.add_argument("--delimiter", metavar="C", help="between cells: a character, or tab")
-    parser.add_argument("--columns", metavar="A,B", help=columns)
+    if columns:
+        parser.add_argument("--columns", metavar="A,B", help=columns)
 
 
 def add_encoding(parser: argparse.ArgumentParser) -> None:
@@ -64,9 +65,17 @@ def add_prefix(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--prefix", metavar="P", help="the task, for a model that multitask wrote")
 
 
+def require_prefix(prefix: str | None, known: list[str]) -> None:
+    """Refuses a `--prefix` that the model would take for text."""
+    if prefix is not None and " ".join(prefix.split()) not in known:
+        remedy = f"choose {', '.join(map(repr, known))}" if known else "leave out --prefix"
+        raise InputError(f"this model has no task {prefix!r}: {remedy}")
+
+
 def prefixed(text: str, prefix: str | None) -> str:
     """Each line of a text after what `--prefix` says."""
-    return "\n".join(f"{prefix.strip()} {line}" for line in text.split("\n")) if prefix else text
+    words = (prefix or "").split()
+    return "\n".join(" ".join([*words, line]) for line in text.split("\n"))
 
 
 def add_run(parser: argparse.ArgumentParser) -> None:

@@ -1,23 +1,16 @@
 """Translate texts, or standard input line for line."""
 
 import argparse
-import os
-import sys
-from collections.abc import Iterator
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
-from tqdm import tqdm
-
 from tf_transformer.cli import shared
+from tf_transformer.cli.standard_input import standard_input
 from tf_transformer.data.readers.seam import Hints
-from tf_transformer.data.text_files import decode_batches
 from tf_transformer.errors import InputError
-from tf_transformer.export.manifest import find_saved_model
+from tf_transformer.export.manifest import Manifest, find_saved_model
 from tf_transformer.export.threads import share_cores
-
-_QUIET_SECONDS = 30  # a shorter job shows no progress
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -36,6 +29,7 @@ def run(arguments: argparse.Namespace) -> None:
     if picture is not None and picture.suffix.lower() not in (".png", ".svg", ".pdf"):
         raise InputError(f"--attention needs a .png, .svg or .pdf file, not {picture}")
     encoding = Hints.parse(arguments.encoding).encoding
+    shared.require_prefix(arguments.prefix, Manifest.read(folder).prefixes)
     share_cores()
     shared.load_tensorflow()
     from tf_transformer import Translator
@@ -51,26 +45,6 @@ def run(arguments: argparse.Namespace) -> None:
         return
     for batch in batches:
         print(*translator.translate(batch, arguments.beam), sep="\n", flush=True)
-
-
-def standard_input(language: str | None, encoding: str | None) -> Iterator[list[str]]:
-    """The lines that have arrived: one when they are typed, and 64 KB of them from a file."""
-    stream, count = sys.stdin.buffer, 0
-    size = os.fstat(stream.fileno()).st_size if stream.seekable() else 0
-    with tqdm(
-        total=size or None,
-        bar_format="{percentage:3.0f}%|{bar:20}| {remaining} left, {desc}" if size else "{desc}",
-        # On a terminal the translations themselves show the progress.
-        disable=sys.stdout.isatty() or stream.isatty(),
-        delay=_QUIET_SECONDS,
-        mininterval=0.5 if sys.stderr.isatty() else 30,
-        miniters=0,
-    ) as bar:
-        for batch in decode_batches(stream, "standard input", [language], [], encoding):
-            yield batch
-            count += len(batch)
-            bar.set_description_str(f"{count:,} lines", refresh=False)
-            bar.update(min(stream.tell(), size) - bar.n if size else len(batch))
 
 
 def draw_attention(translator: Any, text: str, picture: Path, beam_size: int) -> str:

@@ -41,6 +41,11 @@ class CorpusFile:
         name = PurePosixPath(self.member).name if self.member else self.path.name
         return name[:-3] if name.lower().endswith(".gz") else name
 
+    @property
+    def suffix(self) -> str:
+        """That of the plain name, in lower case."""
+        return PurePosixPath(self.plain_name).suffix.lower()
+
     def lines(
         self, languages: Sequence[str | None], notes: list[str], legacy: str | None = None
     ) -> Iterator[str]:

@@ -30,7 +30,8 @@ class Mixture:
 
     Args:
         tasks: For each, `(prefix, data, source, target)` and perhaps validation data. `source`
-            and `target` are languages or a table's headings. The prefix goes before each source.
+            and `target` are languages, or a table's headings or column numbers. The prefix goes
+            before each source.
         temperature: A task of n pairs is drawn in proportion to n^(1 / temperature).
 
     >>> tasks = [("to German:", "big", "en", "de"), ("to Welsh:", "small", "en", "cy")]
@@ -60,6 +61,7 @@ class Mixture:
     def _store(self, seed: int, hints: Hints) -> tuple[Corpus[StoredPairs], Corpus[StoredPairs]]:
         """Training and validation pairs. The largest task is there once, and the others repeat."""
         corpora, valid = zip(*(self._read(task, seed, hints) for task in self._tasks), strict=True)
+        self._require_different(corpora, valid)
         # What one task validates on, another must not train on, in either direction.
         asked = np.concatenate([pairs.keys[:, 0] for pairs in valid])
         parts = [c.pairs.where(~np.isin(c.pairs.keys, asked).any(axis=1)) for c in corpora]
@@ -79,9 +81,25 @@ class Mixture:
         validation = StoredPairs(self._joined(valid, [len(pairs) for pairs in valid]))
         return mixed, Corpus(validation, "source", "target")
 
+    def _require_different(self, corpora: Sequence[Corpus], valid: Sequence[StoredPairs]) -> None:
+        """A table without a header gives its first two columns, whichever languages are asked."""
+        first_with: dict[bytes, _Task] = {}
+        for task, corpus, held in zip(self._tasks, corpora, valid, strict=True):
+            summary = np.concatenate([corpus.pairs.keys, held.keys]).sum(axis=0).tobytes()
+            other = first_with.setdefault(summary, task)
+            if (other.source, other.target) != (task.source, task.target):
+                raise InputError(
+                    f"{other.prefix!r} and {task.prefix!r} read the same columns of a table "
+                    "without a header: give the columns' numbers, as 2 1"
+                )
+
     def _read(self, task: _Task, seed: int, hints: Hints) -> tuple[Corpus[Any], StoredPairs]:
+        sides: tuple[str | None, str | None] = (task.source, task.target)
+        if f"{task.source}{task.target}".isdecimal():
+            columns = Hints.parse(columns=f"{task.source},{task.target}").columns
+            sides, hints = (None, None), replace(hints, columns=columns)
+
         def read(data: Data, split: str) -> Corpus[Any]:
-            sides = (task.source, task.target)
             return read_corpus(data, *sides, default_split=split, hints=hints, into=StoredPairs)
 
         corpus = read(task.data, "train")

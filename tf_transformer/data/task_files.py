@@ -10,7 +10,7 @@ from tf_transformer.data.files import find_file
 from tf_transformer.data.readers.records import Record
 from tf_transformer.data.readers.seam import Hints, Reading
 from tf_transformer.data.tag_files import conll_sentences, entities_of
-from tf_transformer.data.task_tables import RECORD_FORMATS, Fields, read_fields, suffix_of
+from tf_transformer.data.task_tables import RECORD_FORMATS, Fields, read_fields
 from tf_transformer.data.text_files import decode_chunks
 from tf_transformer.errors import InputError
 
@@ -70,7 +70,7 @@ class TaskFile:
     def tagged_texts(self) -> list[Row]:
         """`text`, which is the words joined by spaces, and its `entities`."""
         sentences: Iterable[tuple[int, Any, Any]]
-        if suffix_of(self._file) in RECORD_FORMATS:
+        if self._file.suffix in RECORD_FORMATS:
             sentences = ((n, row["tokens"], row["tags"]) for n, row in self._fields(_TAGGED))
         else:
             sentences = conll_sentences(self._lines(), str(self._file))
@@ -107,7 +107,7 @@ class TaskFile:
 
     def _squad(self) -> list[Record]:
         """The questions of a file in SQuAD's nested form, or none."""
-        if suffix_of(self._file) != ".json":
+        if self._file.suffix != ".json":
             return []
         text, name = "", str(self._file)
         with self._file.open() as stream:

@@ -2,23 +2,18 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain, islice
-from pathlib import PurePath
 from typing import Any
 
 from tf_transformer.data.files import CorpusFile
 from tf_transformer.data.readers.records import Record
 from tf_transformer.data.readers.seam import Reading
-from tf_transformer.data.readers.table import Row, filled
+from tf_transformer.data.readers.table import Row, below_header, filled
 from tf_transformer.errors import InputError
 
 Fields = Mapping[str, Sequence[str]]  # each field's usual headings, the likeliest first
 
 _ROWS_ABOVE_HEADER = 20
 RECORD_FORMATS = (".json", ".jsonl", ".ndjson", ".parquet")
-
-
-def suffix_of(file: CorpusFile) -> str:
-    return PurePath(file.plain_name).suffix.lower()
 
 
 def read_fields(
@@ -35,15 +30,15 @@ def read_fields(
             raise InputError(f"--columns takes the {', '.join(fields)}, with commas between them")
         fields = {name: [column] for name, column in zip(wanted, columns, strict=True)}
         optional = ""
-    if suffix_of(file) == ".parquet":
+    if file.suffix == ".parquet":
         from tf_transformer.data.readers.parquet import parquet_records
 
         return _of_records(parquet_records(file, reading), fields, optional, reading)
-    if suffix_of(file) in RECORD_FORMATS:
+    if file.suffix in RECORD_FORMATS:
         from tf_transformer.data.readers.jsonl import jsonl_records
 
         return _of_records(jsonl_records(file, reading), fields, optional, reading)
-    if suffix_of(file) in (".xlsx", ".xlsm"):
+    if file.suffix in (".xlsx", ".xlsm"):
         from tf_transformer.data.readers.xlsx import first_sheet
 
         return _of_rows(first_sheet(file, reading), fields, optional, reading)
@@ -101,12 +96,5 @@ def _of_rows(
             break
     else:
         raise _lacking(sample[0][1], fields, reading)
-    for number, cells in chain(sample, rows):
-        if cells == headings:
-            reading.skip("repeated header", number)
-        elif len(cells) <= max(places.values()):
-            reading.skip("too few columns", number)
-        elif headings and any(map(str.strip, cells[len(headings) :])):
-            reading.skip("more columns than the header", number)
-        else:
-            yield number, {field: cells[place] for field, place in places.items()}
+    for number, cells in below_header(chain(sample, rows), headings, max(places.values()), reading):
+        yield number, {field: cells[place] for field, place in places.items()}

@@ -95,9 +95,8 @@ def _choose_encoding(
         return legacy
     encoding = guess_legacy_encoding(_original_bytes("\n".join(not_utf8)), languages)
     if encoding is None:
-        remedy = "" if all(languages) else ", or its languages with --source and --target"
         raise InputError(
-            f"{place} is not UTF-8 and its encoding is unclear: name it with --encoding{remedy}"
+            f"{place} is not UTF-8 and its encoding is unclear: name it with --encoding"
         )
     return encoding
 

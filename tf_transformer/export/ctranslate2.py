@@ -56,14 +56,16 @@ def write_ctranslate2(
     with new_folder(folder) as scratch:
         spec.save(str(scratch))
         (scratch / "tokenizer.model").write_bytes(tokenizer.model)
-        languages = {"source": manifest.source, "target": manifest.target}
+        languages: dict[str, Any] = {"source": manifest.source, "target": manifest.target}
+        if manifest.prefixes:
+            languages["prefixes"] = manifest.prefixes
         (scratch / "languages.json").write_text(json.dumps(languages) + "\n", "utf-8")
 
 
 def _copy_model(spec: Any, model: Transformer, longest: int) -> None:
     spec.encoder.embeddings[0].weight = model.source_embedding.embeddings.numpy()
     spec.decoder.embeddings.weight = model.target_embedding.embeddings.numpy()
-    if model.tie_embeddings:
+    if not model.has_output_layer:
         spec.decoder.projection.weight = spec.decoder.embeddings.weight
     else:
         _copy_dense(spec.decoder.projection, model.output_dense)

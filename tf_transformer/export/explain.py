@@ -6,7 +6,8 @@ import tensorflow as tf
 
 from tf_transformer.data.batching import teacher_forcing
 from tf_transformer.data.examples import with_end
-from tf_transformer.export.graph import Outputs, TranslationGraph, checked
+from tf_transformer.export.control import checked
+from tf_transformer.export.graph import Outputs, TranslationGraph
 from tf_transformer.export.manifest import DEFAULT_BEAM_SIZE
 
 MAX_EXPLAINED_TOKENS = 100  # the weights grow with the square of the length

@@ -8,6 +8,7 @@ import keras
 import tensorflow as tf
 
 from tf_transformer.data.examples import with_end
+from tf_transformer.export.control import GraphControlFlow, checked, shape_invariant
 from tf_transformer.export.manifest import (
     MAX_BEAM_SIZE,
     MAX_SOURCE_TOKENS,
@@ -18,7 +19,6 @@ from tf_transformer.export.threads import SEARCHES_AT_ONCE
 from tf_transformer.models import EncoderDecoder
 from tf_transformer.positions import Learned
 from tf_transformer.search import Hypotheses, beam_search, greedy_search
-from tf_transformer.search.seam import ControlFlow, Loop
 from tf_transformer.text.special_ids import END_ID, PAD_ID, START_ID
 from tf_transformer.text.tokenizer import Tokenizer
 
@@ -27,29 +27,6 @@ _SOURCE_TOKENS_AT_ONCE = 8192
 
 Outputs = dict[str, tf.Tensor]
 Search = Callable[..., Hypotheses]
-
-
-class GraphControlFlow(ControlFlow):
-    """The searches' `while` and `if` as graph ops, with shapes that may change."""
-
-    def repeat(
-        self, condition: Callable[[Loop], Any], body: Callable[[Loop], Loop], loop: Loop
-    ) -> Loop:
-        invariants = tf.nest.map_structure(_shape_invariant, loop)
-        return tf.while_loop(condition, lambda loop: (body(loop),), (loop,), (invariants,))[0]
-
-    def when(self, condition: Any, change: Callable[[Loop], Loop], value: Loop) -> Loop:
-        return tf.cond(condition, lambda: change(value), lambda: value)
-
-    def take_rows(self, tree: Any, rows: Any) -> Any:
-        # One op for each tensor, where `ops.take` spends five more on negative indices.
-        return tf.nest.map_structure(lambda tensor: tf.gather(tensor, rows), tree)
-
-
-def _shape_invariant(tensor: tf.Tensor) -> tf.TensorShape:
-    if tensor.shape.rank == 4:  # a cache, whose heads the layers need to know
-        return tf.TensorShape([None, tensor.shape[1], None, tensor.shape[3]])
-    return tf.TensorShape([None] * tensor.shape.rank)
 
 
 class _Written(NamedTuple):
@@ -160,16 +137,10 @@ class TranslationGraph:
                 lambda written: written.inputs < tf.size(lengths),
                 search_group,
                 (nothing,),
-                (tf.nest.map_structure(_shape_invariant, nothing),),
+                (tf.nest.map_structure(shape_invariant, nothing),),
                 parallel_iterations=SEARCHES_AT_ONCE,
             )[0]
 
 
 def _best(outputs: Outputs) -> Outputs:
     return {name: values[:, 0] for name, values in outputs.items()}
-
-
-def checked(value: tf.Tensor, condition: tf.Tensor, message: str) -> tf.Tensor:
-    """`value`, which cannot be used unless `condition` holds."""
-    with tf.control_dependencies([tf.raw_ops.Assert(condition=condition, data=[message])]):
-        return tf.identity(value)

@@ -27,7 +27,7 @@ class Manifest:
 
     source: str
     target: str
-    model: dict[str, Any]  # the arguments of `Transformer`
+    model: dict[str, Any]  # the arguments of `Transformer` or `Recurrent`
     length_penalty: float
     length_ratio: float  # an output may have this many tokens per source token, plus the margin
     longest_source: int  # the most tokens in a sentence that the model has had practice on
@@ -131,7 +131,7 @@ def find_saved_model(model: str | os.PathLike[str]) -> Path:
         return numbered[-1]
     if (path / "settings.json").is_file():
         raise InputError(
-            f"the run in {model} has not finished: run its train command again, "
+            f"the run in {model} has not finished: run its command again, "
             f"or export it as it is with `tf-transformer export {model} --out DIR`"
         )
     if str(model) in shipped:

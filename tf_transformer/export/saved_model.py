@@ -1,5 +1,6 @@
 """Writes a translator as a SavedModel that needs only tensorflow and tensorflow-text."""
 
+import logging
 from pathlib import Path
 from typing import Any
 
@@ -57,7 +58,13 @@ def save(
     module.weights = {name: weight.value for name, weight in named_weights(model).items()}
     module.tokenizer = tokenizer
     options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
-    tf.saved_model.save(module, str(folder), signatures, options)
+    log = tf.get_logger()  # it would name the scratch folder, in a notebook too
+    level = log.level
+    log.setLevel(max(level, logging.WARNING))
+    try:
+        tf.saved_model.save(module, str(folder), signatures, options)
+    finally:
+        log.setLevel(level)
     (folder / TOKENIZER_FILE).parent.mkdir()
 
 

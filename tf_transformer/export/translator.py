@@ -147,7 +147,7 @@ class Translator:
         """The task's prefix, which each of the line's sentences needs, and the rest."""
         if not self.prefixes:
             return "", line
-        found = [prefix for prefix in self.prefixes if line.lstrip().startswith(prefix)]
+        found = [prefix for prefix in self.prefixes if _begins_with(line.lstrip(), prefix)]
         if not found:
             choices = ", ".join(map(repr, self.prefixes))
             raise InputError(f"begin each line with its task, or give --prefix: one of {choices}")
@@ -192,3 +192,10 @@ def _lines(text: str) -> list[str]:
     except UnicodeEncodeError as error:
         raise InputError(f"character {error.start + 1} of a text is not valid Unicode") from None
     return text.split("\n")
+
+
+def _begins_with(line: str, prefix: str) -> bool:
+    """As whole words, so that "de" does not begin "dear". Chinese needs no space."""
+    border = line[len(prefix) - 1 : len(prefix) + 1]
+    is_inside_word = len(border) == 2 and border.isascii() and border.isalnum()
+    return line.startswith(prefix) and not is_inside_word

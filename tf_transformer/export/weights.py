@@ -21,3 +21,8 @@ def load_weights(model: keras.Model, read: Callable[[str], np.ndarray]) -> None:
     """Sets each weight to what `read` gives for its name."""
     for name, weight in named_weights(model).items():
         weight.assign(read(name))
+
+
+def seed_states(model: keras.Model) -> list[keras.Variable]:
+    """The variables from which dropout and other layers draw."""
+    return [variable for variable in model.variables if "seed_generator" in variable.path]

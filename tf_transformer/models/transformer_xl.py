@@ -33,9 +33,9 @@ class TransformerXL(DecoderOnly):
         self, vocab_size: int, *, segment_length: int = 64, position: Choice = "xl", **options: Any
     ) -> None:
         require_positive(segment_length=segment_length)
-        if position in ("sinusoidal", "learned"):
-            raise ValueError(f"a memory needs relative positions, such as 'xl', not {position!r}")
         super().__init__(vocab_size, position=position, **options)
+        if self.embedding.position._overrides("add_to_embeddings"):
+            raise ValueError("a memory needs relative positions, such as 'xl'")
         self.segment_length = segment_length
 
     def read(

@@ -35,9 +35,10 @@ class Pairs(Objective):
         return inputs, labels, np.array(weights, "float32")
 
     def _halves(self, row: np.ndarray, room: int, random: Random) -> Pair:
-        """Whole sentences of the row's first document. If there are not two, any two parts."""
+        """Whole sentences of the row's longest document. If there are not two, any two parts."""
         text = row[(row != self.tokens.pad_id) & (row != self.tokens.start_id)]
-        text = text[: min([room, *np.flatnonzero(text == self.tokens.end_id)])]
+        documents = np.split(text, np.flatnonzero(text == self.tokens.end_id))
+        text = max((each[each != self.tokens.end_id] for each in documents), key=len)[:room]
         breaks = self.tokens._sentence_breaks(text)
         if len(breaks) >= 2:  # an unfinished sentence would show which part came last
             middle = random.choice(breaks[:-1])

@@ -54,7 +54,8 @@ class PermutationLM(Objective):
         return (rows, ranks), rows * (ranks > 0), (ranks > 0).astype("float32")
 
     def _needs(self, model: Any) -> str | None:
-        if needs_encoder(model) or model.get_config()["position"] in ("sinusoidal", "learned"):
+        # The query stream has no embedding of its place, so attention must tell it.
+        if needs_encoder(model) or not model.embedding.position._is_relative():
             return 'an EncoderOnly with relative positions, such as "xl"'
         return None
 

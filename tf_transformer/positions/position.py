@@ -28,7 +28,12 @@ class Position(Variant):
     @property
     def acts_on_pairs(self) -> bool:
         """Whether it changes logits or mixed values, which not every kernel can offer."""
-        hooks = ("add_to_logits", "add_to_values")
+        return self._overrides("add_to_logits", "add_to_values")
+
+    def _is_relative(self) -> bool:
+        return self.acts_on_pairs or self._overrides("rotate")
+
+    def _overrides(self, *hooks: str) -> bool:
         return any(getattr(type(self), hook) is not getattr(Position, hook) for hook in hooks)
 
     def build(self, shape: Shape) -> None:

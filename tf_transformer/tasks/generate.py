@@ -9,7 +9,7 @@ import numpy as np
 import tensorflow as tf
 
 from tf_transformer.data.task_files import Row, TaskFile
-from tf_transformer.export.graph import GraphControlFlow, checked
+from tf_transformer.export.control import GraphControlFlow, checked
 from tf_transformer.export.manifest import DEFAULT_NEW_TOKENS, MAX_BEAM_SIZE, MAX_NEW_TOKENS
 from tf_transformer.models import DecoderOnly
 from tf_transformer.search import Hypotheses, beam_search, sample_search
@@ -107,7 +107,10 @@ def _write(
         ids = tf.reverse(ids, [1])  # padded at the front
         start_id = tf.where(lengths > 0, ids[:, -1], end_id)  # a new document follows an end token
     else:
-        prompt = at_most(_with_blanks(tokenizer, manifest.prefix + text), MOST_SOURCE_TOKENS)
+        prompt = _with_blanks(tokenizer, manifest.prefix + text)
+        if manifest.task == "summarize" and tokenizer.vocabulary.kind == "subwords":
+            prompt = prompt[:, : manifest.max_length - 1]  # later positions were never trained
+        prompt = at_most(prompt, MOST_SOURCE_TOKENS)
         ids, start_id = tokenizer.frame(prompt)[0], _start_id(tokenizer)
     limits = {"start_id": start_id, "end_id": end_id, "max_length": limit}
     found = search(model.step, model.start(ids), **limits, control=GraphControlFlow())

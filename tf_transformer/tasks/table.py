@@ -28,6 +28,7 @@ TASKS: dict[str, Task] = {
     "generate": Generate(),
     "summarize": Summarize(),
 }
+_SUMMARY_SOURCE_TOKENS = 512
 _TRAINED_WITH = {
     EncoderOnly: ("classify", "tag", "answer"),
     DecoderOnly: ("generate", "classify"),
@@ -50,4 +51,7 @@ def for_task(manifest: TaskManifest, task: str) -> TaskManifest:
         )
     if task == manifest.task:
         return manifest
-    return replace(manifest, task=task, labels=[], prefix="summarize: " * (task == "summarize"))
+    if task == "summarize":  # `pretrain`'s context would cut most articles short
+        longest = max(manifest.max_length, _SUMMARY_SOURCE_TOKENS)
+        return replace(manifest, task=task, prefix="summarize: ", max_length=longest)
+    return replace(manifest, task=task, labels=[], prefix="")

@@ -11,6 +11,8 @@ from tf_transformer.tasks.bundle import Bundle
 from tf_transformer.tasks.task import IGNORED, Example, Task, at_most, column, over_texts
 from tf_transformer.text.pieces import Spans
 
+_Part = tuple[int, int, str]  # a text's number, a place in it, and what begins there
+
 
 class Tag(Task):
     metric, batch_rows = "f1", 16
@@ -74,8 +76,14 @@ class Tag(Task):
         return examples
 
     def score(self, predictor: Any, rows: list[Row]) -> dict[str, float]:
-        results = enumerate(predictor.predict([row["text"] for row in rows]))
-        found = {(n, e["start"], e["end"], e["label"]) for n, r in results for e in r["entities"]}
+        texts = enumerate(row["text"] for row in rows)
+        parts = _fitting(predictor._bundle, [(number, 0, text) for number, text in texts])
+        results = predictor.predict([text for _, _, text in parts])
+        found = {
+            (number, first + entity["start"], first + entity["end"], entity["label"])
+            for (number, first, _), result in zip(parts, results, strict=True)
+            for entity in result["entities"]
+        }
         right = {(n, *entity) for n, row in enumerate(rows) for entity in row["entities"]}
         hits = 100 * len(found & right)
         return {
@@ -83,6 +91,19 @@ class Tag(Task):
             "precision": hits / max(len(found), 1),
             "recall": hits / max(len(right), 1),
         }
+
+
+def _fitting(bundle: Bundle, parts: list[_Part]) -> list[_Part]:
+    """The parts, with those that are too long for the model halved, at a space if they have one."""
+    lengths = map(len, bundle.tokenizer.encode([text for _, _, text in parts]))
+    fitting, halves = [], []
+    for (number, first, text), length in zip(parts, lengths, strict=True):
+        if length <= bundle.manifest.max_length - 2 or len(text) < 2:
+            fitting.append((number, first, text))
+        else:
+            middle = max(0, text.rfind(" ", 0, len(text) // 2 + 1)) or len(text) // 2
+            halves += [(number, first, text[:middle]), (number, first + middle, text[middle:])]
+    return fitting + (_fitting(bundle, halves) if halves else [])
 
 
 def _begins_word(tokens: Spans) -> tf.RaggedTensor:

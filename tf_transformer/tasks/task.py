@@ -7,8 +7,7 @@ import numpy as np
 import tensorflow as tf
 
 from tf_transformer.data.task_files import Row, TaskFile
-from tf_transformer.errors import InputError
-from tf_transformer.export.graph import checked
+from tf_transformer.export.control import checked
 from tf_transformer.tasks.bundle import Bundle
 from tf_transformer.text.published import PAD
 
@@ -38,7 +37,7 @@ class Task:
         return outputs
 
     def read(self, file: TaskFile) -> list[Row]:
-        raise InputError("this model's task has no data to train or score on: give --task")
+        raise NotImplementedError
 
     def labels(self, rows: list[Row], known: list[str]) -> list[str]:
         """The labels for training on these rows: the `known` ones, if they will do."""

@@ -3,12 +3,9 @@
 import base64
 from collections.abc import Sequence
 
-from tf_transformer.text.special_ids import END_ID, START_ID, UNKNOWN_ID
-from tf_transformer.text.tokenizer import learn_merges
+from tf_transformer.text.special_ids import BYTES_AND_SPECIALS, END_ID, START_ID, UNKNOWN_ID
+from tf_transformer.text.tokenizer import MAX_CHARACTERS_TO_LEARN_FROM, learn_merges
 from tf_transformer.text.vocabulary import Vocabulary
-
-_BYTES_AND_SPECIALS = 256 + 4 + 3
-_CHARACTERS_IN_A_PART = 1000  # as many as `learn_merges` reads of a text
 
 
 def learn_vocabulary(
@@ -18,10 +15,10 @@ def learn_vocabulary(
     text = "".join(lines)
     # Each subword should be seen often enough to be learned, and costs time in the output layer.
     merges = round(min(1.5 * len(text) ** 0.5, 8000))
-    step, bare = _CHARACTERS_IN_A_PART, [line.rstrip("\n") for line in lines]
+    step, bare = MAX_CHARACTERS_TO_LEARN_FROM, [line.rstrip("\n") for line in lines]
     model = learn_merges(
         [line[n : n + step] for line in bare for n in range(0, len(line), step)],
-        size or _BYTES_AND_SPECIALS + len(set(text)) + merges,
+        size or BYTES_AND_SPECIALS + len(set(text)) + merges,
         model_type="char" if characters else "bpe",
         add_dummy_prefix=False,  # running text must come back as it was
     )

@@ -95,7 +95,8 @@ class BytePairs(tf.Module):
         ids = {piece: index for index, piece in enumerate(vocabulary.pieces)}
         layer = BytePairTokenizer(ids, list(vocabulary.merges))
         self._letters, self._ids = layer.byte2unicode, layer.token_to_id_map
-        self._ranks, self._prefix_space = layer.merge_ranks, vocabulary.prefix_space
+        self._ranks = layer.merge_ranks  # a SavedModel holds only the tables that it can reach
+        self._prefix_space = vocabulary.prefix_space
         # Its public way remembers every word for ever, which a server cannot afford.
         self._merge = lambda letters: layer._bpe_merge_tf(letters)
 

@@ -22,7 +22,7 @@ from tf_transformer.text.special_ids import END_ID, PAD_ID, START_ID, UNKNOWN_ID
 # It travels behind the noncharacter U+FDD0 instead, and U+FDD0 behind itself.
 _ESCAPES = {"2581": "FDD0 FDD1", "FDD0": "FDD0 FDD0"}
 _MAX_SENTENCES_TO_LEARN_FROM = 1_000_000
-_MAX_CHARACTERS_TO_LEARN_FROM = 1000  # of each text: SentencePiece would skip a longer one
+MAX_CHARACTERS_TO_LEARN_FROM = 1000  # of each text: SentencePiece would skip a longer one
 
 
 def unescaped(texts: tf.Tensor) -> tf.Tensor:
@@ -42,7 +42,7 @@ def learn_merges(
     texts: Sequence[str], vocab_size: int, model_type: str = "bpe", **options: Any
 ) -> Any:
     """SentencePiece's model, as a protocol buffer. The `options` are its trainer's."""
-    texts = [text[:_MAX_CHARACTERS_TO_LEARN_FROM] for text in _sample(texts) if text]
+    texts = [text[:MAX_CHARACTERS_TO_LEARN_FROM] for text in _sample(texts) if text]
     if not texts:
         raise InputError("there is no text to learn a vocabulary from")
     model = io.BytesIO()

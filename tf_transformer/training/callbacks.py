@@ -8,7 +8,7 @@ from typing import Any
 
 import keras
 
-from tf_transformer.export.weights import load_weights, named_arrays, named_weights
+from tf_transformer.export.weights import load_weights, named_arrays, named_weights, seed_states
 from tf_transformer.training.budget import Budget, Progress
 from tf_transformer.training.checkpoints import Arrays, Checkpoints, averaged_weights, diverged
 from tf_transformer.training.cluster import Cluster
@@ -167,10 +167,9 @@ class Checkpoint(keras.callbacks.Callback):
     @staticmethod
     def _state(model: keras.Model) -> dict[str, keras.Variable]:
         weights = named_weights(model)
-        seeds = [variable for variable in model.variables if "seed_generator" in variable.path]
         return (
             {f"weights/{name}": weight for name, weight in weights.items()}
-            | {f"seeds/{index}": seed for index, seed in enumerate(seeds)}
+            | {f"seeds/{index}": seed for index, seed in enumerate(seed_states(model))}
             | {f"optimizer/{index}": slot for index, slot in enumerate(model.optimizer.variables)}
         )
 

@@ -37,7 +37,7 @@ class Checkpoints:
         """Reads one of the three."""
         if not path.exists():
             run = path.parents[1]
-            raise InputError(f"{run} has no {path.name} yet: run its train command again")
+            raise InputError(f"{run} has no {path.name} yet: run its command again")
         with path.open("rb") as file:
             try:
                 with np.load(file, allow_pickle=False) as archive:
@@ -105,5 +105,5 @@ def diverged(sign: str, step: int) -> InputError:
     """The error for a run whose numbers have overflowed."""
     return InputError(
         f"{sign} at step {step:,}: the last good checkpoint is kept; "
-        "try another --seed or --precision in a new folder"
+        "try another seed, precision or learning rate in a new folder"
     )

@@ -21,7 +21,7 @@ class Cluster:
 
     def __init__(self, strategy: tf.distribute.Strategy | None = None) -> None:
         if tf.distribute.has_strategy():
-            raise InputError("call train outside the strategy's scope, and pass it as strategy=")
+            raise InputError("train outside the strategy's scope, and pass it as strategy=")
         self.strategy = strategy or _default_strategy()
         self.replicas = self.strategy.num_replicas_in_sync
         self._local = len(self.strategy.extended.worker_devices) if self.replicas > 1 else 1

@@ -47,6 +47,7 @@ class Conductor:
             )
         self._cluster, self._run = Cluster(strategy), RunFolder(Path(out))
         self.console, self.files = Console(verbose and self._cluster.is_chief), ExitStack()
+        self.replicas = self._cluster.replicas
         if self._cluster.is_chief:
             self._run.require_usable()
 
@@ -115,7 +116,8 @@ def _faults_explained(cluster: Cluster) -> Iterator[None]:
         if any(os.strerror(code) in error.message for code in (errno.ENOSPC, errno.EDQUOT)):
             raise full from None
         if isinstance(error, tf.errors.ResourceExhaustedError) and "OOM" in error.message:
-            raise InputError("out of memory: raise --accumulate, in a new folder") from None
+            remedy = "raise --accumulate, or lower finetune's --batch-size, in a new folder"
+            raise InputError(f"out of memory: {remedy}") from None
         if isinstance(error, _LOST_WORKER) and cluster.workers > 1:
             raise InputError(f"a worker is gone. {kept}: start every worker again") from None
         raise

@@ -35,7 +35,8 @@ class Family(NamedTuple):
 
 
 _GPT = {"position": "learned", "norm_first": True, "activation": "gelu_tanh"}
-_BERT = {"position": "learned", "activation": "gelu_tanh", "segments": 2}
+# With BERT's own learned positions, a run of minutes never finds a token's neighbours.
+_BERT = {"position": "xl", "activation": "gelu_tanh", "segments": 2}
 FAMILIES = {
     "gpt": Family("lm", "decoder", _GPT),
     "transformer-xl": Family("lm", "decoder", {"position": "xl", "norm_first": True}, 256),

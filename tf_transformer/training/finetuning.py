@@ -12,19 +12,17 @@ import tensorflow as tf
 from tf_transformer.data.task_files import Row, TaskFile
 from tf_transformer.errors import InputError
 from tf_transformer.export.manifest import TaskManifest, find_saved_model, is_exported
-from tf_transformer.export.weights import load_weights, named_arrays
-from tf_transformer.models import create_model
+from tf_transformer.export.weights import named_arrays
 from tf_transformer.pretrained.importing import load_bundle
 from tf_transformer.tasks.bundle import Bundle
 from tf_transformer.tasks.saving import read_bundle, write_bundle
 from tf_transformer.tasks.table import TASKS, for_task
-from tf_transformer.text.published import PublishedTokenizer
-from tf_transformer.text.vocabulary import Vocabulary
 from tf_transformer.training.budget import Budget
 from tf_transformer.training.conduct import Conductor
 from tf_transformer.training.console import Console
+from tf_transformer.training.identity import digest, require_same
+from tf_transformer.training.kept import load_kept
 from tf_transformer.training.memory import pool_memory
-from tf_transformer.training.prepare import digest, require_same
 from tf_transformer.training.recipes import Recipe
 from tf_transformer.training.run_folder import RunFolder, Settings
 from tf_transformer.training.task_job import TaskJob
@@ -63,7 +61,8 @@ def finetune(
         task: `"classify"`, `"tag"` or `"answer"` for an encoder, `"summarize"` for T5, and
             `"generate"` or `"classify"` for GPT.
         minutes, epochs, steps: The budget, by default two epochs.
-        learning_rate, batch_size: The peak rate, and the rows in a step. Each task has its own.
+        learning_rate, batch_size: The peak rate, and the rows in a step. Each task has its own,
+            but the rate is 5e-4 for a model from `pretrain`.
 
     >>> import tempfile
     >>> from tf_transformer.training import pretrain
@@ -178,13 +177,3 @@ def _split(rows: list[Row], valid: list[Row], task: str, seed: int) -> tuple[lis
     if not rows:
         raise InputError("there are too few different rows to hold some out: add more, or --valid")
     return rows, valid
-
-
-def load_kept(run: RunFolder) -> Bundle:
-    """The model that a fine-tuning or pretraining run has kept."""
-    manifest = run.read_settings().manifest
-    weights, progress = run.checkpoints.read(run.checkpoints.best)
-    model = create_model(manifest.model)
-    load_weights(model, weights.__getitem__)
-    tokenizer = PublishedTokenizer(Vocabulary.read(run.tokenizer_file))
-    return Bundle(model, tokenizer, replace(manifest, steps=progress.steps))

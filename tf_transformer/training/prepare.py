@@ -1,8 +1,6 @@
 """From a corpus to a run that is ready to fit: settings, tokeniser and examples."""
 
-import hashlib
-import json
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -16,6 +14,7 @@ from tf_transformer.errors import InputError
 from tf_transformer.export.manifest import OUTPUT_MARGIN, Manifest
 from tf_transformer.files import replacing
 from tf_transformer.text.tokenizer import Tokenizer
+from tf_transformer.training.identity import digest, require_same
 from tf_transformer.training.recipes import Recipe, with_budget_of
 from tf_transformer.training.run_folder import RunFolder, Settings
 from tf_transformer.training.start import Start
@@ -49,23 +48,6 @@ def identify(corpus: Corpus, valid: Corpus, **choices: Any) -> dict[str, Any]:
         "validation data": digest(valid.pairs),
         **choices,
     }
-
-
-def digest(rows: Iterable[Any]) -> str:
-    """Changes when any row does."""
-    hashed = hashlib.sha256()
-    for row in rows:
-        hashed.update(json.dumps(row).encode())
-    return hashed.hexdigest()
-
-
-def require_same(run: RunFolder, settings: Settings, identity: dict[str, Any]) -> None:
-    """Refuses to resume a run that the command does not describe."""
-    if changed := [name for name in identity if identity[name] != settings.identity.get(name)]:
-        raise InputError(
-            f"the run in {run.path} differs in {' and '.join(changed)}: "
-            "repeat its command to resume it, or choose a new folder"
-        )
 
 
 def begin(run: RunFolder, plan: Plan, files: ExitStack, say: Callable[[str], None]) -> Prepared:

@@ -1,29 +1,22 @@
 """Pretraining: from raw text to a model for `finetune`, `generate` and `predict`."""
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+import random
 from dataclasses import asdict, replace
 from itertools import islice
 from pathlib import Path
-from typing import Any
 
 import tensorflow as tf
 
-from tf_transformer.attention import LSH
-from tf_transformer.base import describe_plainly
 from tf_transformer.data.corpus import Data
 from tf_transformer.data.raw_text import RawText
 from tf_transformer.data.readers.seam import Hints
 from tf_transformer.data.token_stream import token_stream
 from tf_transformer.errors import InputError
-from tf_transformer.export.manifest import MAX_NEW_TOKENS, TaskManifest
 from tf_transformer.models import create_model
 from tf_transformer.objectives import Tokens
 from tf_transformer.objectives.names import parse_objective
 from tf_transformer.objectives.objective import Objective
-from tf_transformer.positions import Learned
-from tf_transformer.tasks.generate import MOST_SOURCE_TOKENS
 from tf_transformer.tasks.saving import write_bundle
 from tf_transformer.text.learning import learn_vocabulary
 from tf_transformer.text.published import PAD, PublishedTokenizer
@@ -31,9 +24,10 @@ from tf_transformer.text.vocabulary import Vocabulary
 from tf_transformer.training.budget import Budget
 from tf_transformer.training.conduct import Conductor
 from tf_transformer.training.families import FAMILIES, Sizes, choose_family, require_size
-from tf_transformer.training.finetuning import load_kept
+from tf_transformer.training.family_models import manifest_for
+from tf_transformer.training.identity import require_same
+from tf_transformer.training.kept import load_kept
 from tf_transformer.training.memory import pool_memory
-from tf_transformer.training.prepare import require_same
 from tf_transformer.training.pretraining_job import PretrainingJob
 from tf_transformer.training.recipes import CPU, Recipe, for_text, with_budget_of, with_hardware
 from tf_transformer.training.run_folder import RunFolder, Settings
@@ -48,6 +42,7 @@ def pretrain(
     *,
     objective: str | None = None,
     preset: str | None = None,
+    position: str | None = None,
     valid: Data | None = None,
     minutes: float | None = None,
     epochs: float | None = None,
@@ -78,6 +73,7 @@ def pretrain(
         objective: Such as `"lm"`, `"dae:delete=0.1"` or `"mlm:whole_words=true+sop"`.
         preset: The model, such as `"gpt"`, `"bert"` or `"t5"`. It and the objective each default
             to what goes with the other.
+        position: Such as `"learned"` or `"rotary"`, in place of the preset's.
         valid: Validation text. Without it, the last tenth is, up to 200,000 characters.
         num_layers, d_model, num_heads: By default 4, 128 and 4.
         context, batch_size: The tokens in a row, and the rows in a step.
@@ -95,20 +91,23 @@ def pretrain(
     budget = Budget.choose(_DEFAULT_BUDGET, minutes=minutes, epochs=epochs, steps=steps)
     preset = choose_family(preset, objective)
     objective = objective or FAMILIES[preset].objective
+    position = position or FAMILIES[preset].options["position"]
     given = {"num_layers": num_layers, "d_model": d_model, "num_heads": num_heads}
     given["context"] = FAMILIES[preset].context if context is None else context
     sizes = Sizes(**{name: size for name, size in given.items() if size is not None})
-    rows = max(1, _BATCH_TOKENS // sizes.context) if batch_size is None else batch_size
+    conductor = Conductor(out, seed, strategy, verbose)
+    usual_rows = max(1, round(_BATCH_TOKENS / sizes.context / conductor.replicas))
+    rows = usual_rows * conductor.replicas if batch_size is None else batch_size
     recipe = _recipe(sizes, rows, learning_rate, precision, accumulate)
     if vocab_size is not None:
         require_size("vocab_size", vocab_size, 300, 500_000)
     if not 0 <= (dropout_rate or 0) < 1:
         raise InputError(f"dropout_rate must be from 0 to under 1, not {dropout_rate}")
-    trial = _try_out(preset, objective, sizes, recipe.batch_tokens // sizes.context)
+    trial = _try_out(preset, position, objective, sizes)
     names = [part._name for part in trial._parts()]
+    _require_rows(recipe.batch_tokens // sizes.context, conductor.replicas, names)
     encoding = Hints.parse(encoding).encoding
 
-    conductor = Conductor(out, seed, strategy, verbose)
     with conductor.working():
         training = RawText.open(text, encoding, feature, "train")
         if valid:
@@ -119,9 +118,10 @@ def pretrain(
             conductor.console.say(line)
         identity = {
             "preset": preset,
+            "position": position,
             "objective": objective,
             "training data": training.digest,
-            "validation data": held_out.digest,
+            "validation data": held_out.digest if valid else None,
             **asdict(sizes),
             "batch size": rows,
             "vocabulary": [vocab_size, characters],
@@ -150,7 +150,7 @@ def pretrain(
                 has_decoder=FAMILIES[preset].kind == "both",
                 sentinels=_SENTINELS * ("span" in names),
             )
-            manifest = _manifest(preset, trial, sizes, len(vocabulary.pieces))
+            manifest = manifest_for(preset, position, trial, sizes, len(vocabulary.pieces))
             settings = Settings(identity, adapted, manifest)
             job = _job(run, settings, vocabulary)  # first, so that too little text leaves no run
             with run.creating() as finish:
@@ -182,57 +182,34 @@ def _recipe(
     return recipe
 
 
-def _try_out(preset: str, objective: str, sizes: Sizes, rows: int) -> Objective:
+def _try_out(preset: str, position: str, objective: str, sizes: Sizes) -> Objective:
     """Refuses what cannot work, before any text is read."""
-    with _as_input_error():
+    try:
         tokens = Tokens(8, 4, PAD, sentinels=[5], inside_words=[6])
         parsed = parse_objective(objective, tokens)
-        arguments = _manifest(preset, parsed, replace(sizes, num_layers=1), 8).model
+        arguments = manifest_for(preset, position, parsed, replace(sizes, num_layers=1), 8).model
         model = create_model(arguments)
-    if parsed._needs(model):
-        raise InputError(f"the preset {preset} cannot be trained with {objective}: leave one out")
-    if rows < 2 and any(part._name in ("nsp", "dim") for part in parsed._parts()):
-        raise InputError("nsp and dim compare a row with others: raise the batch size")
+    except ValueError as error:
+        raise InputError(str(error)) from None
+    if needed := parsed._needs(model):
+        raise InputError(
+            f"the preset {preset} cannot be trained with {objective}: it needs {needed}"
+        )
     return parsed
 
 
-@contextmanager
-def _as_input_error() -> Iterator[None]:
-    try:
-        yield
-    except ValueError as error:
-        raise InputError(str(error)) from None
-
-
-def _manifest(preset: str, objective: Objective, sizes: Sizes, vocab_size: int) -> TaskManifest:
-    family, parts = FAMILIES[preset], {part._name: part for part in objective._parts()}
-    model: dict[str, Any] = asdict(sizes) | {"dff": 4 * sizes.d_model, "pad_id": PAD}
-    model |= family.options
-    longest = model.pop("context")
-    if family.kind == "both":
-        model |= dict.fromkeys(["input_vocab_size", "target_vocab_size"], vocab_size)
-        model["tie_embeddings"], task = True, "generate"
-    elif family.kind == "encoder":
-        task = "fill-mask" if "mlm" in parts and "direction" not in model else "embed"
-        model |= {"vocab_size": vocab_size, "head": None if task == "embed" else task}
-    else:
-        model["vocab_size"], task = vocab_size, "generate"
-    if model["position"] == "learned":  # an encoder and a decoder take whatever `generate` does
-        rows = max(longest, MOST_SOURCE_TOKENS + 1) if family.kind == "both" else longest
-        model["position"] = describe_plainly(Learned(rows))
-    if preset == "albert":
-        model["embedding_dim"] = max(1, sizes.d_model // 2)
-    elif preset == "reformer":  # about two windows of tokens in each bucket
-        model["attention"] = describe_plainly(LSH(2 * max(1, longest // 128), rounds=2))
-    elif preset == "transformer-xl":
-        model["segment_length"], longest = longest // 4, max(longest, 2 * MAX_NEW_TOKENS)
-    backward = getattr(parts.get("lm"), "direction", None) == "backward"
-    return TaskManifest(task, model, longest, backward=backward)
+def _require_rows(rows: int, replicas: int, objectives: list[str]) -> None:
+    if rows % replicas:
+        raise InputError(f"{rows} rows do not split among {replicas} devices: give --batch-size")
+    # `nsp` draws from the whole batch, but `dim` contrasts on each device.
+    if ("nsp" in objectives and rows < 2) or ("dim" in objectives and rows < 2 * replicas):
+        raise InputError("nsp and dim compare a row with others: raise the batch size")
 
 
 def _sample(text: RawText) -> list[str]:
-    """Lines from all over the text."""
-    return list(islice(text, 0, None, -(-len(text) // _CHARACTERS_TO_LEARN_FROM) or 1))
+    """Lines from all over the text. Every nth could miss one of two alternating languages."""
+    share, draw = _CHARACTERS_TO_LEARN_FROM / max(1, len(text)), random.Random(0).random
+    return [line for line in text if draw() < share] or list(islice(text, 1))
 
 
 def _tokens(vocabulary: Vocabulary) -> Tokens:

@@ -28,10 +28,8 @@ class PretrainingJob:
         self.arguments = settings.manifest.model | {"dropout_rate": self.recipe.dropout_rate}
         self.first_weights: Arrays = {}
         self.objective, self.ids, self.valid_ids = objective, ids, valid_ids
-        context, self.kind = (
-            settings.identity["context"],
-            FAMILIES[settings.identity["preset"]].kind,
-        )
+        context = settings.identity["context"]
+        self.kind = FAMILIES[settings.identity["preset"]].kind
         self.rows = self.recipe.batch_tokens // context
         # The text in a row. A decoder reads all but its last token; the others add special ones.
         self.width = context + {"decoder": 1, "encoder": -2, "both": -1}[self.kind]
@@ -43,6 +41,7 @@ class PretrainingJob:
                 f"context of {context}: add text, or lower --context"
             )
         self.epoch_size: float = self.blocks / self.rows
+        self.valid_batches = self._valid_batches()
 
     def loss(self) -> Objective:
         return self.objective
@@ -64,8 +63,6 @@ class PretrainingJob:
 
     def batches(self, skip: int, shard: Shard | None) -> tf.data.Dataset:
         (replicas, total), shuffled = shard or Shard([0], 1), lru_cache(2)(self._shuffled)
-        if self.rows % total:
-            raise InputError(f"{self.rows} rows do not split among {total} replicas: change that")
 
         def part(count: Any) -> Batch:
             number, turn = divmod(int(count), len(replicas))
@@ -80,7 +77,7 @@ class PretrainingJob:
         batches = tf.data.Dataset.counter().map(lambda count: in_graph(part, [count], like, True))
         return batches.prefetch(2 * len(replicas))
 
-    def scorer(self, console: Console, is_new: bool) -> PretrainingValidation:
+    def _valid_batches(self) -> list[Batch]:
         firsts = np.arange(0, max(1, len(self.valid_ids) - self.width + 1), self.stride)
         firsts = firsts[:: -(-len(firsts) * self.stride // _MOST_VALIDATION_TOKENS)]
         # Shuffled as in training, so that a row's rivals in `nsp` and `dim` are not its neighbours.
@@ -88,5 +85,14 @@ class PretrainingJob:
         count = max(1, len(firsts) // self.rows)
         parts = np.resize(firsts, (count, self.rows))
         batches = [self.objective(self._rows_at(self.valid_ids, parts[n]), n) for n in range(count)]
+        for weights in zip(*(tf.nest.flatten(batch[2]) for batch in batches), strict=True):
+            if not np.any(weights):
+                raise InputError(
+                    "the objective finds nothing to ask in the validation text: "
+                    "give longer text by --valid, or a larger --context"
+                )
+        return batches
+
+    def scorer(self, console: Console, is_new: bool) -> PretrainingValidation:
         model = Pretrainer(create_model(self.arguments), self.objective)
-        return PretrainingValidation(model, self.objective.tokens, batches, self.ids)
+        return PretrainingValidation(model, self.objective.tokens, self.valid_batches, self.ids)

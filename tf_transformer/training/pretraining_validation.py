@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from tf_transformer.errors import InputError
+from tf_transformer.export.weights import seed_states
 from tf_transformer.objectives import Pretrainer, Tokens
 from tf_transformer.objectives.objective import Batch
 from tf_transformer.objectives.pretrainer import cross_entropies
@@ -24,9 +24,7 @@ class PretrainingValidation:
         self.model, self._tokens, self._batches = model, tokens, batches
         sample = ids[:: -(-len(ids) // _TOKENS_TO_COUNT)]
         self._unigram_counts = np.bincount(sample, minlength=tokens.vocab_size) + 1
-        self._seeds = [
-            variable for variable in model.variables if "seed_generator" in variable.path
-        ]
+        self._seeds = seed_states(model)
 
         def measure(batch: Batch) -> Any:
             parts = {
@@ -54,8 +52,6 @@ class PretrainingValidation:
 
     def _scores(self, name: str, columns: np.ndarray) -> dict[str, float]:
         counted = (columns[3] > 0) & (name in _CHOICES or self._tokens._is_ordinary(columns[2]))
-        if not counted.any():
-            raise InputError(f"the validation text is too short for {name}: give more, by --valid")
         losses, guesses, labels, _ = columns[:, counted]
         labels = labels.astype(int)
         counts = np.bincount(labels) if name in _CHOICES else self._unigram_counts

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from tf_transformer.errors import InputError
+from tf_transformer.text.special_ids import BYTES_AND_SPECIALS
 from tf_transformer.training.budget import Budget
 
-_BYTES_AND_SPECIALS = 256 + 4 + 3  # the last three escape U+2581 and stand for a space
 # Rough figures are enough, because each setting follows the logarithm of the budget.
 _BYTES_PER_TOKEN = 4.3
 _CHARACTERS_PER_SUBWORD = 3.5
@@ -107,7 +107,7 @@ def adapt(recipe: Recipe, pairs: Iterable[tuple[str, str]], budget: Budget) -> R
         epoch_tokens += len(target.encode()) / _BYTES_PER_TOKEN + 1
     # Each subword should be seen often enough to be learned, and costs time in the output layer.
     merges = min(2.2 * length**0.5, 8000)
-    vocab_size = _BYTES_AND_SPECIALS + len(characters) + round(merges)
+    vocab_size = BYTES_AND_SPECIALS + len(characters) + round(merges)
 
     tokens = _tokens_within(budget, epoch_tokens, recipe.batch_tokens)
     passes = tokens / epoch_tokens
@@ -116,7 +116,7 @@ def adapt(recipe: Recipe, pairs: Iterable[tuple[str, str]], budget: Budget) -> R
     batch_tokens = round(growth * recipe.batch_tokens / 100) * 100
     steps = budget.amount if budget.unit == "steps" else tokens / batch_tokens
     return replace(
-        recipe,
+        _for_steps(recipe, steps),
         vocab_size=vocab_size,
         batch_tokens=batch_tokens,
         dropout_rate=round(_along(passes, {2: 0, 5: 0.08, 50: 0.2, 150: 0.3}), 2),
@@ -124,8 +124,6 @@ def adapt(recipe: Recipe, pairs: Iterable[tuple[str, str]], budget: Budget) -> R
         weight_decay=round(_along(passes, {5: 1, 25: 2}) * recipe.weight_decay, 3),
         # A further shape saves padding, but XLA needs seconds to compile it.
         batch_shapes=round(_along(steps, {200: 1, 1200: 3, 8000: 7})),
-        jit_compile=steps >= 30,
-        warmup_steps=max(1, min(recipe.warmup_steps, round(steps / 8))),
     )
 
 
@@ -135,12 +133,13 @@ def for_text(recipe: Recipe, length: int, characters: bool, budget: Budget) -> R
     step_tokens = recipe.batch_tokens * recipe.batches_per_step
     tokens = _tokens_within(budget, epoch_tokens, step_tokens)
     passes, steps = tokens / max(1, epoch_tokens), tokens / step_tokens
-    return replace(
-        recipe,
-        dropout_rate=round(_along(passes, {4: 0, 40: 0.15}), 2),
-        jit_compile=steps >= 30,
-        warmup_steps=max(1, min(recipe.warmup_steps, round(steps / 8))),
-    )
+    dropout_rate = round(_along(passes, {4: 0, 40: 0.15}), 2)
+    return replace(_for_steps(recipe, steps), dropout_rate=dropout_rate)
+
+
+def _for_steps(recipe: Recipe, steps: float) -> Recipe:
+    warmup_steps = max(1, min(recipe.warmup_steps, round(steps / 8)))
+    return replace(recipe, jit_compile=steps >= 30, warmup_steps=warmup_steps)
 
 
 def _tokens_within(budget: Budget, epoch_tokens: float, step_tokens: int) -> float:

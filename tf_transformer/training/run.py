@@ -1,7 +1,6 @@
 """Training a translator: from a corpus to a SavedModel."""
 
 import os
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,15 +11,12 @@ from tf_transformer.data.corpus import Corpus, Data, store_training_data
 from tf_transformer.data.mixture import Mixture
 from tf_transformer.data.readers.seam import Hints, Pair
 from tf_transformer.errors import InputError
-from tf_transformer.export.manifest import Manifest
 from tf_transformer.export.saved_model import write_saved_model
-from tf_transformer.export.weights import load_weights
-from tf_transformer.models import EncoderDecoder, create_model
-from tf_transformer.text.tokenizer import Tokenizer
 from tf_transformer.training import prepare
 from tf_transformer.training.budget import Budget
 from tf_transformer.training.conduct import Conductor
 from tf_transformer.training.console import Console
+from tf_transformer.training.kept import load_best
 from tf_transformer.training.mechanisms import with_mechanisms
 from tf_transformer.training.memory import pool_memory
 from tf_transformer.training.recipes import adapt, find_preset, with_hardware
@@ -138,12 +134,3 @@ def _describe(
     if not valid_pairs:
         raise InputError("every validation pair is too long: put a sentence on a line")
     return valid_pairs
-
-
-def load_best(run: RunFolder) -> tuple[EncoderDecoder, Tokenizer, Manifest]:
-    """The model that a run has kept, with what it needs to translate."""
-    manifest = run.read_settings().manifest
-    weights, progress = run.checkpoints.read(run.checkpoints.best)
-    model = create_model(manifest.model)
-    load_weights(model, weights.__getitem__)
-    return model, Tokenizer.read(run.tokenizer_file), replace(manifest, steps=progress.steps)

@@ -6,27 +6,11 @@ from pathlib import PurePath
 
 from tf_transformer.data.files import CorpusFile
 from tf_transformer.data.languages import choose_languages, is_known_language, matching
-from tf_transformer.data.readers.seam import Entry, Pair, Reading
+from tf_transformer.data.readers.seam import READERS, Entry, Pair, Reading
 from tf_transformer.errors import InputError
 
 COMPANION_SUFFIXES = {"bak", "ids", "md", "mo", "pot", "scores"}
-_FORMAT_SUFFIXES = {
-    "csv",
-    "json",
-    "jsonl",
-    "ndjson",
-    "parquet",
-    "po",
-    "tab",
-    "tmx",
-    "tsv",
-    "txt",
-    "xlf",
-    "xliff",
-    "xlsx",
-    "xml",
-    "zip",
-}
+_FORMAT_SUFFIXES = {suffix[1:] for suffix in READERS} | {"txt", "xml", "zip"}
 
 
 def files_by_language(files: Sequence[CorpusFile]) -> dict[str, CorpusFile]:

@@ -9,19 +9,9 @@ from pathlib import Path, PurePath
 from tf_transformer.data.files import CorpusFile, is_zip, zip_members
 from tf_transformer.data.languages import is_known_language, matching
 from tf_transformer.data.readers.aligned import COMPANION_SUFFIXES, files_by_language, read_aligned
-from tf_transformer.data.readers.seam import Pair, Reading
+from tf_transformer.data.readers.seam import READERS, Pair, Reading
 from tf_transformer.errors import InputError
 
-# A reader NAME is the function read_NAME in NAME.py.
-_READERS = {
-    **dict.fromkeys([".csv", ".tab", ".tsv"], "delimited"),
-    **dict.fromkeys([".json", ".jsonl", ".ndjson"], "jsonl"),
-    **dict.fromkeys([".xlf", ".xliff"], "xliff"),
-    **dict.fromkeys([".xlsx", ".xlsm"], "xlsx"),
-    ".parquet": "parquet",
-    ".po": "po",
-    ".tmx": "tmx",
-}
 # For any other name the content decides, and what is none of these is delimited text.
 _BEGINNINGS = {
     "parquet": re.compile(rb"PAR1"),
@@ -44,7 +34,7 @@ def _find(data: str, reading: Reading) -> list[CorpusFile]:
     try:
         if path.is_file():
             # A spreadsheet is a zip too, so a suffix that has a reader comes first.
-            is_archive = _suffix(CorpusFile(path)) not in {*_READERS, *_NOT_READ} and is_zip(path)
+            is_archive = CorpusFile(path).suffix not in {*READERS, *_NOT_READ} and is_zip(path)
             return _whole_zip(path) if is_archive else [CorpusFile(path)]
         if archive := next((p for p in path.parents if p.is_file() and is_zip(p)), None):
             nearby = zip_members(archive)
@@ -69,9 +59,9 @@ def _find(data: str, reading: Reading) -> list[CorpusFile]:
 
 
 def _whole_zip(path: Path) -> list[CorpusFile]:
-    members = [file for file in zip_members(path) if _suffix(file)[1:] not in COMPANION_SUFFIXES]
+    members = [file for file in zip_members(path) if file.suffix[1:] not in COMPANION_SUFFIXES]
     # OPUS puts an .xml of sentence ids beside its two files.
-    members = [file for file in members if _suffix(file) != ".xml"] or members
+    members = [file for file in members if file.suffix != ".xml"] or members
     if not members:
         raise InputError(f"{path} holds no corpus: give a zip with a file of pairs in it")
     splits = {tuple(_SPLIT_IN_A_NAME.findall(str(file.member).lower())) for file in members}
@@ -91,7 +81,7 @@ def _read_files(files: list[CorpusFile], reading: Reading) -> Iterator[Pair]:
             yield from read_aligned(prefix, aligned, reading)
             group = [file for file in group if not files_by_language([file])]
         for file in group:
-            reader = _READERS.get(_suffix(file)) or _reader_by_content(file)
+            reader = READERS.get(file.suffix) or _reader_by_content(file)
             module = import_module(f"{__package__}.{reader}")
             yield from getattr(module, f"read_{reader}")(file, reading)
 
@@ -107,13 +97,9 @@ def _reader_by_content(file: CorpusFile) -> str:
     for reader, beginning in _BEGINNINGS.items():
         if beginning.match(head):
             return reader
-    if _suffix(file) in _NOT_READ:
+    if file.suffix in _NOT_READ:
         raise InputError(f"{file} is in a format that is not read: save it as .xlsx, CSV or TMX")
     return "delimited"
-
-
-def _suffix(file: CorpusFile) -> str:
-    return PurePath(file.plain_name).suffix.lower()
 
 
 def _prefix(file: CorpusFile) -> str:

@@ -79,8 +79,8 @@ def _find_delimiter(head: Sequence[str], file: CorpusFile, reading: Reading) -> 
     best, second = sorted(shares, key=shares.__getitem__, reverse=True)[:2]
     if shares[best] < (0.5 if is_csv else 0.9):
         raise InputError(
-            f"{file} is not a table with a tab, a comma or a semicolon between source and target: "
-            "give --delimiter, or give the PREFIX of two files PREFIX.<source> and PREFIX.<target>"
+            f"{file} is not a table with a tab, a comma or a semicolon between its columns: "
+            "give --delimiter, or for a corpus the PREFIX of PREFIX.<source> and PREFIX.<target>"
         )
     if shares[second] > 0.9 * shares[best]:
         raise InputError(f"{file} splits at both {best!r} and {second!r}: choose with --delimiter")

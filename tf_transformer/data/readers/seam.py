@@ -11,6 +11,16 @@ from tf_transformer.errors import InputError
 Pair = tuple[str, str]
 Entry = tuple[int, str, str]  # a pair, after the number of the line or row where it begins
 
+# A reader NAME is the function read_NAME in NAME.py.
+READERS = {
+    **dict.fromkeys([".csv", ".tab", ".tsv"], "delimited"),
+    **dict.fromkeys([".json", ".jsonl", ".ndjson"], "jsonl"),
+    **dict.fromkeys([".xlf", ".xliff"], "xliff"),
+    **dict.fromkeys([".xlsx", ".xlsm"], "xlsx"),
+    ".parquet": "parquet",
+    ".po": "po",
+    ".tmx": "tmx",
+}
 MOST_PLACES = 20  # that are kept for each reason to skip
 _LINE_BREAKS = re.compile(r"[\r\n]+")
 _SURROGATE = re.compile("[\ud800-\udfff]")

@@ -36,7 +36,9 @@ def read_table(
         return
     for number, _ in sample[: header.row]:
         reading.skip("above the header", number)
-    body = _below_header(chain(sample[header.row + 1 :], rows), table[header.row], header, reading)
+    rows = chain(sample[header.row + 1 :], rows)
+    last_needed = max(*header.columns, *header.language_columns or ())
+    body = below_header(rows, table[header.row], last_needed, reading)
     yield from read_columns(body, header, reading)
 
 
@@ -73,16 +75,16 @@ def filled(rows: Iterable[Row], reading: Reading) -> Iterator[Row]:
             reading.skip("empty line", number)
 
 
-def _below_header(
-    rows: Iterable[Row], headings: list[str], header: Header, reading: Reading
+def below_header(
+    rows: Iterable[Row], headings: list[str] | None, last_needed: int, reading: Reading
 ) -> Iterator[Row]:
-    last_needed = max(*header.columns, *header.language_columns or ())
+    """The rows that fit the table's columns."""
     for number, cells in rows:
         if cells == headings:
             reading.skip("repeated header", number)
         elif len(cells) <= last_needed:
             reading.skip("too few columns", number)
-        elif _width(cells) > len(headings):
+        elif headings and _width(cells) > len(headings):
             # A delimiter inside a sentence has moved the cells after it.
             reading.skip("more columns than the header", number)
         else:

@@ -1,0 +1,31 @@
+"""Standard input as batches of lines, with progress."""
+
+import os
+import sys
+from collections.abc import Iterator
+
+from tqdm import tqdm
+
+from tf_transformer.data.text_files import decode_batches
+
+_QUIET_SECONDS = 30  # a shorter job shows no progress
+
+
+def standard_input(language: str | None, encoding: str | None) -> Iterator[list[str]]:
+    """The lines that have arrived: one when they are typed, and 64 KB of them from a file."""
+    stream, count = sys.stdin.buffer, 0
+    size = os.fstat(stream.fileno()).st_size if stream.seekable() else 0
+    with tqdm(
+        total=size or None,
+        bar_format="{percentage:3.0f}%|{bar:20}| {remaining} left, {desc}" if size else "{desc}",
+        # On a terminal the translations themselves show the progress.
+        disable=sys.stdout.isatty() or stream.isatty(),
+        delay=_QUIET_SECONDS,
+        mininterval=0.5 if sys.stderr.isatty() else 30,
+        miniters=0,
+    ) as bar:
+        for batch in decode_batches(stream, "standard input", [language], [], encoding):
+            yield batch
+            count += len(batch)
+            bar.set_description_str(f"{count:,} lines", refresh=False)
+            bar.update(min(stream.tell(), size) - bar.n if size else len(batch))
