@@ -23,10 +23,11 @@ RUNS = [
     ("xlnet", "plm", {}),
     ("roberta", "mlm:whole_words=true", {}),
     ("roberta", "mlm:whole_words=true", {"position": "learned"}),
-    ("bert", "mlm+nsp", {}),
-    ("albert", "mlm+sop", {}),
     ("roberta", "mlm+dim", {}),
-    ("electra", "rtd", {}),
+    ("bert", "mlm+nsp", {"steps": 1500}),
+    ("bert", "mlm+nsp", {"steps": 1500, "mixed": True}),
+    ("albert", "mlm+sop", {"steps": 1500}),
+    ("electra", "rtd", {"steps": 1500}),
     ("t5", "span", {}),
     ("bart", "dae", {}),
 ]
@@ -51,14 +52,24 @@ def abstracts():
     return written("abstracts.txt", (" ".join(" ".join(each).split()) for each in sentences))
 
 
+def three_kinds():
+    """Abstracts, plays and encyclopedia articles, which take turns every 20,000 characters."""
+    paths = (abstracts(), DATA / "shakespeare/input.txt", DATA / "wikitext2/valid.txt")
+    texts = [path.read_text("utf-8") for path in paths]
+    firsts = range(0, min(map(len, texts)), 20_000)
+    return written("three-kinds.txt", (text[n : n + 20_000] for n in firsts for text in texts))
+
+
 def objectives():
     from tf_transformer.training import pretrain
 
-    text = abstracts()
     for preset, objective, changes in RUNS:
-        name = " ".join(map(str, [preset, objective, *changes.values()]))
-        out = WORKSPACE / name.replace(":", " ")
-        options = {"num_layers": 2, "vocab_size": 2000, "steps": 500} | changes
+        name = " ".join([preset, objective, *(f"{key}={changes[key]}" for key in changes)])
+        options = {"num_layers": 2, "context": 64, "vocab_size": 2000, "steps": 500} | changes
+        text, out = (
+            three_kinds() if options.pop("mixed", False) else abstracts(),
+            WORKSPACE / name.replace(":", " "),
+        )
         pretrain(text, out, preset=preset, objective=objective, **options, verbose=False)
         yield name, kept(out)
 

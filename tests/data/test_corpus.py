@@ -71,7 +71,7 @@ def test_mistakes_in_paths_and_languages_are_named(prefix, tmp_path, write, refu
         read_corpus, prefix, "en", "fr"
     )
     assert "choose with --source and --target" in refusal(read_corpus, prefix)
-    assert "give the PREFIX" in refusal(read_corpus, f"{prefix}.en")
+    assert "for a corpus the PREFIX" in refusal(read_corpus, f"{prefix}.en")
     assert "there is no file" in refusal(read_corpus, str(tmp_path / "no" / "such"))
     assert "is a folder" in refusal(read_corpus, str(tmp_path))
     assert "write tfds:NAME" in refusal(read_corpus, "tfds:")

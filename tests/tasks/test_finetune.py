@@ -8,7 +8,7 @@ import pytest
 
 from tests.checkpoints import small_checkpoint
 from tests.serving.conftest import serving
-from tf_transformer import InputError
+from tf_transformer import InputError, Predictor
 from tf_transformer.cli.main import main
 from tf_transformer.training import finetune
 from tf_transformer.training.run_folder import RunFolder
@@ -99,6 +99,10 @@ def test_a_taggers_export_predicts_evaluates_and_is_served(tmp_path, capsys):
     found = [(e["text"], e["label"], e["start"], e["end"]) for e in predicted["entities"]]
     assert (found, scores["f1"]) == ([("Bob", "PER", 9, 12), ("Oslo", "LOC", 22, 26)], 100)
     assert main(["translate", run, text]) == 2
+
+    words, tags = text.split() * 16, ["O", "O", "B-PER", "O", "O", "B-LOC"] * 16
+    (tmp_path / "long.jsonl").write_text(json.dumps({"tokens": words, "tags": tags}))
+    assert Predictor.load(run).evaluate(tmp_path / "long.jsonl")["recall"] > 90  # read in parts
 
     with serving(run) as client:
         _, answer = client.ask("/v1/models/run:predict", {"instances": [text, ""]})

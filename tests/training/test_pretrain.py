@@ -79,6 +79,29 @@ def test_a_language_model_is_exported_writes_and_becomes_a_classifier(text, tmp_
     )
 
 
+def test_a_denoiser_fills_a_blank_and_learns_to_summarize_longer_texts(text, tmp_path):
+    model = Predictor.load(pretrain(text, tmp_path / "run", objective="span", steps=200, **SMALL))
+    assert "lives" in model.generate("anna lives in paris.\nbob [MASK] rome.\n", 6)
+
+    rows = [
+        {"text": f"{name} " * n, "summary": HOMES[name]} for name in HOMES for n in range(30, 50)
+    ]
+    rows.append({"text": "bob " * 600, "summary": "rome"})  # longer than the model reads
+    (tmp_path / "rows.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    options = {"steps": 40, "verbose": False}
+    with mock.patch("tf_transformer.training.finetuning.write_bundle"):
+        finetune(
+            tmp_path / "run",
+            tmp_path / "rows.jsonl",
+            tmp_path / "tuned",
+            task="summarize",
+            learning_rate=0.01,
+            **options,
+        )
+    tuned = Predictor._live(load_kept(RunFolder(tmp_path / "tuned")))
+    assert tuned.generate(["anna " * 35, "bob " * 600], 4) == ["paris", "rome"]
+
+
 def test_a_backward_model_writes_what_came_before(text, tmp_path):
     model = trained(text, tmp_path, objective="lm:direction=backward", steps=60)
     assert model.generate([" in rome.\n", " oslo.\nbob lives in rome.\n"], 2)[1] == " lives in"

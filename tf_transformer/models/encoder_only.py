@@ -113,8 +113,13 @@ class EncoderOnly(Model):
         narrow, wide = (None, None, self.embedding.d_model), (None, None, self.encoder.d_model)
         self.embedding.build((None, None))
         if self.segments:
-            shape = (self.segments, narrow[2])
-            self.segment_embeddings = self.add_weight(shape, "zeros", name="segment_embeddings")
+            # As large as a word's. From zeros, a short run never learns to compare two segments.
+            shape, size = (
+                (self.segments, narrow[2]),
+                1 if self.embedding.scaled else narrow[2] ** -0.5,
+            )
+            initializer = keras.initializers.RandomNormal(stddev=size)
+            self.segment_embeddings = self.add_weight(shape, initializer, name="segment_embeddings")
         if self.norm:
             self.norm.build(narrow)
         if self.projection:

@@ -35,8 +35,8 @@ class Family(NamedTuple):
 
 
 _GPT = {"position": "learned", "norm_first": True, "activation": "gelu_tanh"}
-# With BERT's own learned positions, a run of minutes never finds a token's neighbours.
-_BERT = {"position": "xl", "activation": "gelu_tanh", "segments": 2}
+# With BERT's and BART's learned positions, a run of minutes hardly finds a token's neighbours.
+_BERT = {"position": "xl", "activation": "gelu_tanh"}
 FAMILIES = {
     "gpt": Family("lm", "decoder", _GPT),
     "transformer-xl": Family("lm", "decoder", {"position": "xl", "norm_first": True}, 256),
@@ -52,7 +52,7 @@ FAMILIES = {
     "t5": Family(
         "span", "both", {"position": "t5", "norm_first": True, "norm": "rms", "use_bias": False}
     ),
-    "bart": Family("dae", "both", {"position": "learned", "activation": "gelu_tanh"}),
+    "bart": Family("dae", "both", {"position": "xl", "activation": "gelu_tanh"}),
 }
 _BY_OBJECTIVE = {"plm": "xlnet", "rtd": "electra", "span": "t5", "dae": "bart", "lm": "gpt"}
 _BY_OBJECTIVE |= {"nsp": "bert", "sop": "albert"}

@@ -26,6 +26,7 @@ def manifest_for(
     elif family.kind == "encoder":
         task = "fill-mask" if "mlm" in parts and "direction" not in model else "embed"
         model |= {"vocab_size": vocab_size, "head": None if task == "embed" else task}
+        model["segments"] = 2 if parts.keys() & {"nsp", "sop"} else 0
     else:
         model["vocab_size"], task = vocab_size, "generate"
     if position == "learned":  # an encoder and a decoder take whatever `generate` does

@@ -192,9 +192,7 @@ def _try_out(preset: str, position: str, objective: str, sizes: Sizes) -> Object
     except ValueError as error:
         raise InputError(str(error)) from None
     if needed := parsed._needs(model):
-        raise InputError(
-            f"the preset {preset} cannot be trained with {objective}: it needs {needed}"
-        )
+        raise InputError(f"{preset} cannot be trained with {objective}, which needs {needed}")
     return parsed
 
 
