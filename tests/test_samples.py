@@ -1,8 +1,10 @@
 """What users saved in each format version still opens. A sample is never made again."""
 
+import csv
 import json
 import shutil
 from pathlib import Path
+from unittest import mock
 
 import keras
 import numpy as np
@@ -10,7 +12,8 @@ import pytest
 
 from tests.tiny import tiny_preset
 from tf_transformer import Predictor, Transformer, Translator
-from tf_transformer.training import train
+from tf_transformer.attention import Local
+from tf_transformer.training import pretrain, train
 from tf_transformer.training.kept import load_kept
 from tf_transformer.training.run_folder import RunFolder
 
@@ -43,8 +46,11 @@ def test_a_saved_model_translates_and_gives_its_weights_to_keras(sample):
 @pytest.mark.parametrize("sample", SAMPLES[:-1], ids=lambda path: path.name)
 def test_a_run_trains_further_and_exports_a_new_version(sample, tmp_path):
     run = shutil.copytree(sample / "run", tmp_path / "run")
+    options = {"attention": Local(16), "score": "general"} if sample.name == "v3" else {}
     with tiny_preset(jit_compile=False):
-        exported = train(sample / "numbers.tsv", run, preset="tiny", steps=402, verbose=False)
+        exported = train(
+            sample / "numbers.tsv", run, preset="tiny", steps=402, verbose=False, **options
+        )
     assert exported == run / "saved_model/2"
     assert Translator.load(run).translate(TEXTS) == TRANSLATIONS
 
@@ -59,3 +65,16 @@ def test_a_fine_tuned_model_predicts_and_gives_its_weights_to_keras():
     ):
         logits = model(tokenizer.frame(tokenizer.tokenize([text])))
         assert predictor.labels[np.argmax(logits)] == "oslo"
+
+
+def test_a_pretraining_run_fills_a_mask_and_trains_further(tmp_path):
+    run = shutil.copytree(SAMPLES[3] / "pretraining_run", tmp_path / "run")
+    assert Predictor.load(run).predict("bob lives in [MASK].")["words"][0] == "rome"
+    options = {"num_layers": 2, "d_model": 32, "num_heads": 2, "context": 24, "batch_size": 16}
+    options |= {"learning_rate": 0.01, "dropout_rate": 0.05, "verbose": False}
+    with mock.patch("tf_transformer.training.pretraining.write_bundle"):
+        pretrain(SAMPLES[3] / "homes.txt", run, preset="albert", steps=1202, **options)
+    with (run / "history.csv").open() as file:
+        *_, before, after = csv.DictReader(file)
+    assert (before["step"], after["step"]) == ("1200", "1202")
+    assert float(after["valid_loss"]) == pytest.approx(float(before["valid_loss"]), abs=0.1)

@@ -7,7 +7,7 @@ from tests.fresh_process import ROOT
 from tests.small_layers import global_policy, no_warnings
 
 
-@pytest.mark.parametrize("name", ["layers.md", "variants.md"])
+@pytest.mark.parametrize("name", ["layers.md", "variants.md", "pretraining.md", "long_memory.md"])
 def test_the_manuals_code_runs(name, tmp_path, monkeypatch):
     page = ROOT / "docs" / name
     text = page.read_text(encoding="utf-8")

@@ -88,7 +88,7 @@ def test_a_denoiser_fills_a_blank_and_learns_to_summarize_longer_texts(text, tmp
     ]
     rows.append({"text": "bob " * 600, "summary": "rome"})  # longer than the model reads
     (tmp_path / "rows.jsonl").write_text("\n".join(map(json.dumps, rows)))
-    options = {"steps": 40, "verbose": False}
+    options = {"steps": 100, "verbose": False}
     with mock.patch("tf_transformer.training.finetuning.write_bundle"):
         finetune(
             tmp_path / "run",
