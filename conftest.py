@@ -2,6 +2,7 @@
 
 import gc
 import os
+import time
 from dataclasses import replace
 from unittest import mock
 
@@ -14,6 +15,19 @@ gc.set_threshold(100_000, 20, 100)
 # Tests run side by side, and their ops are too small to gain from a second thread.
 os.environ.setdefault("TF_NUM_INTRAOP_THREADS", "1")
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.name.endswith(("run.train", ".finetune")):  # an example cannot carry a mark
+            item.add_marker(pytest.mark.end_to_end)
+
+
+def pytest_runtest_setup(item):
+    deadline = float(os.environ.get("TF_TRANSFORMER_TEST_DEADLINE", "inf"))  # as from `date +%s`
+    if item.get_closest_marker("end_to_end") and time.time() > deadline:
+        pytest.skip("out of time on this machine: run `make test-end-to-end`")
 
 
 @pytest.fixture(autouse=True)

@@ -34,12 +34,14 @@ def run(installed, folder, *arguments):
     return result
 
 
+@pytest.mark.end_to_end
 def test_every_committed_file_is_installed(installed):
     command = ["git", "ls-tree", "-r", "--name-only", "HEAD", "tf_transformer", "saved_models"]
     for name in subprocess.check_output(command, cwd=ROOT, text=True).splitlines():
         assert (installed / "tf_transformer" / name.removeprefix("tf_transformer/")).is_file()
 
 
+@pytest.mark.end_to_end
 def test_a_shipped_translator_answers(installed, tmp_path):
     result = run(installed, tmp_path, "translate", "zh-en", "我想跑步")
     assert (result.stdout, result.stderr) == ("I want to run.\n", "")

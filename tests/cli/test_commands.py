@@ -82,6 +82,7 @@ def test_a_mistake_gets_one_line(command, cause, numbers, trained_run, tmp_path,
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.end_to_end
 def test_a_pipe_is_answered_before_its_next_line_and_up_to_a_bad_one(trained_run):
     command = [sys.executable, "-m", "tf_transformer", "translate", trained_run]
     pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)

@@ -28,6 +28,7 @@ def loaded(folder):
     return tf.saved_model.load(str(folder))
 
 
+@pytest.mark.end_to_end
 def test_a_fresh_process_gets_the_keras_models_output(trained_run, folder, tmp_path):
     model, tokenizer, manifest = load_best(RunFolder(trained_run))
     expected, scores = [], []

@@ -84,6 +84,7 @@ def test_inside_a_functional_model():
     np.testing.assert_array_equal(mask_of(actual[0]), TARGET_MASK)
 
 
+@pytest.mark.end_to_end
 def test_padding_counts_in_neither_loss_nor_accuracy():
     model = compiled(transformer(1))
     log_probs = formulas.log_softmax(formulas.transformer(model, HEADS, SOURCE, TARGET)[0])
@@ -97,6 +98,7 @@ def test_padding_counts_in_neither_loss_nor_accuracy():
     assert model.evaluate((padded(SOURCE), padded(TARGET)), padded(labels), verbose=0) == expected
 
 
+@pytest.mark.end_to_end
 def test_plain_compile_and_fit_learn_to_reverse_unseen_sequences():
     keras.utils.set_random_seed(0)
     start, end = 2, 3
@@ -114,6 +116,7 @@ def test_plain_compile_and_fit_learn_to_reverse_unseen_sequences():
 
 
 @pytest.mark.parametrize(("policy", "tied"), [("mixed_float16", True), ("mixed_bfloat16", False)])
+@pytest.mark.end_to_end
 def test_a_global_mixed_policy_keeps_large_ids_and_trains(policy, tied):
     def make():
         return randomised(Transformer(1, WIDTH, HEADS, DFF, 4200, 4200, tie_embeddings=tied))
@@ -152,6 +155,7 @@ np.save(f"{folder}/logits.npy", keras.ops.convert_to_numpy(logits))
 """
 
 
+@pytest.mark.end_to_end
 def test_a_fresh_process_needs_one_import_to_load_a_file(tmp_path):
     model = transformer(1)
     model.save(tmp_path / "model.keras")

@@ -4,6 +4,8 @@ import subprocess
 import sys
 from contextlib import ExitStack
 
+import pytest
+
 from tests.serving.client import PREDICT, Client, read
 
 
@@ -12,6 +14,7 @@ def serve(*arguments):
     return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
 
 
+@pytest.mark.end_to_end
 def test_sigterm_finishes_accepted_requests_and_no_text_is_logged(trained_run):
     with serve(f"numbers={trained_run}", "--port", 0) as process, ExitStack() as stack:
         stack.callback(process.kill)

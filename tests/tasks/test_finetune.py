@@ -62,6 +62,7 @@ def no_export():
     ],
     ids=["answer", "summarize", "generate"],
 )
+@pytest.mark.end_to_end
 def test_a_task_is_learned(architecture, task, is_learned, tmp_path):
     run = tuned(
         tmp_path,
@@ -74,6 +75,7 @@ def test_a_task_is_learned(architecture, task, is_learned, tmp_path):
 
 
 @pytest.mark.usefixtures("no_export")
+@pytest.mark.end_to_end
 def test_a_classifier_resumes_and_only_with_the_same_settings(tmp_path):
     tuned(tmp_path, "DistilBertModel", "classify", steps=3)
     run = tuned(tmp_path, "DistilBertModel", "classify")
@@ -86,6 +88,7 @@ def test_a_classifier_resumes_and_only_with_the_same_settings(tmp_path):
         tuned(tmp_path, "DistilBertModel", "summarize")
 
 
+@pytest.mark.end_to_end
 def test_a_taggers_export_predicts_evaluates_and_is_served(tmp_path, capsys):
     run = str(tuned(tmp_path, "BertForMaskedLM", "tag").path)
     text = "the film Bob lives in Oslo"

@@ -32,6 +32,7 @@ def assert_same_run(folder, alone, tolerance):
 
 
 @pytest.mark.parametrize(("precision", "tolerance"), [("float32", 2e-4), ("float16", 0.02)])
+@pytest.mark.end_to_end
 def test_two_devices_equal_one(numbers, alone, tmp_path, precision, tolerance):
     log, status = finish(launch(numbers, tmp_path, devices=2, precision=precision, **OPTIONS))
     assert status == 0, log

@@ -25,6 +25,7 @@ def checkpoints(tmp_path):
     return checkpoints
 
 
+@pytest.mark.end_to_end
 def test_a_run_killed_in_a_checkpoint_and_then_in_its_export_ends_as_unbroken(numbers, tmp_path):
     options = {"steps": 9, "seed": 5, "changes": {"token_dropout": 0.1}}
     whole, broken = RunFolder(tmp_path / "whole"), RunFolder(tmp_path / "broken")

@@ -105,6 +105,7 @@ def test_a_folder_with_other_files_is_refused(numbers, tmp_path):
 
 
 @pytest.mark.usefixtures("no_export")
+@pytest.mark.end_to_end
 def test_a_tiny_corpus_trains_for_a_moment_and_counts_what_it_leaves_out(tmp_path, capsys):
     rows = [f"word {n}\tWort {n}" for n in range(6)] + ["long " * 400 + "\tlang"]
     data = tmp_path / "few.tsv"
@@ -125,6 +126,7 @@ def test_a_second_process_on_a_folder_is_refused(numbers, tmp_path):
 
 
 @pytest.mark.usefixtures("no_export")
+@pytest.mark.end_to_end
 def test_a_worse_model_never_replaces_the_kept_one(trained_run, numbers, tmp_path):
     run = RunFolder(shutil.copytree(trained_run, tmp_path / "run"))
     before = run.checkpoints.best.read_bytes()

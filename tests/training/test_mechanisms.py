@@ -41,6 +41,7 @@ def test_a_bad_choice_is_refused_before_the_corpus_is_read(flags, reason, tmp_pa
     assert not (tmp_path / "run").exists()
 
 
+@pytest.mark.end_to_end
 def test_a_recurrent_model_learns_and_translates_through_its_export(numbers, tmp_path):
     options = {"cell": "gru", "attention": "bahdanau", "steps": 150}
     translator = Translator.load(main(numbers, tmp_path, export=True, every=99, **options))
@@ -51,6 +52,7 @@ def test_a_recurrent_model_learns_and_translates_through_its_export(numbers, tmp
     assert alignment.weights.shape == (1, 1, len(alignment.target), len(alignment.source))
 
 
+@pytest.mark.end_to_end
 def test_a_run_keeps_its_mechanisms_and_resumes_only_with_them(numbers, tmp_path):
     main(numbers, tmp_path, steps=1, attention="lsh:rounds=1,window=2", position="t5")
     assert RunFolder(tmp_path).read_settings().manifest.model["position"] == "t5"

@@ -11,6 +11,7 @@ from tf_transformer.cli.main import main
 from tf_transformer.training.recipes import PRESETS
 
 
+@pytest.mark.end_to_end
 def test_the_prefix_chooses_the_task(numbers, tmp_path, capsys):
     run = str(tmp_path / "run")
     tasks = ["--task", "to en", numbers, "zh", "en", "--task", "to zh", numbers, "en", "zh"]

@@ -11,6 +11,7 @@ from tf_transformer.training.recipes import PRESETS, with_hardware
 from tf_transformer.training.run_folder import RunFolder
 
 
+@pytest.mark.end_to_end
 def test_adapting_starts_from_a_translators_weights_and_languages(trained_run, tmp_path, capsys):
     data, run = tmp_path / "mine.csv", RunFolder(tmp_path / "run")
     data.write_text(

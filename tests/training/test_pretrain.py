@@ -56,6 +56,7 @@ def trained(text, out, **options):
     return Predictor._live(load_kept(RunFolder(out)))
 
 
+@pytest.mark.end_to_end
 def test_a_language_model_is_exported_writes_and_becomes_a_classifier(text, tmp_path, capsys):
     run, flags = str(tmp_path / "run"), ["--num-layers=1", "--d-model=32", "--context=32"]
     flags += ["--preset=transformer-xl", "--batch-size=8", "--learning-rate=0.02"]
@@ -79,6 +80,7 @@ def test_a_language_model_is_exported_writes_and_becomes_a_classifier(text, tmp_
     )
 
 
+@pytest.mark.end_to_end
 def test_a_denoiser_fills_a_blank_and_learns_to_summarize_longer_texts(text, tmp_path):
     model = Predictor.load(pretrain(text, tmp_path / "run", objective="span", steps=200, **SMALL))
     assert "lives" in model.generate("anna lives in paris.\nbob [MASK] rome.\n", 6)
@@ -102,6 +104,7 @@ def test_a_denoiser_fills_a_blank_and_learns_to_summarize_longer_texts(text, tmp
     assert tuned.generate(["anna " * 35, "bob " * 600], 4) == ["paris", "rome"]
 
 
+@pytest.mark.end_to_end
 def test_a_backward_model_writes_what_came_before(text, tmp_path):
     model = trained(text, tmp_path, objective="lm:direction=backward", steps=60)
     assert model.generate([" in rome.\n", " oslo.\nbob lives in rome.\n"], 2)[1] == " lives in"
@@ -120,6 +123,7 @@ def test_a_prompts_blanks_become_what_hid_spans_in_pretraining(sentinels, shown)
     assert max(ids[2]) < tokenizer.id_of("mask")
 
 
+@pytest.mark.end_to_end
 def test_a_stopped_run_ends_as_an_unbroken_one(text, tmp_path):
     options = {"objective": "rtd+sop", "steps": 14}
     whole = trained(text, tmp_path / "whole", **options)
@@ -140,6 +144,7 @@ def test_a_stopped_run_ends_as_an_unbroken_one(text, tmp_path):
         trained(text, tmp_path / "whole", objective="rtd", context=16)
 
 
+@pytest.mark.end_to_end
 def test_two_devices_pretrain_as_one_does_and_fine_tune(text, tmp_path):
     options = SMALL | {"steps": 4, "dropout_rate": 0, "accumulate": 2}
     rows = [{"text": f"{name} {n}", "label": name} for name in HOMES for n in range(9)]

@@ -58,7 +58,8 @@ def beam_search(
 
     Here 1 is the likelier first token, but 2 leads to the likelier whole:
 
-    >>> table = ops.log(ops.array([[0, .6, .4, 0], [0, .3, .3, .4], [0, 0, 0, 1], [0, 0, 0, 1]]))
+    >>> chances = [[0, 0.6, 0.4, 0], [0, 0.3, 0.3, 0.4], [0, 0, 0, 1], [0, 0, 0, 1]]
+    >>> table = ops.log(ops.array(chances))
     >>> def step(tokens, state):
     ...     return ops.take(table, tokens, axis=0), state
     >>> state = State((), ops.zeros(1))
