@@ -9,6 +9,7 @@ import math
 import os
 import sys
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 
@@ -31,7 +32,7 @@ RUNS = [
     ("t5", "span", {}),
     ("bart", "dae", {}),
 ]
-LABELS, SEEDS, STEPS_FOR_A_PAIR = 1000, (0, 1, 2), 600
+LABELS, SEEDS, STEPS_FOR_A_PAIR = 1000, (0, 1, 2), 400
 
 
 def written(name, lines):
@@ -70,7 +71,8 @@ def objectives():
             three_kinds() if options.pop("mixed", False) else abstracts(),
             WORKSPACE / name.replace(":", " "),
         )
-        pretrain(text, out, preset=preset, objective=objective, **options, verbose=False)
+        with mock.patch("tf_transformer.training.pretraining.write_bundle"):  # scores need none
+            pretrain(text, out, preset=preset, objective=objective, **options, verbose=False)
         yield name, kept(out)
 
 
