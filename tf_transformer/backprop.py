@@ -31,7 +31,7 @@ def reversibly(sublayers: Sequence[Sublayer], a: Any, b: Any) -> tuple[Any, Any]
     def after(earlier: list[Any], x: Any) -> Any:
         # Or the graph would run ahead, and hold many chunks' and layers' activations at once.
         with tf.control_dependencies(earlier):
-            return tf.identity(x)
+            return tf.nest.map_structure(lambda t: t if t is None else tf.identity(t), x)
 
     @tf.custom_gradient
     def forward(a: Any, b: Any) -> Any:
@@ -53,7 +53,8 @@ def reversibly(sublayers: Sequence[Sublayer], a: Any, b: Any) -> tuple[Any, Any]
                 for number, (chunk, upstream) in enumerate(pieces):
                     with tf.GradientTape() as tape:
                         tape.watch(chunk := after(done, chunk))
-                        updates.append(run(chunk, decided, number))
+                        # Masks follow from the decisions alone, so those must wait as well.
+                        updates.append(run(chunk, after(done, decided), number))
                     found = tape.gradient(updates[-1], [chunk, *variables], upstream)
                     found = [each if each is None else tf.convert_to_tensor(each) for each in found]
                     for total, gradient in zip(totals, found[1:], strict=True):

@@ -7,6 +7,7 @@ import tensorflow as tf
 
 from tf_transformer import Encoder
 from tf_transformer.attention import LSH
+from tf_transformer.backprop import Sublayer, reversibly
 from tf_transformer.layers.memory import in_segments
 from tf_transformer.models import EncoderOnly, Reformer, TransformerXL
 
@@ -139,6 +140,28 @@ def test_reversible_gradients_equal_plain_ones_with_dropout_and_padding(in_a_gra
         variable.assign(state)
     np.testing.assert_allclose(rebuilt, gradients(), atol=1e-5)
     assert not np.allclose(rebuilt, gradients(), atol=1e-3)  # other dropout gives other gradients
+
+
+def test_what_is_rebuilt_from_a_decision_waits_for_the_gradient():
+    """Or every layer's masks would be made in the forward pass, and held until they are needed."""
+    sublayer = Sublayer(tf.sign, lambda x, decided, _: x * tf.math.erf(decided))
+
+    @tf.function(autograph=False)
+    def gradient(x):
+        with tf.GradientTape() as tape:
+            tape.watch(x)
+            loss = tf.sin(sum(reversibly([sublayer] * 3, x, x)))
+        return tape.gradient(loss, x)
+
+    operations, later = (
+        gradient.get_concrete_function(tf.ones((1, 2, 2))).graph.get_operations(),
+        [],
+    )
+    for op in operations:  # in the order of their making
+        needs = [*(tensor.op for tensor in op.inputs), *op.control_inputs]
+        if op.type == "Cos" or any(each in later for each in needs):
+            later.append(op)
+    assert [op in later for op in operations if op.type == "Erf"] == [False] * 3 + [True] * 3
 
 
 @pytest.mark.parametrize("direction", ["forward", "both"])
