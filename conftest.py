@@ -20,7 +20,7 @@ os.environ.setdefault("OMP_NUM_THREADS", "1")
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
-        if item.name.endswith(("run.train", ".finetune")):  # an example cannot carry a mark
+        if item.name.endswith((".train.train", ".finetune")):  # an example cannot carry a mark
             item.add_marker(pytest.mark.end_to_end)
 
 
@@ -37,7 +37,7 @@ def set_up_examples(request):
         require_hub("distilbert/distilgpt2")
     if request.node.name.endswith(".import_model"):
         require_hub("distilbert/distilbert-base-uncased-finetuned-sst-2-english")
-    if request.node.name.endswith("run.train"):
+    if request.node.name.endswith(".train.train"):
         from tf_transformer.training.recipes import PRESETS
 
         recipe, budget = PRESETS["cpu"]

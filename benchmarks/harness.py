@@ -14,7 +14,7 @@ MULTI30K = DATA / "multi30k"
 
 
 def multi30k(split):
-    from tf_transformer.data.corpus import read_corpus
+    from tf_transformer.data.parallel.corpus import read_corpus
 
     return read_corpus(str(MULTI30K / split), "en", "de").pairs
 

@@ -41,7 +41,7 @@ def outcome(run):
 
 def main():
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["tf_transformer.training.run"])
+    context.set_forkserver_preload(["tf_transformer.training.translation.train"])
 
     def was_killed(data, run, seconds=None):
         process = context.Process(target=train_tiny, args=(data, run), kwargs=OPTIONS)

@@ -42,7 +42,7 @@ def written(name, lines):
 
 
 def kept(out):
-    from tf_transformer.training.run_folder import RunFolder
+    from tf_transformer.training.run_folder.folder import RunFolder
 
     return RunFolder(out).checkpoints.kept_history()[-1]
 
@@ -71,7 +71,9 @@ def objectives():
             three_kinds() if options.pop("mixed", False) else abstracts(),
             WORKSPACE / name.replace(":", " "),
         )
-        with mock.patch("tf_transformer.training.pretraining.write_bundle"):  # scores need none
+        with mock.patch(
+            "tf_transformer.training.pretraining.pretrain.write_bundle"
+        ):  # scores need none
             pretrain(text, out, preset=preset, objective=objective, **options, verbose=False)
         yield name, kept(out)
 
@@ -113,7 +115,7 @@ def multitask():
     from tf_transformer import Translator
     from tf_transformer.cli.evaluate import evaluate
     from tf_transformer.data import Mixture
-    from tf_transformer.data.corpus import read_corpus
+    from tf_transformer.data.parallel.corpus import read_corpus
     from tf_transformer.training import train
 
     data, valid = DATA / "multi30k/train", DATA / "multi30k/valid"

@@ -41,7 +41,7 @@ def theirs(name, head):
 
 
 def rows_of(path, kind):
-    from tf_transformer.data.task_files import TaskFile
+    from tf_transformer.data.labelled.task_files import TaskFile
 
     return getattr(TaskFile(DATA / path), kind)()
 

@@ -11,9 +11,9 @@ BATCHES = 10
 
 
 def make_batches(recipe, pairs):
-    from tf_transformer.data.batching import training_batches
-    from tf_transformer.data.buckets import plan_buckets
-    from tf_transformer.data.examples import Examples
+    from tf_transformer.data.parallel.batching import training_batches
+    from tf_transformer.data.parallel.buckets import plan_buckets
+    from tf_transformer.data.parallel.examples import Examples
     from tf_transformer.text.tokenizer import Tokenizer
 
     tokenizer = Tokenizer.learn([text for pair in pairs for text in pair], recipe.vocab_size)

@@ -13,7 +13,7 @@ import numpy as np
 from benchmarks import engines
 from benchmarks.harness import THREADS, multi30k, race
 from benchmarks.time_to_bleu import in_new_process, train_multi30k
-from tf_transformer.training.metrics import score
+from tf_transformer.tasks.translate.metrics import score
 
 UNCACHED_SENTENCES = 40
 LATENCY_SENTENCES = 100

@@ -47,10 +47,10 @@ WORDS = {"1–9": (1, 9), "10–13": (10, 13), "14–17": (14, 17), "18+": (18, 
 def trained(folder, **options):
     """A finished run. Its export is left out, as only the weights are scored."""
     from tf_transformer.training import train
-    from tf_transformer.training.run_folder import RunFolder
+    from tf_transformer.training.run_folder.folder import RunFolder
 
     data = {"source": "en", "target": "de", "valid": MULTI30K / "valid"}
-    with mock.patch("tf_transformer.training.run.write_saved_model"):
+    with mock.patch("tf_transformer.training.translation.train.write_saved_model"):
         train(MULTI30K / "train", folder, **data, **options)
     return RunFolder(folder)
 
@@ -69,8 +69,8 @@ def measure_variants(workspace):
 
 def measure_recurrent(workspace):
     from tf_transformer.export.graph import TranslationGraph
-    from tf_transformer.training.kept import load_best
-    from tf_transformer.training.metrics import score
+    from tf_transformer.tasks.translate.metrics import score
+    from tf_transformer.training.run_folder.best import load_best
 
     sources, references = map(np.array, zip(*multi30k("valid"), strict=True))
     words = np.array([len(source.split()) for source in sources])

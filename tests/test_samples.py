@@ -14,8 +14,8 @@ from tests.tiny import tiny_preset
 from tf_transformer import Predictor, Transformer, Translator
 from tf_transformer.attention import Local
 from tf_transformer.training import pretrain, train
-from tf_transformer.training.kept import load_kept
-from tf_transformer.training.run_folder import RunFolder
+from tf_transformer.training.run_folder.best import load_kept
+from tf_transformer.training.run_folder.folder import RunFolder
 
 SAMPLES = sorted(Path(__file__).with_name("samples").glob("v*"))
 TEXTS, TRANSLATIONS = ["一二三。", "六五。"], ["three two one.", "five six."]
@@ -72,7 +72,7 @@ def test_a_pretraining_run_fills_a_mask_and_trains_further(tmp_path):
     assert Predictor.load(run).predict("bob lives in [MASK].")["words"][0] == "rome"
     options = {"num_layers": 2, "d_model": 32, "num_heads": 2, "context": 24, "batch_size": 16}
     options |= {"learning_rate": 0.01, "dropout_rate": 0.05, "verbose": False}
-    with mock.patch("tf_transformer.training.pretraining.write_bundle"):
+    with mock.patch("tf_transformer.training.pretraining.pretrain.write_bundle"):
         pretrain(SAMPLES[3] / "homes.txt", run, preset="albert", steps=1202, **options)
     with (run / "history.csv").open() as file:
         *_, before, after = csv.DictReader(file)

@@ -6,8 +6,8 @@ python tools/split_french.py fra-eng.zip FOLDER  writes FOLDER/{train,valid,test
 import sys
 from pathlib import Path
 
-from tf_transformer.data.corpus import read_corpus
-from tf_transformer.data.holdout import hold_out
+from tf_transformer.data.parallel.corpus import read_corpus
+from tf_transformer.data.parallel.holdout import hold_out
 
 
 def main(archive: str, folder: Path) -> None:

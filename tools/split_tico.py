@@ -6,8 +6,8 @@ python tools/split_tico.py tico19.en-zh.tmx FOLDER
 import sys
 from pathlib import Path
 
-from tf_transformer.data.corpus import read_corpus
-from tf_transformer.data.holdout import hold_out
+from tf_transformer.data.parallel.corpus import read_corpus
+from tf_transformer.data.parallel.holdout import hold_out
 
 if __name__ == "__main__":
     memory, folder = sys.argv[1], Path(sys.argv[2])

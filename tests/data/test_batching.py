@@ -5,14 +5,14 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from tf_transformer.data.batching import (
+from tf_transformer.data.parallel.batching import (
     Shard,
     teacher_forcing,
     training_batches,
     validation_batches,
 )
-from tf_transformer.data.buckets import plan_buckets
-from tf_transformer.data.examples import Examples, write_examples
+from tf_transformer.data.parallel.buckets import plan_buckets
+from tf_transformer.data.parallel.examples import Examples, write_examples
 
 PAIRS = 200
 

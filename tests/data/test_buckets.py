@@ -3,7 +3,7 @@ from itertools import combinations, product
 import numpy as np
 import pytest
 
-from tf_transformer.data.buckets import plan_buckets
+from tf_transformer.data.parallel.buckets import plan_buckets
 
 
 @pytest.mark.parametrize("seed", range(8))

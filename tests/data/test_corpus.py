@@ -5,7 +5,7 @@ import zipfile
 
 import pytest
 
-from tf_transformer.data.corpus import read_corpus, read_training_data
+from tf_transformer.data.parallel.corpus import read_corpus, read_training_data
 
 PAIRS = [("Hello", "Hallo"), ("Greetings", "Grüße")]
 TSV = "Hello\tHallo\nGreetings\tGrüße\n"
@@ -31,7 +31,7 @@ def zipped(tmp_path):
 
 def test_reading_files_does_not_import_tensorflow(prefix):
     script = (
-        "import sys; from tf_transformer.data.corpus import read_training_data;"
+        "import sys; from tf_transformer.data.parallel.corpus import read_training_data;"
         "read_training_data(sys.argv[1], None, 'en', 'de', 0);"
         "assert not {'keras', 'tensorflow', 'tensorflow_datasets'} & set(sys.modules)"
     )

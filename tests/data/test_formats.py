@@ -10,8 +10,8 @@ import pytest
 from tests.data import formats
 from tests.data.formats import FORMATS
 from tf_transformer.cli.main import main
-from tf_transformer.data.corpus import read_corpus
-from tf_transformer.data.readers.seam import Hints
+from tf_transformer.data.formats.reading import Hints
+from tf_transformer.data.parallel.corpus import read_corpus
 from tf_transformer.errors import InputError
 
 PAIRS = [

@@ -6,7 +6,7 @@ import pytest
 
 from tf_transformer import InputError
 from tf_transformer.data import Mixture
-from tf_transformer.data.readers.seam import Hints
+from tf_transformer.data.formats.reading import Hints
 
 
 @pytest.fixture

@@ -7,8 +7,8 @@ import pytest
 import tensorflow as tf
 
 from tf_transformer import InputError
-from tf_transformer.data.raw_text import END, RawText
-from tf_transformer.data.token_stream import token_stream
+from tf_transformer.data.raw.text import END, RawText
+from tf_transformer.data.raw.token_stream import token_stream
 from tf_transformer.text.learning import learn_vocabulary
 from tf_transformer.text.published import PublishedTokenizer
 
@@ -52,7 +52,7 @@ def test_what_has_no_text_is_refused(tmp_path, name, cause):
 
 
 def test_a_tfds_row_is_a_document():
-    from tf_transformer.data.corpus import read_corpus
+    from tf_transformer.data.parallel.corpus import read_corpus
 
     name = "tfds:practice_zh_en:test[:3]"
     expected = [part for _, en in read_corpus(name).pairs for part in (f"{en}\n", END)]

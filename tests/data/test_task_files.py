@@ -7,8 +7,8 @@ import pytest
 from openpyxl import Workbook
 
 from tf_transformer import InputError
-from tf_transformer.data.tag_files import entities_of
-from tf_transformer.data.task_files import TaskFile
+from tf_transformer.data.labelled.tag_files import entities_of
+from tf_transformer.data.labelled.task_files import TaskFile
 
 ROWS = [{"text": 'A "fine", café film', "label": "1"}, {"text": "很差", "label": "0"}]
 RECORDS = [{"idx": n, "sentence": r["text"], "label": int(r["label"])} for n, r in enumerate(ROWS)]

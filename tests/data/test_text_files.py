@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tf_transformer.data.text_files import MAX_LINE_CHARACTERS, decode_batches
+from tf_transformer.data.formats.text_files import MAX_LINE_CHARACTERS, decode_batches
 
 LINES = ["我想跑步。", "", "Café “au lait” 🙂", "", "the end"]
 

@@ -7,7 +7,7 @@ import pytest
 import tensorflow_datasets as tfds
 from tensorflow_datasets.core.utils import gcs_utils
 
-from tf_transformer.data.corpus import read_corpus, read_training_data
+from tf_transformer.data.parallel.corpus import read_corpus, read_training_data
 from tf_transformer.data.practice.grammar import generate_splits
 
 TEXT = tfds.features.Text()

@@ -3,7 +3,7 @@ import io
 
 import pytest
 
-from tf_transformer.data.corpus import read_corpus
+from tf_transformer.data.parallel.corpus import read_corpus
 
 PAIRS = [("I want to run.", "我想跑步。"), ("Thank you.", "谢谢你。"), ("Good night.", "晚安。")]
 BODY = "".join(f"{english}\t{chinese}\n" for english, chinese in PAIRS)

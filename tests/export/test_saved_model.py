@@ -12,8 +12,8 @@ from tensorflow_serving.apis.prediction_log_pb2 import PredictionLog
 from tests.tiny import number_pairs
 from tf_transformer.export.manifest import find_saved_model, shipped_translators
 from tf_transformer.search import beam_search
-from tf_transformer.training.kept import load_best
-from tf_transformer.training.run_folder import RunFolder
+from tf_transformer.training.run_folder.best import load_best
+from tf_transformer.training.run_folder.folder import RunFolder
 
 TEXTS = ["一二三。", "六五。", "四四一二六。", "Unseen 🍜"]
 

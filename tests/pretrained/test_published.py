@@ -4,7 +4,7 @@ import pytest
 import tensorflow as tf
 
 from tests.checkpoints import largest_difference, peer, require_hub
-from tf_transformer.data.corpus import read_corpus
+from tf_transformer.data.parallel.corpus import read_corpus
 from tf_transformer.pretrained.importing import family_of, load_model
 from tf_transformer.pretrained.tokenizer_files import read_vocabulary
 from tf_transformer.text.published import PublishedTokenizer

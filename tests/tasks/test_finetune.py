@@ -11,7 +11,7 @@ from tests.serving.conftest import serving
 from tf_transformer import InputError, Predictor
 from tf_transformer.cli.main import main
 from tf_transformer.training import finetune
-from tf_transformer.training.run_folder import RunFolder
+from tf_transformer.training.run_folder.folder import RunFolder
 
 NAMES, CITIES = ["anna", "bob", "carl"], ["paris", "rome", "oslo"]
 
@@ -48,7 +48,7 @@ def tuned(folder, architecture, task, **options):
 
 @pytest.fixture
 def no_export():
-    with mock.patch("tf_transformer.training.finetuning.write_bundle"):
+    with mock.patch("tf_transformer.training.finetuning.finetune.write_bundle"):
         yield
 
 

@@ -8,7 +8,7 @@ from keras import ops
 
 from tests.checkpoints import small_checkpoint
 from tf_transformer import InputError, Predictor
-from tf_transformer.data.tag_files import entities_of
+from tf_transformer.data.labelled.tag_files import entities_of
 from tf_transformer.pretrained.importing import load_bundle
 from tf_transformer.pretrained.translator import as_translator
 from tf_transformer.tasks.answer import squad_scores

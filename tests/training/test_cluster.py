@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from tests.training.program import finish, launch, main
-from tf_transformer.training.run_folder import RunFolder
+from tf_transformer.training.run_folder.folder import RunFolder
 
 # Each replica would draw its own dropout. Adam's first steps magnify rounding, and Muon's less.
 OPTIONS = {"steps": 6, "accumulate": 2, "changes": {"dropout_rate": 0, "token_dropout": 0.1}}

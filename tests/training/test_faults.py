@@ -8,10 +8,10 @@ import pytest
 
 from tests.training.program import finish, launch, main
 from tf_transformer import InputError
-from tf_transformer.training import prepare
 from tf_transformer.training.budget import Progress
-from tf_transformer.training.checkpoints import Checkpoints
-from tf_transformer.training.run_folder import RunFolder
+from tf_transformer.training.run_folder.checkpoints import Checkpoints
+from tf_transformer.training.run_folder.folder import RunFolder
+from tf_transformer.training.translation import prepare
 
 
 @pytest.fixture

@@ -11,7 +11,7 @@ from tests.tiny import tiny_preset
 from tf_transformer import InputError
 from tf_transformer.training import callbacks, fit, train
 from tf_transformer.training.budget import Progress
-from tf_transformer.training.run_folder import RunFolder
+from tf_transformer.training.run_folder.folder import RunFolder
 
 
 def train_tiny(data, out, changes=None, **options):
@@ -21,7 +21,7 @@ def train_tiny(data, out, changes=None, **options):
 
 @pytest.fixture
 def no_export():
-    with mock.patch("tf_transformer.training.run.write_saved_model"):
+    with mock.patch("tf_transformer.training.translation.train.write_saved_model"):
         yield
 
 

@@ -8,9 +8,9 @@ from tests.training.program import main
 from tf_transformer import InputError, Translator
 from tf_transformer.attention import LSH
 from tf_transformer.cli.main import main as command
-from tf_transformer.training.mechanisms import with_mechanisms
 from tf_transformer.training.recipes import CPU
-from tf_transformer.training.run_folder import RunFolder
+from tf_transformer.training.run_folder.folder import RunFolder
+from tf_transformer.training.translation.model_options import with_mechanisms
 
 
 def test_settings_in_a_name_equal_an_object_and_are_plain_data():

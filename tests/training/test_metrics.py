@@ -1,7 +1,7 @@
 import pytest
 import sacrebleu
 
-from tf_transformer.training.metrics import score
+from tf_transformer.tasks.translate.metrics import score
 
 
 @pytest.mark.parametrize(

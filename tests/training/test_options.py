@@ -8,7 +8,7 @@ from tests.tiny import number_pairs
 from tests.training.program import main
 from tf_transformer import InputError
 from tf_transformer.training.recipes import PRESETS, with_hardware
-from tf_transformer.training.run_folder import RunFolder
+from tf_transformer.training.run_folder.folder import RunFolder
 
 
 @pytest.mark.end_to_end

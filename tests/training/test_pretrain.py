@@ -13,15 +13,15 @@ import tensorflow as tf
 from tests.training.program import finish, launch
 from tf_transformer import InputError, Predictor
 from tf_transformer.cli.main import main
-from tf_transformer.data.raw_text import RawText
+from tf_transformer.data.raw.text import RawText
 from tf_transformer.tasks.generate import _with_blanks
 from tf_transformer.text.learning import learn_vocabulary
 from tf_transformer.text.published import PublishedTokenizer
 from tf_transformer.training import finetune, pretrain, pretraining
 from tf_transformer.training.callbacks import Checkpoint
-from tf_transformer.training.families import FAMILIES, Sizes, choose_family
-from tf_transformer.training.kept import load_kept
-from tf_transformer.training.run_folder import RunFolder
+from tf_transformer.training.pretraining.families import FAMILIES, Sizes, choose_family
+from tf_transformer.training.run_folder.best import load_kept
+from tf_transformer.training.run_folder.folder import RunFolder
 
 HOMES = {"anna": "paris", "bob": "rome", "carl": "oslo"}
 SMALL = {"num_layers": 1, "d_model": 32, "num_heads": 2, "context": 24, "batch_size": 16}
@@ -71,7 +71,7 @@ def test_a_language_model_is_exported_writes_and_becomes_a_classifier(text, tmp_
 
     rows = [{"text": f"{' in' * n} {name}", "label": name} for name in HOMES for n in range(20)]
     (tmp_path / "rows.jsonl").write_text("\n".join(map(json.dumps, rows)))
-    with mock.patch("tf_transformer.training.finetuning.write_bundle"):
+    with mock.patch("tf_transformer.training.finetuning.finetune.write_bundle"):
         options = {"task": "classify", "steps": 1, "learning_rate": 1e-7, "verbose": False}
         finetune(run, tmp_path / "rows.jsonl", tmp_path / "tuned", **options)
     ids, tuned = np.array([[270, 271, 272]]), load_kept(RunFolder(tmp_path / "tuned")).model
@@ -91,7 +91,7 @@ def test_a_denoiser_fills_a_blank_and_learns_to_summarize_longer_texts(text, tmp
     rows.append({"text": "bob " * 600, "summary": "rome"})  # longer than the model reads
     (tmp_path / "rows.jsonl").write_text("\n".join(map(json.dumps, rows)))
     options = {"steps": 100, "verbose": False}
-    with mock.patch("tf_transformer.training.finetuning.write_bundle"):
+    with mock.patch("tf_transformer.training.finetuning.finetune.write_bundle"):
         finetune(
             tmp_path / "run",
             tmp_path / "rows.jsonl",

@@ -5,7 +5,7 @@ import shlex
 from pathlib import Path
 
 from tf_transformer.cli import evaluate, shared, translate
-from tf_transformer.data.corpus import read_corpus
+from tf_transformer.data.parallel.corpus import read_corpus
 from tf_transformer.export.manifest import DEFAULT_BEAM_SIZE
 from tf_transformer.training.memory import pool_memory
 

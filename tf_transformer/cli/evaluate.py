@@ -6,8 +6,8 @@ import sys
 from typing import Any
 
 from tf_transformer.cli import shared
-from tf_transformer.data.corpus import read_corpus
-from tf_transformer.data.report import summary
+from tf_transformer.data.parallel.corpus import read_corpus
+from tf_transformer.data.parallel.report import summary
 from tf_transformer.errors import InputError, printable
 from tf_transformer.export.manifest import TaskManifest, find_saved_model, read_manifest
 from tf_transformer.export.threads import share_cores
@@ -73,7 +73,7 @@ def evaluate(
     translator: Any, pairs: list[tuple[str, str]], beam_size: int, tokenize: str | None = None
 ) -> dict[str, Any]:
     """Translates each source whole, as published scores do, and scores the results."""
-    from tf_transformer.training.metrics import score
+    from tf_transformer.tasks.translate.metrics import score
 
     translations = translator.translate([source for source, _ in pairs], beam_size, split=False)
     return score(translations, [target for _, target in pairs], tokenize)

@@ -7,7 +7,7 @@ from tf_transformer.cli import shared
 from tf_transformer.errors import InputError
 from tf_transformer.export.manifest import TaskManifest, find_saved_model, read_manifest
 from tf_transformer.files import require_unused
-from tf_transformer.training.run_folder import RunFolder
+from tf_transformer.training.run_folder.folder import RunFolder
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -36,7 +36,7 @@ def run(arguments: argparse.Namespace) -> None:
 
 def _export_task(run: RunFolder, saved_model: Path | None, arguments: argparse.Namespace) -> None:
     from tf_transformer.tasks.saving import read_bundle, write_bundle
-    from tf_transformer.training.kept import load_kept
+    from tf_transformer.training.run_folder.best import load_kept
 
     write_bundle(load_kept(run) if saved_model is None else read_bundle(saved_model), arguments.out)
 
@@ -46,7 +46,7 @@ def _export_translator(
 ) -> None:
     from tf_transformer.export.ctranslate2 import write_ctranslate2
     from tf_transformer.export.saved_model import read_saved_model, write_saved_model
-    from tf_transformer.training.kept import load_best
+    from tf_transformer.training.run_folder.best import load_best
 
     parts = load_best(run) if saved_model is None else read_saved_model(saved_model)
     if arguments.format == "savedmodel":

@@ -16,9 +16,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from tf_transformer.data import report
-    from tf_transformer.data.corpus import read_corpus, with_validation_split
-    from tf_transformer.data.stored_pairs import StoredPairs
+    from tf_transformer.data.parallel import report
+    from tf_transformer.data.parallel.corpus import read_corpus, with_validation_split
+    from tf_transformer.data.parallel.stored_pairs import StoredPairs
 
     hints = shared.hints(arguments)
     if any(data.startswith("tfds:") for data in arguments.data + (arguments.valid or [])):

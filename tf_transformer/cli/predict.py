@@ -6,7 +6,7 @@ from typing import Any
 
 from tf_transformer.cli import shared
 from tf_transformer.cli.standard_input import standard_input
-from tf_transformer.data.readers.seam import Hints
+from tf_transformer.data.formats.reading import Hints
 from tf_transformer.errors import InputError
 from tf_transformer.export.manifest import TaskManifest, find_saved_model
 

@@ -3,8 +3,8 @@
 import argparse
 
 from tf_transformer.cli import shared
-from tf_transformer.training.families import FAMILIES, Sizes
 from tf_transformer.training.memory import pool_memory
+from tf_transformer.training.pretraining.families import FAMILIES, Sizes
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

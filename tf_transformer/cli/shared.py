@@ -6,7 +6,7 @@ import os
 import sys
 from typing import Any
 
-from tf_transformer.data.readers.seam import Hints
+from tf_transformer.data.formats.reading import Hints
 from tf_transformer.errors import InputError
 from tf_transformer.export.manifest import DEFAULT_BEAM_SIZE, MAX_BEAM_SIZE
 from tf_transformer.training.recipes import PRECISIONS

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from tqdm import tqdm
 
-from tf_transformer.data.text_files import decode_batches
+from tf_transformer.data.formats.text_files import decode_batches
 
 _QUIET_SECONDS = 30  # a shorter job shows no progress
 

@@ -5,11 +5,15 @@ from typing import TYPE_CHECKING
 from tf_transformer.lazy import on_first_use
 
 if TYPE_CHECKING:
-    from tf_transformer.data.batching import teacher_forcing
-    from tf_transformer.data.corpus import read_training_data
-    from tf_transformer.data.mixture import Mixture
-    from tf_transformer.data.word_vectors import WordVectors, read_word_vectors
+    from tf_transformer.data.parallel.batching import teacher_forcing
+    from tf_transformer.data.parallel.corpus import read_training_data
+    from tf_transformer.data.parallel.mixture import Mixture
+    from tf_transformer.data.vectors.word_vectors import WordVectors, read_word_vectors
 
 __all__ = ["Mixture", "WordVectors", "read_training_data", "read_word_vectors", "teacher_forcing"]
-_HOMES = {"Mixture": "mixture", "read_training_data": "corpus", "teacher_forcing": "batching"}
-__getattr__ = on_first_use(__name__, dict.fromkeys(__all__, "word_vectors") | _HOMES)
+_HOMES = {
+    "Mixture": "parallel.mixture",
+    "read_training_data": "parallel.corpus",
+    "teacher_forcing": "parallel.batching",
+}
+__getattr__ = on_first_use(__name__, dict.fromkeys(__all__, "vectors.word_vectors") | _HOMES)

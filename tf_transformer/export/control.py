@@ -5,7 +5,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from tf_transformer.search.seam import ControlFlow, Loop
+from tf_transformer.search.interface import ControlFlow, Loop
 
 
 class GraphControlFlow(ControlFlow):

@@ -4,8 +4,8 @@ from typing import Any
 
 import tensorflow as tf
 
-from tf_transformer.data.batching import teacher_forcing
-from tf_transformer.data.examples import with_end
+from tf_transformer.data.parallel.batching import teacher_forcing
+from tf_transformer.data.parallel.examples import with_end
 from tf_transformer.export.control import checked
 from tf_transformer.export.graph import Outputs, TranslationGraph
 from tf_transformer.export.manifest import DEFAULT_BEAM_SIZE

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import keras
 import tensorflow as tf
 
-from tf_transformer.data.examples import with_end
+from tf_transformer.data.parallel.examples import with_end
 from tf_transformer.export.control import GraphControlFlow, checked, shape_invariant
 from tf_transformer.export.manifest import (
     MAX_BEAM_SIZE,

@@ -2,7 +2,7 @@
 
 from tf_transformer.search.beam import beam_search
 from tf_transformer.search.greedy import greedy_search
+from tf_transformer.search.interface import Hypotheses, State
 from tf_transformer.search.sampling import sample_search
-from tf_transformer.search.seam import Hypotheses, State
 
 __all__ = ["Hypotheses", "State", "beam_search", "greedy_search", "sample_search"]

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from keras import ops
 
 from tf_transformer.base import Tensor
-from tf_transformer.search.seam import (
+from tf_transformer.search.interface import (
     EAGER,
     ControlFlow,
     Hypotheses,

@@ -4,7 +4,7 @@ from keras import ops
 
 from tf_transformer.base import Tensor
 from tf_transformer.search.greedy import follow
-from tf_transformer.search.seam import (
+from tf_transformer.search.interface import (
     EAGER,
     ControlFlow,
     Hypotheses,

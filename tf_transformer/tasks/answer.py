@@ -9,7 +9,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from tf_transformer.data.task_files import Row, TaskFile
+from tf_transformer.data.labelled.task_files import Row, TaskFile
 from tf_transformer.tasks.bundle import Bundle
 from tf_transformer.tasks.task import Example, Task, at_most, column, over_texts, without_padding
 

@@ -6,7 +6,7 @@ import numpy as np
 import tensorflow as tf
 import tensorflow_text
 
-from tf_transformer.data.task_files import Row, TaskFile
+from tf_transformer.data.labelled.task_files import Row, TaskFile
 from tf_transformer.errors import InputError
 from tf_transformer.tasks.bundle import Bundle
 from tf_transformer.tasks.task import Example, Task, column, over_texts, without_padding

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from tf_transformer.data.task_files import Row, TaskFile
+from tf_transformer.data.labelled.task_files import Row, TaskFile
 from tf_transformer.export.control import GraphControlFlow, checked
 from tf_transformer.export.manifest import DEFAULT_NEW_TOKENS, MAX_BEAM_SIZE, MAX_NEW_TOKENS
 from tf_transformer.models import DecoderOnly

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from tf_transformer.data.task_files import Row, TaskFile
+from tf_transformer.data.labelled.task_files import Row, TaskFile
 from tf_transformer.errors import InputError
 from tf_transformer.export.loading import load, refusal_in
 from tf_transformer.export.manifest import DEFAULT_NEW_TOKENS, TaskManifest, find_saved_model

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from tf_transformer.data.tag_files import split_tag
-from tf_transformer.data.task_files import Row, TaskFile
+from tf_transformer.data.labelled.tag_files import split_tag
+from tf_transformer.data.labelled.task_files import Row, TaskFile
 from tf_transformer.tasks.bundle import Bundle
 from tf_transformer.tasks.task import IGNORED, Example, Task, at_most, column, over_texts
 from tf_transformer.text.pieces import Spans

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from tf_transformer.data.task_files import Row, TaskFile
+from tf_transformer.data.labelled.task_files import Row, TaskFile
 from tf_transformer.export.control import checked
 from tf_transformer.tasks.bundle import Bundle
 from tf_transformer.text.published import PAD

@@ -5,7 +5,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from tf_transformer.data.task_files import Row
+from tf_transformer.data.labelled.task_files import Row
 from tf_transformer.export.control import checked
 from tf_transformer.tasks.bundle import Bundle
 from tf_transformer.tasks.task import Task, at_most, over_texts

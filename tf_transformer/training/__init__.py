@@ -5,18 +5,18 @@ from typing import TYPE_CHECKING
 from tf_transformer.lazy import on_first_use
 
 if TYPE_CHECKING:
-    from tf_transformer.training.finetuning import finetune
+    from tf_transformer.training.finetuning.finetune import finetune
     from tf_transformer.training.loss import SmoothedCrossentropy
-    from tf_transformer.training.pretraining import pretrain
-    from tf_transformer.training.run import train
+    from tf_transformer.training.pretraining.pretrain import pretrain
+    from tf_transformer.training.translation.train import train
 
 __all__ = ["SmoothedCrossentropy", "finetune", "pretrain", "train"]
 __getattr__ = on_first_use(
     __name__,
     {
         "SmoothedCrossentropy": "loss",
-        "finetune": "finetuning",
-        "pretrain": "pretraining",
-        "train": "run",
+        "finetune": "finetuning.finetune",
+        "pretrain": "pretraining.pretrain",
+        "train": "translation.train",
     },
 )

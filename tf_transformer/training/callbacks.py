@@ -10,12 +10,17 @@ import keras
 
 from tf_transformer.export.weights import load_weights, named_arrays, named_weights, seed_states
 from tf_transformer.training.budget import Budget, Progress
-from tf_transformer.training.checkpoints import Arrays, Checkpoints, averaged_weights, diverged
 from tf_transformer.training.cluster import Cluster
 from tf_transformer.training.console import Console
 from tf_transformer.training.job import Scorer
 from tf_transformer.training.recipes import Recipe
-from tf_transformer.training.run_folder import RunFolder
+from tf_transformer.training.run_folder.checkpoints import (
+    Arrays,
+    Checkpoints,
+    averaged_weights,
+    diverged,
+)
+from tf_transformer.training.run_folder.folder import RunFolder
 from tf_transformer.training.schedules import SCHEDULES
 
 _BATCHES_BETWEEN_AVERAGES = 8

@@ -10,7 +10,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from tf_transformer.data.batching import Shard
+from tf_transformer.data.parallel.batching import Shard
 from tf_transformer.errors import InputError
 
 _NUMBERS_AT_ONCE = 1 << 22

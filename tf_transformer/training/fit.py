@@ -12,13 +12,13 @@ from tf_transformer.objectives import Pretrainer
 from tf_transformer.objectives.objective import Objective
 from tf_transformer.training import callbacks
 from tf_transformer.training.budget import Budget, Progress
-from tf_transformer.training.checkpoints import Arrays
 from tf_transformer.training.cluster import Cluster, replicated
 from tf_transformer.training.console import Console
 from tf_transformer.training.job import Job
 from tf_transformer.training.optimizers import create_optimizer
 from tf_transformer.training.recipes import Recipe
-from tf_transformer.training.run_folder import RunFolder
+from tf_transformer.training.run_folder.checkpoints import Arrays
+from tf_transformer.training.run_folder.folder import RunFolder
 from tf_transformer.training.tensorboard import TensorBoard
 
 

@@ -5,11 +5,11 @@ from typing import Any, Protocol
 import keras
 import tensorflow as tf
 
-from tf_transformer.data.batching import Shard
+from tf_transformer.data.parallel.batching import Shard
 from tf_transformer.objectives.objective import Objective
-from tf_transformer.training.checkpoints import Arrays
 from tf_transformer.training.console import Console
 from tf_transformer.training.recipes import Recipe
+from tf_transformer.training.run_folder.checkpoints import Arrays
 
 
 class Scorer(Protocol):

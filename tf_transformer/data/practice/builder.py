@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import tensorflow_datasets as tfds
 
+from tf_transformer.data.formats.reading import Pair
 from tf_transformer.data.practice.grammar import generate_splits
-from tf_transformer.data.readers.seam import Pair
 
 Examples = Iterator[tuple[int, dict[str, str]]]
 

@@ -7,9 +7,9 @@ English is   do, subject, not, modal, verb, companion, place, time.
 import random
 from enum import Enum, auto
 
+from tf_transformer.data.formats.reading import Pair
 from tf_transformer.data.practice import words
 from tf_transformer.data.practice.words import NOTHING, Activity, Modal, Phrase, Subject
-from tf_transformer.data.readers.seam import Pair
 
 SHOWCASE = ("我想跑步", "I want to run")
 SPLIT_SIZES = {"test": 300, "validation": 300, "train": 12_000}

@@ -1,0 +1,106 @@
+"""Works out what paths hold, and starts the reader for each. A parser loads when it is needed."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from importlib import import_module
+from pathlib import Path, PurePath
+
+from tf_transformer.data.formats.aligned import COMPANION_SUFFIXES, files_by_language, read_aligned
+from tf_transformer.data.formats.files import CorpusFile, is_zip, zip_members
+from tf_transformer.data.formats.reading import READERS, Pair, Reading
+from tf_transformer.data.languages import is_known_language, matching
+from tf_transformer.errors import InputError
+
+# For any other name the content decides, and what is none of these is delimited text.
+_BEGINNINGS = {
+    "parquet": re.compile(rb"PAR1"),
+    "jsonl": re.compile(rb'\s*\{\s*"[^"\t]*"\s*:'),
+    "tmx": re.compile(rb"(?s)\s*(?:<[?!].*)?<tmx\b"),
+    "xliff": re.compile(rb"(?s)\s*(?:<[?!].*)?<xliff\b"),
+    "po": re.compile(rb'(?:\s*#[^\n]*\n)*+\s*msgid "'),
+}
+_NOT_READ = {".doc", ".docx", ".mo", ".ods", ".pdf", ".xls", ".xml"}
+_SPLIT_IN_A_NAME = re.compile(r"(?<![a-z])(train|valid|val|dev|test)(?:ing|ation)?(?![a-z])")
+
+
+def read_paths(arguments: Sequence[str], reading: Reading) -> Iterator[Pair]:
+    """The pairs in files, in zips, and in the line-aligned files that have a given prefix."""
+    return _read_files([file for data in arguments for file in _find(data, reading)], reading)
+
+
+def _find(data: str, reading: Reading) -> list[CorpusFile]:
+    path = Path(data).expanduser() if data.startswith("~/") else Path(data)
+    try:
+        if path.is_file():
+            # A spreadsheet is a zip too, so a suffix that has a reader comes first.
+            is_archive = CorpusFile(path).suffix not in {*READERS, *_NOT_READ} and is_zip(path)
+            return _whole_zip(path) if is_archive else [CorpusFile(path)]
+        if archive := next((p for p in path.parents if p.is_file() and is_zip(p)), None):
+            nearby = zip_members(archive)
+        else:
+            nearby = [CorpusFile(p) for p in path.parent.glob("*") if p.is_file()]
+    except OSError as error:
+        raise InputError(f"cannot look for {data} ({error.strerror}): check the path") from None
+    if member := [file for file in nearby if Path(str(file)) == path]:
+        return member
+    aligned = files_by_language([file for file in nearby if Path(_prefix(file)) == path])
+    if len(aligned) >= 2:
+        return list(aligned.values())
+    prefixed = f"{data}.{reading.source or '<source>'} and {data}.{reading.target or '<target>'}"
+    if aligned:
+        raise InputError(f"only {next(iter(aligned.values()))} exists: {prefixed} are both needed")
+    if path.exists():
+        kind = "a folder" if path.is_dir() else "not a regular file"
+        raise InputError(f"{data} is {kind}: give files, or the prefix of line-aligned files")
+    raise InputError(
+        f"there is no file {data}, nor {prefixed}: check the path, or write tfds:NAME for TFDS"
+    )
+
+
+def _whole_zip(path: Path) -> list[CorpusFile]:
+    members = [file for file in zip_members(path) if file.suffix[1:] not in COMPANION_SUFFIXES]
+    # OPUS puts an .xml of sentence ids beside its two files.
+    members = [file for file in members if file.suffix != ".xml"] or members
+    if not members:
+        raise InputError(f"{path} holds no corpus: give a zip with a file of pairs in it")
+    splits = {tuple(_SPLIT_IN_A_NAME.findall(str(file.member).lower())) for file in members}
+    if len(splits) > 1:  # reading them all would put the test set into training
+        listing = ", ".join(str(file.member) for file in members[:5]) + ", …" * (len(members) > 5)
+        raise InputError(f"{path} holds several splits ({listing}): name one, as {members[0]}")
+    return members
+
+
+def _read_files(files: list[CorpusFile], reading: Reading) -> Iterator[Pair]:
+    by_prefix = defaultdict(list)
+    for file in dict.fromkeys(files):
+        by_prefix[_prefix(file)].append(file)
+    for prefix, group in by_prefix.items():
+        aligned = files_by_language(group)
+        if len(aligned) >= 2 and any(_is_language(label, reading) for label in aligned):
+            yield from read_aligned(prefix, aligned, reading)
+            group = [file for file in group if not files_by_language([file])]
+        for file in group:
+            reader = READERS.get(file.suffix) or _reader_by_content(file)
+            module = import_module(f"{__package__}.{reader}")
+            yield from getattr(module, f"read_{reader}")(file, reading)
+
+
+def _is_language(label: str, reading: Reading) -> bool:
+    asked = [language for language in (reading.source, reading.target) if language]
+    return not asked or is_known_language(label) or bool(matching(label, asked))
+
+
+def _reader_by_content(file: CorpusFile) -> str:
+    with file.open() as stream:  # without byte order marks and UTF-16's zeros
+        head = stream.read(4096).lstrip(b"\xef\xbb\xbf\xff\xfe").replace(b"\0", b"")
+    for reader, beginning in _BEGINNINGS.items():
+        if beginning.match(head):
+            return reader
+    if file.suffix in _NOT_READ:
+        raise InputError(f"{file} is in a format that is not read: save it as .xlsx, CSV or TMX")
+    return "delimited"
+
+
+def _prefix(file: CorpusFile) -> str:
+    return str(PurePath(str(file)).with_name(file.plain_name)).rpartition(".")[0] or str(file)

@@ -1,0 +1,105 @@
+"""What every reader shares: it is a generator of pairs that fills in a `Reading` as it goes."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+
+from tf_transformer.data.formats.text_files import MAX_LINE_CHARACTERS, known_encoding
+from tf_transformer.errors import InputError
+
+Pair = tuple[str, str]
+Entry = tuple[int, str, str]  # a pair, after the number of the line or row where it begins
+
+# A reader NAME is the function read_NAME in NAME.py.
+READERS = {
+    **dict.fromkeys([".csv", ".tab", ".tsv"], "delimited"),
+    **dict.fromkeys([".json", ".jsonl", ".ndjson"], "jsonl"),
+    **dict.fromkeys([".xlf", ".xliff"], "xliff"),
+    **dict.fromkeys([".xlsx", ".xlsm"], "xlsx"),
+    ".parquet": "parquet",
+    ".po": "po",
+    ".tmx": "tmx",
+}
+MOST_PLACES = 20  # that are kept for each reason to skip
+_LINE_BREAKS = re.compile(r"[\r\n]+")
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+@dataclass(frozen=True)
+class Hints:
+    """What a user may say about files that do not speak for themselves."""
+
+    encoding: str | None = None  # of text that is not Unicode
+    delimiter: str | None = None
+    columns: tuple[str, str] | None = None  # headings, or numbers from 1
+
+    @classmethod
+    def parse(
+        cls, encoding: str | None = None, delimiter: str | None = None, columns: str | None = None
+    ) -> "Hints":
+        """From the flags as they are typed."""
+        if encoding is not None and known_encoding(encoding) is None:
+            raise InputError(f"there is no encoding {encoding!r}: give one such as cp1252 or big5")
+        delimiter = "\t" if delimiter in ("tab", "\\t") else delimiter
+        if delimiter is not None and (len(delimiter) != 1 or delimiter in '"\r\n'):
+            raise InputError(f"--delimiter takes one character, or the word tab, not {delimiter!r}")
+        if columns is None:
+            return cls(encoding, delimiter)
+        names = [name.strip() for name in columns.split(",")]
+        if len(names) != 2 or len({*names} - {""}) != 2:
+            raise InputError(f"--columns takes two headings or numbers, as 2,3, not {columns!r}")
+        return cls(encoding, delimiter, (names[0], names[1]))
+
+
+@dataclass
+class Reading:
+    """The languages asked for, and what a reader finds out besides the pairs.
+
+    A reader sets a language that is None if its data names it.
+    """
+
+    source: str | None = None
+    target: str | None = None
+    hints: Hints = field(default_factory=Hints)
+    name: str = ""  # of what is being read now
+    unit: str = "line"  # what its numbers count
+    skipped: Counter[str] = field(default_factory=Counter)
+    places: dict[str, list[tuple[str, str, int]]] = field(default_factory=lambda: defaultdict(list))
+    notes: list[str] = field(default_factory=list)
+
+    def begin(self, name: object, unit: str = "line") -> str:
+        """Moves on to another file, and returns its name."""
+        self.name, self.unit = str(name), unit
+        return self.name
+
+    def skip(self, reason: str, number: int) -> None:
+        """Counts something that is left out, and remembers where the first few were."""
+        self.skipped[reason] += 1
+        if self.skipped[reason] <= MOST_PLACES:
+            self.places[reason].append((self.name, self.unit, number))
+
+    def settle(self, source: str | None, target: str | None) -> None:
+        """Takes the data's languages where none was asked for."""
+        self.source, self.target = self.source or source, self.target or target
+
+    def usable(self, entries: Iterable[Entry]) -> Iterator[Pair]:
+        """Yields the pairs trimmed and on one line each, and counts those with an empty side."""
+        for number, source, target in entries:
+            if max(len(source), len(target)) > MAX_LINE_CHARACTERS:
+                raise InputError(
+                    f"{self.name}, {self.unit} {number}, has a text of more than "
+                    f"{MAX_LINE_CHARACTERS:,} characters: break it into sentences"
+                )
+            source, target = _one_line(source), _one_line(target)
+            if not (source and target):
+                self.skip("one side is empty" if source or target else "empty line", number)
+            elif _SURROGATE.search(source) or _SURROGATE.search(target):
+                self.skip("not valid Unicode", number)
+            else:
+                yield source, target
+
+
+def _one_line(text: str) -> str:
+    text = text.strip()
+    return _LINE_BREAKS.sub(" ", text) if "\n" in text or "\r" in text else text

@@ -1,0 +1,154 @@
+"""From rows of cells to pairs, with or without a header. Delimited text and spreadsheets use it."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice
+from textwrap import shorten
+
+from tf_transformer.data.formats.header import Header, find_header, header_by_hand
+from tf_transformer.data.formats.reading import Entry, Pair, Reading
+from tf_transformer.data.formats.units import read_units
+from tf_transformer.errors import InputError
+
+Row = tuple[int, list[str]]  # the number of its first line, and its cells
+
+SAMPLE_ROWS = 200
+
+
+def read_table(
+    rows: Iterable[Row], reading: Reading, *, delimiter_is_text: bool = False
+) -> Iterator[Pair]:
+    """Yields the two columns that the header names, or else the first two.
+
+    If sentences commonly hold the delimiter, a row with extra cells cannot be trusted.
+    """
+    rows = filled(rows, reading)
+    sample = list(islice(rows, SAMPLE_ROWS))
+    if not sample:
+        return
+    table = [cells for _, cells in sample]
+    header = header_of(table, reading)
+    if header is None:
+        columns = _columns_without_header(table, reading)
+        yield from reading.usable(
+            _unnamed_columns(chain(sample, rows), table, columns, delimiter_is_text, reading)
+        )
+        return
+    for number, _ in sample[: header.row]:
+        reading.skip("above the header", number)
+    rows = chain(sample[header.row + 1 :], rows)
+    last_needed = max(*header.columns, *header.language_columns or ())
+    body = below_header(rows, table[header.row], last_needed, reading)
+    yield from read_columns(body, header, reading)
+
+
+def header_of(table: Sequence[Sequence[str]], reading: Reading) -> Header | None:
+    """The header among a table's first rows, or None if it has none."""
+    if reading.hints.columns:
+        return header_by_hand(table, reading.hints.columns, reading.name)
+    return find_header(table, reading.source, reading.target, reading.name)
+
+
+def read_columns(rows: Iterable[Row], header: Header, reading: Reading) -> Iterator[Pair]:
+    """Yields the pairs of rows that are as wide as their header needs."""
+    source, target = header.columns
+    if header.language_columns is None:
+        reading.settle(*header.languages)
+        return reading.usable((number, cells[source], cells[target]) for number, cells in rows)
+    sides = list(zip(header.language_columns, header.columns, strict=True))
+    units = (
+        (
+            number,
+            {cells[label].strip(): cells[text] for label, text in sides if cells[label].strip()},
+        )
+        for number, cells in rows
+    )
+    return read_units(units, reading)
+
+
+def filled(rows: Iterable[Row], reading: Reading) -> Iterator[Row]:
+    """The rows that have any text."""
+    for number, cells in rows:
+        if any(map(str.strip, cells)):
+            yield number, cells
+        else:
+            reading.skip("empty line", number)
+
+
+def below_header(
+    rows: Iterable[Row], headings: list[str] | None, last_needed: int, reading: Reading
+) -> Iterator[Row]:
+    """The rows that fit the table's columns."""
+    for number, cells in rows:
+        if cells == headings:
+            reading.skip("repeated header", number)
+        elif len(cells) <= last_needed:
+            reading.skip("too few columns", number)
+        elif headings and _width(cells) > len(headings):
+            # A delimiter inside a sentence has moved the cells after it.
+            reading.skip("more columns than the header", number)
+        else:
+            yield number, cells
+
+
+def _unnamed_columns(
+    rows: Iterable[Row],
+    sample: list[list[str]],
+    columns: tuple[int, int],
+    delimiter_is_text: bool,
+    reading: Reading,
+) -> Iterator[Entry]:
+    source, target = columns
+    whole = [cells for cells in sample if len(cells) > max(columns)]
+    first = next((cells for cells in whole if cells[source] and cells[target]), whole[0])
+    examples = [shorten(first[column], 200)[:30] for column in columns]
+    reading.notes.append(
+        f"{reading.name} has no header: column {source + 1} ({examples[0]!r}) is read as "
+        f"{reading.source or 'the source'} and column {target + 1} ({examples[1]!r}) as "
+        f"{reading.target or 'the target'}"
+    )
+    usual_width = Counter(map(len, whole)).most_common(1)[0][0]
+    wider, first_wider = 0, 0
+    for number, cells in rows:
+        if len(cells) <= max(columns):
+            reading.skip("too few columns", number)
+            continue
+        if _width(cells) > usual_width:
+            if delimiter_is_text:
+                reading.skip("more columns than the other rows", number)
+                continue
+            wider, first_wider = wider + 1, first_wider or number
+        yield number, cells[source], cells[target]
+    if wider:
+        reading.notes.append(
+            f"{reading.name} has more columns than usual in {wider:,} of its rows, first on "
+            f"{reading.unit} {first_wider}: check for a tab inside a sentence"
+        )
+
+
+def _columns_without_header(sample: list[list[str]], reading: Reading) -> tuple[int, int]:
+    if given := reading.hints.columns:
+        columns = int(given[0]) - 1, int(given[1]) - 1
+    else:  # a table need not begin in a sheet's first column
+        widest = max(map(len, sample))
+        used = (n for n in range(widest) if any("".join(row[n : n + 1]).strip() for row in sample))
+        first = next(used)
+        columns = first, next(used, first + 1)
+    whole = [cells for cells in sample if len(cells) > max(columns)]
+    if not whole:
+        raise InputError(f"{reading.name} has no column {max(columns) + 1}: check the file")
+    for column in () if given else columns:
+        if all(_width(row) > 2 and row[column].strip().isdecimal() for row in whole[1:] or whole):
+            raise InputError(
+                f"{reading.name} has no header that names languages, and column {column + 1} holds "
+                "numbers: choose the source's and the target's column, as with --columns 2,3"
+            )
+    return columns
+
+
+def _width(cells: Sequence[str]) -> int:
+    """The number of cells, not counting empty ones at the end."""
+    width = len(cells)
+    while width and not cells[width - 1].strip():
+        width -= 1
+    return width

@@ -1,0 +1,1 @@
+"""Labelled data, for fine-tuning on a task."""

@@ -1,0 +1,186 @@
+"""Reads the data of a task into memory. Whatever is left out is counted."""
+
+import json
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+from tf_transformer.data.formats.files import find_file
+from tf_transformer.data.formats.reading import Hints, Reading
+from tf_transformer.data.formats.records import Record
+from tf_transformer.data.formats.text_files import decode_chunks
+from tf_transformer.data.labelled.tag_files import conll_sentences, entities_of
+from tf_transformer.data.labelled.task_tables import RECORD_FORMATS, Fields, read_fields
+from tf_transformer.errors import InputError
+
+Row = dict[str, Any]
+
+MAX_JSON_CHARACTERS = 200_000_000  # a SQuAD file is parsed whole
+_LABELLED = {
+    "text": ("text", "sentence", "sentence1", "premise", "question1", "review", "content"),
+    "text_pair": ("text_pair", "sentence2", "hypothesis", "question2"),
+    "label": ("label", "class", "category", "sentiment", "target"),
+}
+_SUMMARIES = {
+    "text": ("text", "source", "article", "document", "dialogue", "abstract"),
+    "summary": ("summary", "target", "highlights", "tldr"),
+}
+_QUESTIONS = {
+    "question": ("question",),
+    "context": ("context", "passage"),
+    "answers": ("answers", "answer"),
+}
+_TAGGED = {"tokens": ("tokens", "words"), "tags": ("tags", "ner_tags", "labels")}
+
+
+class TaskFile:
+    """One file, also in a .gz or .zip. Each method reads it as one task's rows."""
+
+    def __init__(
+        self,
+        path: str | os.PathLike[str],
+        columns: str | None = None,
+        encoding: str | None = None,
+        delimiter: str | None = None,
+    ) -> None:
+        self._file = find_file(Path(path).expanduser())
+        self._columns = None if columns is None else [name.strip() for name in columns.split(",")]
+        self._reading = Reading(hints=Hints.parse(encoding, delimiter))
+        self._reading.begin(self._file)
+        self.skipped, self.notes = self._reading.skipped, self._reading.notes
+
+    def labelled_texts(self) -> list[Row]:
+        """`text`, `label`, and `text_pair` if the file has one."""
+        records = self._fields(_LABELLED, optional="text_pair")
+        return self._whole((n, {name: _text(row[name]) for name in row}) for n, row in records)
+
+    def summaries(self) -> list[Row]:
+        """`text`, whose sentences may be a list, and `summaries`, of which there may be several."""
+        return self._whole(
+            (n, {"text": " ".join(_texts(row["text"])), "summaries": _texts(row["summary"])})
+            for n, row in self._fields(_SUMMARIES)
+        )
+
+    def lines(self) -> list[Row]:
+        """Plain text, as a `text` for each line, with its ending."""
+        rows = [{"text": f"{line}\n"} for line in self._lines()]
+        return rows if any(row["text"].strip() for row in rows) else self._whole([])
+
+    def tagged_texts(self) -> list[Row]:
+        """`text`, which is the words joined by spaces, and its `entities`."""
+        sentences: Iterable[tuple[int, Any, Any]]
+        if self._file.suffix in RECORD_FORMATS:
+            sentences = ((n, row["tokens"], row["tags"]) for n, row in self._fields(_TAGGED))
+        else:
+            sentences = conll_sentences(self._lines(), str(self._file))
+        rows = []
+        for number, words, tags in sentences:
+            if _are_texts(words) and _are_texts(tags) and len(words) == len(tags):
+                rows.append(
+                    (number, {"text": " ".join(words), "entities": entities_of(words, tags)})
+                )
+            else:
+                self._reading.skip("tokens and tags are not two lists of names", number)
+        return self._whole(rows, may_be_empty="entities")
+
+    def questions(self) -> list[Row]:
+        """`question`, `context`, `answers`, and the `start` of the first answer in the context."""
+        rows = []
+        for number, row in self._squad() or self._fields(_QUESTIONS):
+            context, (answers, stated) = row["context"], _answers(row["answers"])
+            context = context if isinstance(context, str) else ""
+            if not answers:
+                self._reading.skip("no answer", number)
+            elif answers[0] not in context:
+                self._reading.skip("the answer is not in the context", number)
+            else:
+                start = context.find(answers[0], stated)
+                found = {
+                    "answers": answers,
+                    "start": start if start >= 0 else context.find(answers[0]),
+                }
+                rows.append(
+                    (number, {"question": _text(row["question"]), "context": context} | found)
+                )
+        return self._whole(rows, may_be_empty="start")
+
+    def _squad(self) -> list[Record]:
+        """The questions of a file in SQuAD's nested form, or none."""
+        if self._file.suffix != ".json":
+            return []
+        text, name = "", str(self._file)
+        with self._file.open() as stream:
+            for chunk in decode_chunks(stream, name, [None], self._reading.hints.encoding):
+                if len(text := text + chunk) > MAX_JSON_CHARACTERS:
+                    raise InputError(
+                        f"{name} has over {MAX_JSON_CHARACTERS:,} characters: split it"
+                    )
+        try:
+            articles = json.loads(text.removeprefix("\ufeff"))["data"]
+            rows = [
+                {
+                    "question": asked["question"],
+                    "context": part["context"],
+                    "answers": asked["answers"],
+                }
+                for article in articles
+                for part in article["paragraphs"]
+                for asked in part["qas"]
+            ]
+        except (ValueError, KeyError, TypeError, RecursionError):
+            return []
+        self._reading.begin(self._file, "question")
+        return list(enumerate(rows, 1))
+
+    def _fields(self, fields: Fields, optional: str = "") -> Iterator[Record]:
+        return read_fields(self._file, self._reading, fields, self._columns, optional)
+
+    def _lines(self) -> Iterator[str]:
+        return self._file.lines([None], self.notes, self._reading.hints.encoding)
+
+    def _whole(self, records: Iterable[Record], may_be_empty: str = "") -> list[Row]:
+        rows = []
+        for number, row in records:
+            if empty := [name for name in row if not row[name] and name != may_be_empty]:
+                self._reading.skip(f"no {empty[0]}", number)
+            elif not _is_unicode(row):
+                self._reading.skip("not valid Unicode", number)
+            else:
+                rows.append(row)
+        if not rows:
+            reasons = "".join(f"; {reason}: {count:,}" for reason, count in self.skipped.items())
+            raise InputError(f"{self._file} has no rows for this task{reasons}")
+        return rows
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, float):  # a spreadsheet's or pandas's 1.0 is the label 1, and NaN is empty
+        return "" if value != value else f"{value:.15g}"
+    return str(value).strip() if isinstance(value, str | int) else ""
+
+
+def _texts(value: Any) -> list[str]:
+    return list(filter(None, map(_text, value if isinstance(value, list) else [value])))
+
+
+def _are_texts(values: Any) -> bool:
+    return isinstance(values, list) and all(isinstance(value, str) for value in values)
+
+
+def _answers(value: Any) -> tuple[list[str], int]:
+    """The texts, and the first one's stated place, from SQuAD's form, Hugging Face's, or a cell."""
+    if isinstance(value, list) and value and all(isinstance(each, dict) for each in value):
+        value = {key: [each.get(key) for each in value] for key in ("text", "answer_start")}
+    if not isinstance(value, dict):
+        return _texts(value), 0
+    start = next(iter(_texts(value.get("answer_start"))), "")
+    return _texts(value.get("text")), int(start) if start.isdecimal() else 0
+
+
+def _is_unicode(row: Row) -> bool:
+    try:
+        json.dumps(row, ensure_ascii=False).encode()
+    except UnicodeEncodeError:
+        return False
+    return True

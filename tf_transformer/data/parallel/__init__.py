@@ -1,0 +1,1 @@
+"""Sentence pairs: reading a corpus, holding pairs out, and batching them."""

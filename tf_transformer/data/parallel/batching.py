@@ -1,0 +1,121 @@
+"""The tf.data pipeline: tokenised pairs, batched by length, shifted for teacher forcing."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import tensorflow as tf
+
+from tf_transformer.data.parallel.buckets import Buckets
+from tf_transformer.data.parallel.examples import Examples
+from tf_transformer.text.special_ids import END_ID, PAD_ID, START_ID, UNKNOWN_ID
+
+
+class Shard(NamedTuple):
+    """The replicas that one worker feeds, out of the `total` that share each batch."""
+
+    replicas: Sequence[int]
+    total: int
+
+
+def teacher_forcing(source: tf.Tensor, labels: tf.Tensor) -> Any:
+    """`((source, inputs), labels)`: the decoder reads the right answer, one token late.
+
+    Both arguments are ids `(batch, length)`, whose rows end with the end token and then padding.
+
+    >>> (_, inputs), _ = teacher_forcing(tf.constant([[9, 3]]), tf.constant([[7, 8, 3, 0]]))
+    >>> inputs.numpy().tolist()
+    [[2, 7, 8, 0]]
+    """
+    shifted = tf.pad(labels[:, :-1], [[0, 0], [1, 0]], constant_values=START_ID)
+    # The end token predicts nothing, so as an input it is padding too.
+    return (source, tf.where(labels == PAD_ID, PAD_ID, shifted)), labels
+
+
+def training_batches(
+    examples: Examples,
+    buckets: Buckets,
+    seed: int,
+    skip: int = 0,
+    token_dropout: float = 0.0,
+    shard: Shard | None = None,
+) -> tf.data.Dataset:
+    """Endless full batches, shuffled anew each epoch. A resumed run skips those it has seen.
+
+    With a `shard`, each batch comes as its replicas' parts, one after another, with weights.
+    """
+    replicas, count = shard or Shard([0], 1)
+
+    def part(number: int, indices: np.ndarray, replica: int) -> list[np.ndarray]:
+        rows, widths = -(-len(indices) // count), buckets.widths[buckets.of_pair[indices[0]]]
+        mine = slice(replica * rows, (replica + 1) * rows)
+        source, labels = examples.padded(indices[mine].tolist(), rows, widths)
+        # Drawn for the whole batch, so that the number of replicas changes nothing.
+        chance = np.random.default_rng([seed, number]).random((rows * count, sum(widths)))[mine]
+        # Keras takes the mean over a replica's tokens, and then the mean over the replicas.
+        weight = count * np.count_nonzero(labels) / examples.lengths[indices, 1].sum()
+        return [source, labels, chance.astype("float32"), np.full(labels.shape, weight, "float32")]
+
+    def batch(number: tf.Tensor, indices: tf.Tensor, replica: tf.Tensor) -> Any:
+        types = [tf.int32, tf.int32, tf.float32, tf.float32]
+        arrays = tf.numpy_function(part, [number, indices, replica], types)
+        source, labels, chance, weights = (tf.ensure_shape(array, [None, None]) for array in arrays)
+        (source, inputs), labels = teacher_forcing(source, labels)
+        width = tf.shape(source)[1]
+        source = _hide(source, chance[:, :width] < token_dropout / 2)
+        inputs = _hide(inputs, chance[:, width:] < token_dropout)
+        return ((source, inputs), labels, weights) if shard else ((source, inputs), labels)
+
+    def for_each_replica(number: tf.Tensor, indices: tf.Tensor) -> tf.data.Dataset:
+        mine = tf.data.Dataset.from_tensor_slices(list(replicas))
+        return mine.map(lambda replica: (number, indices, replica))
+
+    numbered = _shuffled_indices(buckets, seed).enumerate().skip(skip)
+    return numbered.flat_map(for_each_replica).map(batch).prefetch(2 * len(replicas))
+
+
+def _shuffled_indices(buckets: Buckets, seed: int) -> tf.data.Dataset:
+    """Which pairs are in each batch. Only numbers are shuffled, so the whole corpus is mixed."""
+    bucket_of_pair, rows = (
+        tf.constant(buckets.of_pair, tf.int8),
+        tf.constant(buckets.rows, tf.int64),
+    )
+
+    def shuffled(epoch: tf.Tensor) -> tf.data.Dataset:
+        indices = tf.range(len(buckets.of_pair), dtype=tf.int64)
+        epoch_seed = tf.stack([tf.constant(seed, tf.int64), epoch])
+        return tf.data.Dataset.from_tensor_slices(
+            tf.random.experimental.stateless_shuffle(indices, epoch_seed)
+        )
+
+    # A bucket's leftovers wait for the next epoch, so every batch has its bucket's exact shape.
+    return (
+        tf.data.Dataset.counter()
+        .flat_map(shuffled)
+        .group_by_window(
+            key_func=lambda index: tf.cast(bucket_of_pair[index], tf.int64),
+            reduce_func=lambda bucket, window: window.batch(rows[bucket]),
+            window_size_func=lambda bucket: rows[bucket],
+        )
+    )
+
+
+def _hide(ids: tf.Tensor, chosen: tf.Tensor) -> tf.Tensor:
+    """Makes some words unknown, so that a model cannot learn a small corpus by heart."""
+    return tf.where(chosen & (ids > END_ID), UNKNOWN_ID, ids)
+
+
+def validation_batches(examples: Examples, rows: int = 32) -> tf.data.Dataset:
+    """Every pair once, in order of length."""
+    order = np.argsort(examples.lengths[:, 1], kind="stable")
+
+    def padded(indices: np.ndarray) -> list[np.ndarray]:
+        return examples.padded(
+            indices.tolist(), len(indices), examples.lengths[indices].max(axis=0)
+        )
+
+    def batch(indices: tf.Tensor) -> Any:
+        sides = tf.numpy_function(padded, [indices], [tf.int32, tf.int32])
+        return teacher_forcing(*(tf.ensure_shape(side, [None, None]) for side in sides))
+
+    return tf.data.Dataset.from_tensor_slices(order).batch(rows).map(batch)

@@ -1,0 +1,143 @@
+"""Reads the corpus that a command's DATA arguments name. TFDS is imported only when it is used."""
+
+import os
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import groupby
+from typing import Any, Generic, TypeVar
+
+from tf_transformer.data.formats.choice import read_paths
+from tf_transformer.data.formats.reading import Hints, Pair, Reading
+from tf_transformer.data.parallel.holdout import held_out, validation_size
+from tf_transformer.data.parallel.stored_pairs import StoredPairs
+from tf_transformer.data.tfds.spec import parse_tfds_spec
+from tf_transformer.errors import InputError
+
+Data = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
+Pairs = TypeVar("Pairs", list[Pair], StoredPairs)
+NO_HINTS = Hints()
+
+
+@dataclass
+class Corpus(Generic[Pairs]):
+    """Sentence pairs, and what the user should know about how they were read.
+
+    `source` and `target` are language codes, or "source" and "target" where nothing names them.
+    `skipped` counts the rows left out, by reason, and `places` has the first few of each as
+    (file, "line" or "row", number). Each of the `notes` is one line.
+    """
+
+    pairs: Pairs
+    source: str
+    target: str
+    skipped: Counter[str] = field(default_factory=Counter)
+    notes: list[str] = field(default_factory=list)
+    places: dict[str, list[tuple[str, str, int]]] = field(default_factory=dict)
+
+
+def stream_pairs(data: Data, reading: Reading, default_split: str = "train") -> Iterator[Pair]:
+    """Yields the pairs of files and of `tfds:NAME[:SPLIT]`. There must be at least one."""
+    arguments, found = _arguments(data), False
+    for spec, group in groupby(arguments, parse_tfds_spec):
+        if spec is None:
+            pairs = read_paths(list(group), reading)
+        else:
+            from tf_transformer.data.tfds.pairs import read_tfds
+
+            pairs = read_tfds(spec, spec.split or default_split, reading)
+        for pair in pairs:
+            found = True
+            yield pair
+    if not found:
+        reasons = ", ".join(f"{reason}: {count:,}" for reason, count in reading.skipped.items())
+        why = f" (skipped {reasons})" if reasons else ""
+        raise InputError(
+            f"{' + '.join(arguments)} has no sentence pairs{why}: give data with text on both sides"
+        )
+
+
+def read_corpus(
+    data: Data,
+    source: str | None = None,
+    target: str | None = None,
+    *,
+    default_split: str = "train",
+    hints: Hints = NO_HINTS,
+    into: Callable[[Iterable[Pair]], Any] = list,
+) -> Corpus[Any]:
+    """Reads the pairs `into` a list or `StoredPairs`. The data may name the languages."""
+    # An earlier corpus's stand-ins for unknown languages ask for no language here.
+    reading = Reading(
+        None if source == "source" else source, None if target == "target" else target, hints
+    )
+    return Corpus(
+        into(stream_pairs(data, reading, default_split)),
+        reading.source or "source",
+        reading.target or "target",
+        reading.skipped,
+        reading.notes,
+        reading.places,
+    )
+
+
+def read_training_data(
+    data: Data,
+    valid: Data | None = None,
+    source: str | None = None,
+    target: str | None = None,
+    seed: int = 0,
+) -> tuple[Corpus[list[Pair]], Corpus[list[Pair]]]:
+    """The training and the validation corpus, in memory. `data` and `valid` may be lists.
+
+    Validation is `valid` if given; else a TFDS data set's own validation split, if `data` names
+    no split; else pairs held out of `data`. Each corpus has `pairs`, `source`, `target`, a count
+    of the rows `skipped` for each reason, and `notes`.
+
+    >>> training, validation = read_training_data("tfds:practice_zh_en")
+    >>> training.source, len(training.pairs), len(validation.pairs)
+    ('zh', 12000, 300)
+    """
+    stored: Sequence[Corpus[Any]] = store_training_data(data, valid, source, target, seed)
+    training, validation = (replace(corpus, pairs=list(corpus.pairs)) for corpus in stored)
+    return training, validation
+
+
+def store_training_data(
+    data: Data,
+    valid: Data | None,
+    source: str | None,
+    target: str | None,
+    seed: int,
+    hints: Hints = NO_HINTS,
+) -> tuple[Corpus[StoredPairs], Corpus[StoredPairs]]:
+    """`read_training_data`, with the text on disk."""
+    training = read_corpus(data, source, target, hints=hints, into=StoredPairs)
+    source, target = training.source, training.target
+    if valid := valid or with_validation_split(data):
+        return training, read_corpus(
+            valid, source, target, default_split="validation", hints=hints, into=StoredPairs
+        )
+    pairs = training.pairs
+    held = held_out(pairs.keys, validation_size(len(pairs)), seed)
+    if not held.any():
+        raise InputError(
+            f"{' + '.join(_arguments(data))} has no pair that shares no sentence with the rest, so "
+            "none can be held out for validation: add more pairs, or give --valid"
+        )
+    return replace(training, pairs=pairs.where(~held)), Corpus(pairs.where(held), source, target)
+
+
+def with_validation_split(data: Data) -> list[str]:
+    """Those arguments that are TFDS data sets with a validation split, and name no split."""
+    found = []
+    for argument in _arguments(data):
+        if (spec := parse_tfds_spec(argument)) and not spec.split:
+            from tf_transformer.data.tfds.pairs import has_split
+
+            found += [argument] * has_split(spec, "validation")
+    return found
+
+
+def _arguments(data: Data) -> list[str]:
+    return [os.fspath(each) for each in ([data] if isinstance(data, str | os.PathLike) else data)]

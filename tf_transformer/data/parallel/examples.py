@@ -1,0 +1,84 @@
+"""Tokenised pairs in a file, from which a batch reads only its own rows.
+
+The file holds each pair's source and target ids (int32), then all their lengths (int32), then the
+number of pairs and a CRC-32 of all that comes before (int64), little-endian.
+"""
+
+from __future__ import annotations
+
+import io
+import zlib
+from collections.abc import Iterable, Sequence
+from itertools import islice
+from typing import BinaryIO
+
+import numpy as np
+import tensorflow as tf
+
+from tf_transformer.data.formats.reading import Pair
+from tf_transformer.text.special_ids import END_ID
+from tf_transformer.text.tokenizer import Tokenizer
+
+_PAIRS_AT_ONCE = 4096
+_BYTES_AT_ONCE = 1 << 20
+_TRAILER_BYTES = 16
+
+
+def with_end(ids: tf.RaggedTensor) -> tf.RaggedTensor:
+    """Puts the end token after each row."""
+    return tf.concat([ids, tf.fill((ids.nrows(), 1), END_ID)], axis=1)
+
+
+def write_examples(
+    pairs: Iterable[Pair], tokenizer: Tokenizer, file: BinaryIO, max_tokens: float = np.inf
+) -> None:
+    """Writes the pairs that have at most `max_tokens` on each side, the end token included."""
+    remaining, all_lengths, checksum = iter(pairs), [np.zeros((0, 2), "<i4")], 0
+    while group := list(islice(remaining, _PAIRS_AT_ONCE)):
+        ids = with_end(tokenizer.tokenize(tf.constant([text for pair in group for text in pair])))
+        lengths = ids.row_lengths().numpy().astype("<i4").reshape(-1, 2)
+        kept = lengths.max(axis=1) <= max_tokens
+        data = ids.values.numpy().astype("<i4")[np.repeat(kept, lengths.sum(axis=1))].tobytes()
+        file.write(data)
+        checksum = zlib.crc32(data, checksum)
+        all_lengths.append(lengths[kept])
+    lengths = np.concatenate(all_lengths)
+    file.write(lengths.tobytes())
+    file.write(np.array([len(lengths), zlib.crc32(lengths.tobytes(), checksum)], "<i8").tobytes())
+
+
+class Examples:
+    """What `write_examples` wrote. A damaged file raises ValueError."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        self._file = file
+        size = file.seek(0, io.SEEK_END) - _TRAILER_BYTES
+        file.seek(0)
+        checksum = 0
+        while data := file.read(max(0, min(_BYTES_AT_ONCE, size - file.tell()))):
+            checksum = zlib.crc32(data, checksum)
+        count, expected = np.frombuffer(file.read(), "<i8").tolist()
+        if checksum != expected or not 0 <= 8 * count <= size:
+            raise ValueError("the examples are damaged")
+        file.seek(size - 8 * count)
+        self.lengths = np.frombuffer(file.read(8 * count), "<i4").reshape(-1, 2)  # source, target
+        self._ends = np.cumsum(self.lengths.sum(axis=1), dtype="int64")
+        if 4 * self._ends[-1:].sum() + 8 * count != size:
+            raise ValueError("the examples are damaged")
+
+    @classmethod
+    def in_memory(cls, pairs: Iterable[Pair], tokenizer: Tokenizer) -> Examples:
+        """For a few pairs, such as a validation set."""
+        file = io.BytesIO()
+        write_examples(pairs, tokenizer, file)
+        return cls(file)
+
+    def padded(self, indices: Sequence[int], rows: int, widths: Sequence[int]) -> list[np.ndarray]:
+        """Source and target ids, each `(rows, width)`, with zeros where no pair fills them."""
+        sources, targets = (np.zeros((rows, width), "int32") for width in widths)
+        for row, index in enumerate(indices):
+            source, target = self.lengths[index].tolist()
+            self._file.seek(4 * (int(self._ends[index]) - source - target))
+            ids = np.frombuffer(self._file.read(4 * (source + target)), "<i4")
+            sources[row, :source], targets[row, :target] = ids[:source], ids[source:]
+        return [sources, targets]

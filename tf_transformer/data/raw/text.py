@@ -1,0 +1,90 @@
+"""Running text from files, folders and TFDS, read as a stream."""
+
+import hashlib
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from tf_transformer.data.formats.files import CorpusFile, find_file, is_zip, zip_members
+from tf_transformer.data.parallel.corpus import Data
+from tf_transformer.data.tfds.spec import parse_tfds_spec
+from tf_transformer.errors import InputError
+
+END = ""  # comes after each document: a file, or a row of a data set
+_MOST_HELD_OUT = 200_000  # characters
+
+
+@dataclass(frozen=True)
+class RawText:
+    """The lines, with their endings, from the `first` character up to the `last`."""
+
+    sources: list[str]
+    encoding: str | None
+    feature: str | None
+    split: str
+    first: int = 0
+    last: int = 2**62
+    digest: str = ""  # of all the sources
+    notes: list[str] = field(default_factory=list)
+
+    @classmethod
+    def open(cls, data: Data, encoding: str | None, feature: str | None, split: str) -> "RawText":
+        """Reads the text once, to measure it and to find what is wrong with it."""
+        given = [data] if isinstance(data, str | os.PathLike) else data
+        text = cls([os.fspath(each) for each in given], encoding, feature, split)
+        hashed, length, has_text = hashlib.sha256(), 0, False
+        for line in text._lines(text.notes):
+            hashed.update(line.encode() or b"\0")
+            length, has_text = length + len(line), has_text or bool(line.strip())
+        if not has_text:
+            raise InputError(f"{' + '.join(text.sources) or 'the list of files'} has no text")
+        return replace(text, last=length, digest=hashed.hexdigest())
+
+    def __len__(self) -> int:
+        return self.last - self.first
+
+    def held_out(self) -> tuple["RawText", "RawText"]:
+        """All but the end, and the end."""
+        border = self.last - min(-(-len(self) // 10), _MOST_HELD_OUT)
+        return replace(self, last=border), replace(self, first=border, notes=[])
+
+    def __iter__(self) -> Iterator[str]:
+        place = 0
+        for line in self._lines([]):
+            part = line[max(0, self.first - place) : self.last - place]
+            if part or (line == END and place > self.first):
+                yield part
+            place += len(line)
+            if place > self.last:
+                return
+
+    def _lines(self, notes: list[str]) -> Iterator[str]:
+        for source in self.sources:
+            if spec := parse_tfds_spec(source):
+                from tf_transformer.data.tfds.text import read_documents
+
+                for document in read_documents(spec, spec.split or self.split, self.feature):
+                    yield from [*(f"{line}\n" for line in document.splitlines()), END]
+                continue
+            for file in _files(Path(source).expanduser()):
+                yield from (f"{line}\n" for line in file.lines([None], notes, self.encoding))
+                yield END
+
+
+def _files(path: Path) -> list[CorpusFile]:
+    if not path.is_dir():
+        if path.exists() and not path.is_file():
+            raise InputError(f"{path} can be read only once: save the text in a file")
+        if not path.is_file() or not is_zip(path):
+            return [find_file(path)]
+        found = zip_members(path)
+    else:
+        inside = (each for each in sorted(path.rglob("*")) if each.is_file())
+        visible = (e for e in inside if not any(p[0] == "." for p in e.relative_to(path).parts))
+        found = [CorpusFile(each) for each in visible]
+    # A zip's only file is the text, whatever its name. A document of an office program has many.
+    texts = [file for file in found if file.plain_name.lower().endswith(".txt")]
+    if not texts and (path.is_dir() or len(found) != 1):
+        raise InputError(f"{path} holds no .txt files: save the text as plain text, or name files")
+    return texts or found

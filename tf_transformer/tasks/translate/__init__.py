@@ -1,0 +1,1 @@
+"""Translation: its graph, its metrics, and `Translator`."""

@@ -1,0 +1,1 @@
+"""`pretrain`: from raw text to a pretrained model."""

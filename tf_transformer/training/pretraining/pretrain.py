@@ -1,0 +1,221 @@
+"""Pretraining: from raw text to a model for `finetune`, `generate` and `predict`."""
+
+import os
+import random
+from dataclasses import asdict, replace
+from itertools import islice
+from pathlib import Path
+
+import tensorflow as tf
+
+from tf_transformer.data.formats.reading import Hints
+from tf_transformer.data.parallel.corpus import Data
+from tf_transformer.data.raw.text import RawText
+from tf_transformer.data.raw.token_stream import token_stream
+from tf_transformer.errors import InputError
+from tf_transformer.models import create_model
+from tf_transformer.objectives import Tokens
+from tf_transformer.objectives.names import parse_objective
+from tf_transformer.objectives.objective import Objective
+from tf_transformer.tasks.saving import write_bundle
+from tf_transformer.text.learning import learn_vocabulary
+from tf_transformer.text.published import PAD, PublishedTokenizer
+from tf_transformer.text.vocabulary import Vocabulary
+from tf_transformer.training.budget import Budget
+from tf_transformer.training.memory import pool_memory
+from tf_transformer.training.pretraining.families import (
+    FAMILIES,
+    Sizes,
+    choose_family,
+    require_size,
+)
+from tf_transformer.training.pretraining.family_models import manifest_for
+from tf_transformer.training.pretraining.job import PretrainingJob
+from tf_transformer.training.recipes import CPU, Recipe, for_text, with_budget_of, with_hardware
+from tf_transformer.training.run_folder.best import load_kept
+from tf_transformer.training.run_folder.fingerprint import require_same
+from tf_transformer.training.run_folder.folder import RunFolder, Settings
+from tf_transformer.training.trainer import Conductor
+
+_DEFAULT_BUDGET = Budget("minutes", 10)
+_BATCH_TOKENS, _SENTINELS, _CHARACTERS_TO_LEARN_FROM = 2048, 100, 20_000_000
+
+
+def pretrain(
+    text: Data,
+    out: str | os.PathLike[str],
+    *,
+    objective: str | None = None,
+    preset: str | None = None,
+    position: str | None = None,
+    valid: Data | None = None,
+    minutes: float | None = None,
+    epochs: float | None = None,
+    steps: int | None = None,
+    seed: int = 0,
+    num_layers: int | None = None,
+    d_model: int | None = None,
+    num_heads: int | None = None,
+    context: int | None = None,
+    batch_size: int | None = None,
+    vocab_size: int | None = None,
+    characters: bool = False,
+    learning_rate: float | None = None,
+    dropout_rate: float | None = None,
+    precision: str = "float32",
+    accumulate: int | None = None,
+    strategy: tf.distribute.Strategy | None = None,
+    encoding: str | None = None,
+    feature: str | None = None,
+    verbose: bool = True,
+) -> Path:
+    r"""Learns a tokeniser and a new model from text, and returns the SavedModel's folder.
+
+    The same call again resumes the run, as with `train`, whose other arguments it shares.
+
+    Args:
+        text: A file, a folder of .txt files, `"tfds:NAME[:SPLIT]"`, or a list of them.
+        objective: Such as `"lm"`, `"dae:delete=0.1"` or `"mlm:whole_words=true+sop"`.
+        preset: The model, such as `"gpt"`, `"bert"` or `"t5"`. It and the objective each default
+            to what goes with the other.
+        position: Such as `"learned"` or `"rotary"`, in place of the preset's.
+        valid: Validation text. Without it, the last tenth is, up to 200,000 characters.
+        num_layers, d_model, num_heads: By default 4, 128 and 4.
+        context, batch_size: The tokens in a row, and the rows in a step.
+        vocab_size, characters: How many subwords to learn, or a token for each character.
+        feature: The text's name in a TFDS data set, if that is not `text`.
+
+    >>> import tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     _ = (text := Path(folder, "text.txt")).write_text("One thing after another.\n" * 99)
+    ...     small = {"num_layers": 1, "context": 16, "steps": 1, "verbose": False}
+    ...     pretrain(text, Path(folder, "run"), objective="mlm", **small).name
+    '1'
+    """
+    pool_memory()
+    budget = Budget.choose(_DEFAULT_BUDGET, minutes=minutes, epochs=epochs, steps=steps)
+    preset = choose_family(preset, objective)
+    objective = objective or FAMILIES[preset].objective
+    position = position or FAMILIES[preset].options["position"]
+    given = {"num_layers": num_layers, "d_model": d_model, "num_heads": num_heads}
+    given["context"] = FAMILIES[preset].context if context is None else context
+    sizes = Sizes(**{name: size for name, size in given.items() if size is not None})
+    conductor = Conductor(out, seed, strategy, verbose)
+    usual_rows = max(1, round(_BATCH_TOKENS / sizes.context / conductor.replicas))
+    rows = usual_rows * conductor.replicas if batch_size is None else batch_size
+    recipe = _recipe(sizes, rows, learning_rate, precision, accumulate)
+    if vocab_size is not None:
+        require_size("vocab_size", vocab_size, 300, 500_000)
+    if not 0 <= (dropout_rate or 0) < 1:
+        raise InputError(f"dropout_rate must be from 0 to under 1, not {dropout_rate}")
+    trial = _try_out(preset, position, objective, sizes)
+    names = [part._name for part in trial._parts()]
+    _require_rows(recipe.batch_tokens // sizes.context, conductor.replicas, names)
+    encoding = Hints.parse(encoding).encoding
+
+    with conductor.working():
+        training = RawText.open(text, encoding, feature, "train")
+        if valid:
+            held_out = RawText.open(valid, encoding, feature, "validation")
+        else:
+            training, held_out = training.held_out()
+        for line in (*training.notes, *held_out.notes):
+            conductor.console.say(line)
+        identity = {
+            "preset": preset,
+            "position": position,
+            "objective": objective,
+            "training data": training.digest,
+            "validation data": held_out.digest if valid else None,
+            **asdict(sizes),
+            "batch size": rows,
+            "vocabulary": [vocab_size, characters],
+            "learning rate": recipe.learning_rate,
+            "dropout rate": dropout_rate,
+            "precision": precision,
+            "accumulation": accumulate,
+            "seed": seed,
+        }
+        adapted = for_text(recipe, len(training), characters, budget)
+        if dropout_rate is not None:
+            adapted = replace(adapted, dropout_rate=dropout_rate)
+        if preset == "reformer":  # XLA ignores the order that keeps its memory low
+            adapted = replace(adapted, jit_compile=False)
+
+        def prepare(run: RunFolder) -> PretrainingJob:
+            if run.exists:
+                settings = run.read_settings()
+                require_same(run, settings, identity)
+                settings = replace(settings, recipe=with_budget_of(settings.recipe, adapted))
+                return _job(run, settings, Vocabulary.read(run.tokenizer_file))
+            vocabulary = learn_vocabulary(
+                _sample(training),
+                vocab_size,
+                characters,
+                has_decoder=FAMILIES[preset].kind == "both",
+                sentinels=_SENTINELS * ("span" in names),
+            )
+            manifest = manifest_for(preset, position, trial, sizes, len(vocabulary.pieces))
+            settings = Settings(identity, adapted, manifest)
+            job = _job(run, settings, vocabulary)  # first, so that too little text leaves no run
+            with run.creating() as finish:
+                finish(settings, vocabulary.to_bytes())
+            return job
+
+        def _job(run: RunFolder, settings: Settings, vocabulary: Vocabulary) -> PretrainingJob:
+            tokenizer = PublishedTokenizer(vocabulary)
+            ids = [token_stream(part, tokenizer, run.path) for part in (training, held_out)]
+            conductor.console.say(
+                f"{preset} with {objective}: {len(ids[0]):,} tokens, and {len(ids[1]):,} held out"
+            )
+            return PretrainingJob(settings, parse_objective(objective, _tokens(vocabulary)), *ids)
+
+        return conductor.conduct(prepare, budget, lambda run, to: write_bundle(load_kept(run), to))
+
+
+def _recipe(
+    sizes: Sizes, rows: int, rate: float | None, precision: str, accumulate: int | None
+) -> Recipe:
+    require_size("batch_size", rows, 1, 65_536)
+    rate = CPU.learning_rate * min(1, 128 / sizes.d_model) ** 0.5 if rate is None else rate
+    if not 0 < rate <= 1:
+        raise InputError(f"the learning rate must be above 0 and at most 1, not {rate}")
+    recipe = replace(CPU, batch_tokens=rows * sizes.context, learning_rate=rate)
+    recipe = with_hardware(recipe, precision, accumulate)
+    if rows % recipe.batches_per_step:
+        raise InputError(f"a batch of {rows} rows does not split into {accumulate} equal parts")
+    return recipe
+
+
+def _try_out(preset: str, position: str, objective: str, sizes: Sizes) -> Objective:
+    """Refuses what cannot work, before any text is read."""
+    try:
+        tokens = Tokens(8, 4, PAD, sentinels=[5], inside_words=[6])
+        parsed = parse_objective(objective, tokens)
+        arguments = manifest_for(preset, position, parsed, replace(sizes, num_layers=1), 8).model
+        model = create_model(arguments)
+    except ValueError as error:
+        raise InputError(str(error)) from None
+    if needed := parsed._needs(model):
+        raise InputError(f"{preset} cannot be trained with {objective}, which needs {needed}")
+    return parsed
+
+
+def _require_rows(rows: int, replicas: int, objectives: list[str]) -> None:
+    if rows % replicas:
+        raise InputError(f"{rows} rows do not split among {replicas} devices: give --batch-size")
+    # `nsp` draws from the whole batch, but `dim` contrasts on each device.
+    if ("nsp" in objectives and rows < 2) or ("dim" in objectives and rows < 2 * replicas):
+        raise InputError("nsp and dim compare a row with others: raise the batch size")
+
+
+def _sample(text: RawText) -> list[str]:
+    """Lines from all over the text. Every nth could miss one of two alternating languages."""
+    share, draw = _CHARACTERS_TO_LEARN_FROM / max(1, len(text)), random.Random(0).random
+    return [line for line in text if draw() < share] or list(islice(text, 1))
+
+
+def _tokens(vocabulary: Vocabulary) -> Tokens:
+    learned = vocabulary.pieces[: vocabulary.roles["mask"]]
+    sentinels = len(vocabulary.pieces) - len(learned) - 1
+    return replace(Tokens.from_pieces(learned, sentinels), pad_id=PAD)

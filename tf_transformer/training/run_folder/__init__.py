@@ -1,0 +1,1 @@
+"""What a run stores: settings, checkpoints, and the fingerprint that lets it resume."""

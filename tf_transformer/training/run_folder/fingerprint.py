@@ -1,0 +1,26 @@
+"""What a command must repeat to resume a run."""
+
+import hashlib
+import json
+from collections.abc import Iterable
+from typing import Any
+
+from tf_transformer.errors import InputError
+from tf_transformer.training.run_folder.folder import RunFolder, Settings
+
+
+def digest(rows: Iterable[Any]) -> str:
+    """Changes when any row does."""
+    hashed = hashlib.sha256()
+    for row in rows:
+        hashed.update(json.dumps(row).encode())
+    return hashed.hexdigest()
+
+
+def require_same(run: RunFolder, settings: Settings, identity: dict[str, Any]) -> None:
+    """Refuses to resume a run that the command does not describe."""
+    if changed := [name for name in identity if identity[name] != settings.identity.get(name)]:
+        raise InputError(
+            f"the run in {run.path} differs in {' and '.join(changed)}: "
+            "repeat its command to resume it, or choose a new folder"
+        )

@@ -1,0 +1,140 @@
+"""What every run goes through: lock, prepare or resume, fit, export."""
+
+import errno
+import os
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
+
+import keras
+import tensorflow as tf
+
+from tf_transformer.errors import InputError
+from tf_transformer.export.manifest import read_manifest, versions
+from tf_transformer.training.budget import Budget, Progress
+from tf_transformer.training.cluster import Cluster
+from tf_transformer.training.console import Console
+from tf_transformer.training.fit import Fit
+from tf_transformer.training.job import Job
+from tf_transformer.training.run_folder.folder import RunFolder
+
+_LOST_WORKER = (
+    tf.errors.UnavailableError,
+    tf.errors.AbortedError,
+    tf.errors.CancelledError,
+    tf.errors.DeadlineExceededError,
+)
+
+
+class Conductor:
+    """One process's part in a run. Its clock starts when it is made."""
+
+    def __init__(
+        self,
+        out: str | os.PathLike[str],
+        seed: int,
+        strategy: tf.distribute.Strategy | None,
+        verbose: bool,
+    ) -> None:
+        self._began = time.monotonic()
+        if not 0 <= seed < 2**31:
+            raise InputError(f"the seed must be 0 to {2**31 - 1}, not {seed}")
+        if keras.backend.backend() != "tensorflow":
+            raise InputError(
+                "training needs Keras's TensorFlow back end: set KERAS_BACKEND=tensorflow"
+            )
+        self._cluster, self._run = Cluster(strategy), RunFolder(Path(out))
+        self.console, self.files = Console(verbose and self._cluster.is_chief), ExitStack()
+        self.replicas = self._cluster.replicas
+        if self._cluster.is_chief:
+            self._run.require_usable()
+
+    @contextmanager
+    def working(self) -> Iterator[None]:
+        """Explains faults, and closes `files` at the end."""
+        with _faults_explained(self._cluster), closing(self.console), self.files:
+            yield
+
+    def conduct(
+        self,
+        prepare: Callable[[RunFolder], Job],
+        budget: Budget,
+        export: Callable[[RunFolder, Path], None],
+    ) -> Path:
+        """Trains the job that `prepare` begins or resumes in a folder, and returns its export."""
+        run, cluster, console = self._run, self._cluster, self.console
+        if cluster.is_chief:
+            self.files.enter_context(run.locked())
+            job = prepare(run)
+            run.remove_unfinished_exports()
+            checkpoint = run.checkpoints.recover(console.warn)
+        mine = _share(run, cluster, self.files)
+        if not cluster.is_chief:
+            job = prepare(mine)
+            checkpoint = mine.checkpoints.recover(console.warn)
+        arrays, progress = checkpoint or (None, Progress())
+        if budget.spent(progress) < 1:
+            Fit(mine, job, budget, progress, cluster, console, self._began)(arrays)
+            console.close()
+        exported = self._export(export) if cluster.is_chief else run.exports
+        cluster.total(0)  # a worker that left early would look to the chief like a failure
+        return exported
+
+    def _export(self, export: Callable[[RunFolder, Path], None]) -> Path:
+        """Exports the kept model, unless the newest SavedModel already holds it."""
+        run = self._run
+        kept = run.checkpoints.read(run.checkpoints.best)[1]
+        row = kept.history[-1]
+        name = (
+            "valid_bleu" if "valid_bleu" in row else next(name for name in row if "valid_" in name)
+        )
+        shown = name.replace("_", " ").replace("bleu", "BLEU")
+        score = f"{shown} {row[name]:.{2 if name == 'valid_loss' else 1}f}"
+        self.console.say(f"kept the model of step {kept.steps:,}, {score}")
+        earlier = versions(run.exports)
+        if earlier and read_manifest(earlier[-1]).steps == kept.steps:
+            self.console.say("it is already exported; a larger budget trains further")
+            return earlier[-1]
+        folder = run.next_export()
+        export(run, folder)
+        return folder
+
+
+@contextmanager
+def _faults_explained(cluster: Cluster) -> Iterator[None]:
+    kept = "The last good checkpoint is kept"
+    full = InputError(f"the disk is full. {kept}: free some space, and run the same command again")
+    try:
+        yield
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            raise full from None
+        raise
+    except tf.errors.OpError as error:
+        if any(os.strerror(code) in error.message for code in (errno.ENOSPC, errno.EDQUOT)):
+            raise full from None
+        if isinstance(error, tf.errors.ResourceExhaustedError) and "OOM" in error.message:
+            remedy = "raise --accumulate, or lower finetune's --batch-size, in a new folder"
+            raise InputError(f"out of memory: {remedy}") from None
+        if isinstance(error, _LOST_WORKER) and cluster.workers > 1:
+            raise InputError(f"a worker is gone. {kept}: start every worker again") from None
+        raise
+
+
+def _share(run: RunFolder, cluster: Cluster, files: ExitStack) -> RunFolder:
+    """This worker's run folder: the chief's own, or a temporary copy of what resuming needs."""
+    if cluster.workers == 1:
+        return run
+    mine = run
+    if not cluster.is_chief:
+        mine = RunFolder(Path(files.enter_context(tempfile.TemporaryDirectory())))
+    for path in (mine.settings_file, mine.tokenizer_file, mine.checkpoints.last):
+        data = cluster.chiefs_bytes(path.read_bytes() if path.exists() else b"")
+        if data and not cluster.is_chief:
+            path.parent.mkdir(exist_ok=True)
+            path.write_bytes(data)
+    if mine is not run and run.exists and run.read_settings() == mine.read_settings():
+        mine.examples_file.symlink_to(run.examples_file.resolve())  # the disk is shared
+    return mine

@@ -1,0 +1,1 @@
+"""`train`: from sentence pairs to a translator."""
