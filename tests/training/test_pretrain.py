@@ -76,7 +76,7 @@ def test_a_language_model_is_exported_writes_and_becomes_a_classifier(text, tmp_
         finetune(run, tmp_path / "rows.jsonl", tmp_path / "tuned", **options)
     ids, tuned = np.array([[270, 271, 272]]), load_kept(RunFolder(tmp_path / "tuned")).model
     np.testing.assert_allclose(
-        tuned.encode(ids), Predictor.load(run).model._vectors(ids), atol=1e-3
+        tuned.encode(ids), Predictor.load(run).model.hidden_states(ids), atol=1e-3
     )
 
 

@@ -61,11 +61,11 @@ class DecoderOnly(Model):
     def call(
         self, ids: Tensor, return_attention_scores: bool = False, training: bool | None = None
     ) -> Any:
-        result = self._vectors(ids, return_attention_scores, training)
+        result = self.hidden_states(ids, return_attention_scores, training)
         x, weights, _ = split_extras(result, return_attention_scores, has_cache=False)
         return with_extras(self.embedding.logits(x), weights)
 
-    def _vectors(self, ids: Tensor, scores: bool = False, training: bool | None = None) -> Any:
+    def hidden_states(self, ids: Tensor, scores: bool = False, training: bool | None = None) -> Any:
         """`call` without the output layer: `(batch, length, d_model)`."""
         mask = self.embedding.compute_mask(ids)
         return self.decoder(

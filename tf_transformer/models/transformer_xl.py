@@ -62,9 +62,9 @@ class TransformerXL(DecoderOnly):
         longer = ops.concatenate([memory, ops.stack(inputs, axis=1)], axis=2)
         return self.embedding.logits(x), ops.stop_gradient(longer[:, :, -keep:])
 
-    def _vectors(self, ids: Tensor, scores: bool = False, training: bool | None = None) -> Any:
+    def hidden_states(self, ids: Tensor, scores: bool = False, training: bool | None = None) -> Any:
         if scores:  # the same outputs, by way of the whole matrix
-            return super()._vectors(ids, scores, training)
+            return super().hidden_states(ids, scores, training)
         mask = self.embedding.compute_mask(ids)
         return in_segments(self.decoder, self.segment_length, self.embedding(ids), mask, training)
 

@@ -163,7 +163,7 @@ def log_likelihoods(model: Any, examples: list[Example], rows_at_once: int) -> n
     def of_batch(inputs: Any, labels: tf.Tensor) -> tf.Tensor:
         counted = labels != IGNORED
         if isinstance(model, DecoderOnly):  # the output layer is dear, so only where it is needed
-            logits = model.embedding.logits(model._vectors(inputs)[counted])
+            logits = model.embedding.logits(model.hidden_states(inputs)[counted])
         else:
             logits = model(inputs)[counted]
         losses = tf.nn.sparse_softmax_cross_entropy_with_logits(labels[counted], logits)
