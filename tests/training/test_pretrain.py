@@ -164,7 +164,7 @@ def test_two_devices_pretrain_as_one_does_and_fine_tune(text, tmp_path):
 def test_each_preset_fits_its_objective(preset):
     objective, position = FAMILIES[preset].objective, FAMILIES[preset].options["position"]
     found = pretraining._try_out(preset, position, objective, Sizes(d_model=8, num_heads=2))
-    assert len(found._parts()) == objective.count("+") + 1
+    assert len(found.parts) == objective.count("+") + 1
     assert choose_family(None, objective) == ("gpt" if objective == "lm" else preset)
 
 

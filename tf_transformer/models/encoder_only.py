@@ -153,7 +153,7 @@ class EncoderOnly(Model):
         self, inputs: Any, return_attention_scores: bool = False, training: bool | None = None
     ) -> Any:
         """A vector for each token, `(batch, length, d_model)`, whatever the head."""
-        x, mask = self._embed(inputs), self.embedding.compute_mask(_unpack(inputs)[0])
+        x, mask = self.embed(inputs), self.embedding.compute_mask(_unpack(inputs)[0])
         x = self.projection(x) if self.projection else x
         options = {"mask": mask, "return_attention_scores": return_attention_scores}
         result = self.encoder(x, use_causal_mask=bool(self.direction), **options, training=training)
@@ -165,7 +165,7 @@ class EncoderOnly(Model):
         # Axis 2 is the vectors' width, and the weights' heads.
         return keras.tree.map_structure(lambda *both: ops.concatenate(both, 2), result, other)
 
-    def _embed(self, inputs: Any) -> Tensor:
+    def embed(self, inputs: Any) -> Tensor:
         ids, segments = _unpack(inputs)
         x = self.embedding(ids)
         if self.segments:  # a model with one segment puts both texts of a pair in it

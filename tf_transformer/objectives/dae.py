@@ -35,7 +35,7 @@ class Denoising(TextToText):
     infill: float = 0.3
     mask: float = 0.0
     delete: float = 0.0
-    _name = "dae"
+    name = "dae"
 
     def __post_init__(self) -> None:
         for name in ("infill", "mask", "delete"):
@@ -46,7 +46,7 @@ class Denoising(TextToText):
         opening = int(len(text) > 0 and text[0] == self.tokens.start_id)  # it stays in front
         noisy = text[opening:].copy()
         if self.shuffle:
-            sentences = np.split(noisy, self.tokens._sentence_breaks(noisy))
+            sentences = np.split(noisy, self.tokens.sentence_breaks(noisy))
             noisy = np.concatenate([sentences[n] for n in random.permutation(len(sentences))])
         if self.rotate and len(noisy):
             noisy = np.roll(noisy, random.integers(len(noisy)))
@@ -56,11 +56,11 @@ class Denoising(TextToText):
         return np.append(text[:opening], noisy), text
 
     def _some(self, text: np.ndarray, rate: float, random: Random) -> np.ndarray:
-        places = np.flatnonzero(self.tokens._is_ordinary(text))
+        places = np.flatnonzero(self.tokens.is_ordinary(text))
         return random.choice(places, share_of(len(places), rate, random) if rate else 0, False)
 
     def _infilled(self, text: np.ndarray, random: Random) -> np.ndarray:
-        ordinary, mask = self.tokens._is_ordinary(text).tolist(), self.tokens.mask_id
+        ordinary, mask = self.tokens.is_ordinary(text).tolist(), self.tokens.mask_id
         left, noisy = len(self._some(text, self.infill, random)), text.tolist()
         while left:
             wanted = min(random.poisson(_MEAN_SPAN), left)

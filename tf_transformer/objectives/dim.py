@@ -27,15 +27,15 @@ class SpanContrast(Objective):
     """
 
     length: int = 5
-    _name = "dim"
+    name = "dim"
 
     def __post_init__(self) -> None:
         require_positive(length=self.length)
 
-    def _make(self, rows: np.ndarray, random: Random) -> Batch:
+    def make(self, rows: np.ndarray, random: Random) -> Batch:
         tokens, masked, spans = self.tokens, rows.copy(), []
         for row in masked:
-            so_far = np.append(0, np.cumsum(tokens._is_ordinary(row)))
+            so_far = np.append(0, np.cumsum(tokens.is_ordinary(row)))
             firsts = np.flatnonzero(so_far[self.length :] - so_far[: -self.length] == self.length)
             places = random.choice(firsts) + np.arange(self.length) if len(firsts) else []
             spans.append([tokens.start_id, *row[places], tokens.end_id])
@@ -44,10 +44,10 @@ class SpanContrast(Objective):
         inputs = (masked, padded(spans, self.length + 2, tokens.pad_id))
         return inputs, np.arange(len(rows), dtype="int32"), weights
 
-    def _needs(self, model: Any) -> str | None:
+    def needs(self, model: Any) -> str | None:
         return needs_encoder(model)
 
-    def _predict(
+    def predict(
         self, model: Any, layers: Layers, batch: Batch, training: bool | None
     ) -> dict[str, Prediction]:
         inputs, _, weights = batch

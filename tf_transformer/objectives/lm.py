@@ -24,13 +24,13 @@ class LanguageModel(Objective):
     """
 
     direction: str = "forward"
-    _name = "lm"
+    name = "lm"
 
     def __post_init__(self) -> None:
         if self.direction not in ("forward", "backward", "both"):
             raise ValueError(f"direction must be forward, backward or both, not {self.direction!r}")
 
-    def _make(self, rows: np.ndarray, random: Random) -> Batch:
+    def make(self, rows: np.ndarray, random: Random) -> Batch:
         pad = self.tokens.pad_id
         if self.direction == "backward":
             rows = padded([row[row != pad][::-1] for row in rows], rows.shape[1], pad)
@@ -43,17 +43,17 @@ class LanguageModel(Objective):
             counted = targets != pad
         return inputs, targets * counted, counted.astype("float32")
 
-    def _needs(self, model: Any) -> str | None:
+    def needs(self, model: Any) -> str | None:
         if self.direction != "both":
             return None if isinstance(model, DecoderOnly) else "a DecoderOnly"
         is_two_way = getattr(model, "direction", None) == "both"
         return None if is_two_way else 'an EncoderOnly with direction="both"'
 
-    def _predict(
+    def predict(
         self, model: Any, layers: Layers, batch: Batch, training: bool | None
     ) -> dict[str, Prediction]:
         if self.direction != "both":
-            return super()._predict(model, layers, batch, training)
+            return super().predict(model, layers, batch, training)
         inputs, targets, weights = batch
         # Each stack predicts alone. Joined, their states would show every token its answer.
         halves = ops.split(model.encode(inputs, training=training), 2, axis=2)

@@ -37,7 +37,8 @@ class MaskedLM(Objective):
 
     rate: float = 0.15
     whole_words: bool = False
-    _name = "mlm"
+    name = "mlm"
+    makes_masks = True
     _masked_and_replaced: ClassVar[tuple[float, float]] = (0.8, 0.1)
 
     def __post_init__(self) -> None:
@@ -45,31 +46,31 @@ class MaskedLM(Objective):
         if self.whole_words and not len(self.tokens.inside_words):
             raise ValueError("whole_words needs Tokens with inside_words")
 
-    def _make(self, rows: np.ndarray, random: Random) -> Batch:
+    def make(self, rows: np.ndarray, random: Random) -> Batch:
         chosen = np.stack([self._choose(row, random) for row in rows])
         chance, (masked, replaced) = random.random(rows.shape), self._masked_and_replaced
-        others = random.choice(self.tokens._ordinary, rows.shape)
+        others = random.choice(self.tokens.ordinary, rows.shape)
         fates = [~chosen, chance < masked, chance < masked + replaced]
         inputs = np.select(fates, [rows, self.tokens.mask_id, others], default=rows)
         return inputs.astype("int32"), rows * chosen, chosen.astype("float32")
 
     def _choose(self, row: np.ndarray, random: Random) -> np.ndarray:
-        places = np.flatnonzero(self.tokens._is_ordinary(row))
+        places = np.flatnonzero(self.tokens.is_ordinary(row))
         room, chosen = share_of(len(places), self.rate, random), np.zeros(len(row), bool)
         if not self.whole_words:
             chosen[random.choice(places, room, replace=False)] = True
             return chosen
-        words = np.split(places, np.flatnonzero(self.tokens._begins_word(row)[places])[1:])
+        words = np.split(places, np.flatnonzero(self.tokens.begins_word(row)[places])[1:])
         for word in (words[index] for index in random.permutation(len(words))):
             if len(word) <= room:
                 chosen[word], room = True, room - len(word)
         return chosen
 
-    def _needs(self, model: Any) -> str | None:
+    def needs(self, model: Any) -> str | None:
         fits = getattr(model, "head_kind", None) == "fill-mask"
         return None if fits else 'an EncoderOnly with head="fill-mask"'
 
-    def _predict(
+    def predict(
         self, model: Any, layers: Layers, batch: Batch, training: bool | None
     ) -> dict[str, Prediction]:
         inputs, targets, weights = batch

@@ -10,7 +10,7 @@ from tf_transformer.objectives.objective import Objective
 from tf_transformer.objectives.tokens import Tokens
 
 OBJECTIVES: dict[str, Any] = {
-    kind._name: kind
+    kind.name: kind
     for kind in (
         objectives.LanguageModel,
         objectives.MaskedLM,

@@ -1,4 +1,4 @@
-"""The objective seam: token ids and a seed to inputs, targets and weights."""
+"""The objectives' base class, and the sum of several."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -29,10 +29,15 @@ class Prediction(NamedTuple):
 
 @dataclass(frozen=True)
 class Objective:
-    """A subclass defines `_make`, in NumPy, and says by `_predict` how a model is scored."""
+    """From token ids and a seed to inputs, targets and weights.
+
+    A subclass defines `make`, in NumPy, and says by `predict` how a model is scored.
+    """
 
     tokens: Tokens
-    _name: ClassVar[str]
+    name: ClassVar[str]
+    makes_pairs: ClassVar[bool] = False  # of sentences
+    makes_masks: ClassVar[bool] = False
 
     @tf.autograph.experimental.do_not_convert  # `Dataset.map` would rewrite the NumPy code
     def __call__(self, ids: Any, seed: Any) -> Batch:
@@ -45,35 +50,96 @@ class Objective:
             rows = np.array(ids, "int32")
             if rows.ndim != 2 or not rows.size:
                 raise ValueError(f"ids must be (batch, length), not {rows.shape}: batch them first")
-            return self._make(rows, np.random.default_rng(np.array(seed).astype("uint64").ravel()))
+            return self.make(rows, np.random.default_rng(np.array(seed).astype("uint64").ravel()))
         # A trial on ids of the same shape shows what comes out.
-        trial = self(np.full([size or 16 for size in ids.shape], self.tokens._ordinary[0]), 0)
+        trial = self(np.full([size or 16 for size in ids.shape], self.tokens.ordinary[0]), 0)
         return in_graph(self, [ids, seed], trial, ids.shape.is_fully_defined())
 
     def __add__(self, other: "Objective") -> "Objective":
-        from tf_transformer.objectives.combined import Combined
+        return Combined(self.tokens, (*self.parts, *other.parts))
 
-        return Combined(self.tokens, (*self._parts(), *other._parts()))
-
-    def _parts(self) -> tuple["Objective", ...]:
+    @property
+    def parts(self) -> tuple["Objective", ...]:
         return (self,)
 
-    def _make(self, rows: np.ndarray, random: Random) -> Batch:
+    def make(self, rows: np.ndarray, random: Random) -> Batch:
         raise NotImplementedError
 
-    def _needs(self, model: Any) -> str | None:
+    def needs(self, model: Any) -> str | None:
         """The kind of model that it trains, unless `model` is one."""
         raise NotImplementedError
 
-    def _create_layers(self, model: Any) -> Layers:
+    def create_layers(self, model: Any) -> Layers:
         """Built layers that only pretraining needs, by name."""
         return {}
 
-    def _predict(
+    def predict(
         self, model: Any, layers: Layers, batch: Batch, training: bool | None
     ) -> dict[str, Prediction]:
         inputs, targets, weights = batch
-        return {self._name: Prediction(model(inputs, training=training), targets, weights)}
+        return {self.name: Prediction(model(inputs, training=training), targets, weights)}
+
+
+@dataclass(frozen=True)
+class Combined(Objective):
+    """Inputs, targets and weights are dicts by objective, and the losses are summed.
+
+    Each objective has its own pass through the model, except that masks go onto the first kind
+    of sentence pairs, as in BERT, so that one pass serves both.
+    """
+
+    members: tuple[Objective, ...]
+
+    def __post_init__(self) -> None:
+        if len({part.name for part in self.parts}) < len(self.parts):
+            raise ValueError("each objective can be named only once")
+
+    @property
+    def parts(self) -> tuple[Objective, ...]:
+        return self.members
+
+    def _sharing(self) -> list[Any]:
+        """The pairs and the masks, if there are both."""
+        pairs = [part for part in self.parts if part.makes_pairs]
+        masks = [part for part in self.parts if part.makes_masks]
+        return [pairs[0], masks[0]] if pairs and masks else []
+
+    def make(self, rows: np.ndarray, random: Random) -> Batch:
+        batches, sharing = {}, self._sharing()
+        if sharing:
+            pairs, masks = sharing
+            (ids, segments), *of_pairs = pairs.make(rows, random)
+            ids, *of_masks = masks.make(ids, random)
+            batches[pairs.name] = ((ids, segments), *of_pairs)
+            batches[masks.name] = ((ids, segments), *of_masks)
+        for part in self.parts:
+            if part.name not in batches:
+                batches[part.name] = part.make(rows, random)
+        inputs, targets, weights = ({name: batches[name][n] for name in batches} for n in range(3))
+        return inputs, targets, weights
+
+    def needs(self, model: Any) -> str | None:
+        return next(filter(None, (part.needs(model) for part in self.parts)), None)
+
+    def create_layers(self, model: Any) -> Layers:
+        return {k: v for part in self.parts for k, v in part.create_layers(model).items()}
+
+    def predict(
+        self, model: Any, layers: Layers, batch: Batch, training: bool | None
+    ) -> dict[str, Prediction]:
+        def predict(part: Any, *vectors: Any) -> dict[str, Prediction]:
+            own = tuple(each[part.name] for each in batch)
+            return part.predict(model, layers, own, training, *vectors)
+
+        found: dict[str, Prediction] = {}
+        if sharing := self._sharing():
+            pairs, masks = sharing
+            found = predict(masks)
+            found |= predict(pairs, found[masks.name].vectors)
+        for part in self.parts:
+            if part.name not in found:
+                found |= predict(part)
+        return found
 
 
 def in_graph(make: Callable[..., Any], arguments: list[Any], like: Any, same_shapes: bool) -> Any:

@@ -15,13 +15,15 @@ Pair = tuple[np.ndarray, np.ndarray]
 class Pairs(Objective):
     """Each row becomes start, A, end, B, end. A subclass spoils half of the pairs: label 1."""
 
+    makes_pairs = True
+
     def _arrange(self, pair: Pair, other: Pair, spoil: bool) -> Pair:
         raise NotImplementedError
 
-    def _make(self, rows: np.ndarray, random: Random) -> Batch:
+    def make(self, rows: np.ndarray, random: Random) -> Batch:
         width, tokens = rows.shape[1], self.tokens
         if width < 5:
-            raise ValueError(f"{self._name} needs rows of at least 5 tokens, not {width}")
+            raise ValueError(f"{self.name} needs rows of at least 5 tokens, not {width}")
         pairs = [self._halves(row, width - 3, random) for row in rows]
         labels = random.integers(2, size=len(rows), dtype="int32")
         ids, segments, weights = [], [], []
@@ -39,20 +41,20 @@ class Pairs(Objective):
         text = row[(row != self.tokens.pad_id) & (row != self.tokens.start_id)]
         documents = np.split(text, np.flatnonzero(text == self.tokens.end_id))
         text = max((each[each != self.tokens.end_id] for each in documents), key=len)[:room]
-        breaks = self.tokens._sentence_breaks(text)
+        breaks = self.tokens.sentence_breaks(text)
         if len(breaks) >= 2:  # an unfinished sentence would show which part came last
             middle = random.choice(breaks[:-1])
             return text[:middle], text[middle : breaks[-1]]
         middle = random.integers(1, max(2, len(text)))
         return text[:middle], text[middle:]
 
-    def _needs(self, model: Any) -> str | None:
+    def needs(self, model: Any) -> str | None:
         return needs_encoder(model)
 
-    def _create_layers(self, model: Any) -> Layers:
-        return {self._name: two_way_choice(model, self._name, "tanh")}
+    def create_layers(self, model: Any) -> Layers:
+        return {self.name: two_way_choice(model, self.name, "tanh")}
 
-    def _predict(
+    def predict(
         self,
         model: Any,
         layers: Layers,
@@ -62,7 +64,7 @@ class Pairs(Objective):
     ) -> dict[str, Prediction]:
         inputs, labels, weights = batch
         vectors = model.encode(inputs, training=training) if vectors is None else vectors
-        return {self._name: Prediction(layers[self._name](vectors[:, 0]), labels, weights)}
+        return {self.name: Prediction(layers[self.name](vectors[:, 0]), labels, weights)}
 
 
 @dataclass(frozen=True)
@@ -78,7 +80,7 @@ class NextSentence(Pairs):
     ([2, 10, 9, 3, 21, 3, 0], 1)
     """
 
-    _name = "nsp"
+    name = "nsp"
 
     def _arrange(self, pair: Pair, other: Pair, spoil: bool) -> Pair:
         # Either B is cut short, to the same size, so neither its length nor its end gives it away.
@@ -97,7 +99,7 @@ class SentenceOrder(Pairs):
     ([[2, 11, 9, 3, 10, 9, 3]], [[0, 0, 0, 0, 1, 1, 1]], [1])
     """
 
-    _name = "sop"
+    name = "sop"
 
     def _arrange(self, pair: Pair, other: Pair, spoil: bool) -> Pair:
         return (pair[1], pair[0]) if spoil else pair

@@ -39,36 +39,36 @@ class PermutationLM(Objective):
 
     rate: float = 1 / 6
     segment_length: int = 64
-    _name = "plm"
+    name = "plm"
 
     def __post_init__(self) -> None:
         require_shares(rate=self.rate)
         require_positive(segment_length=self.segment_length)
 
-    def _make(self, rows: np.ndarray, random: Random) -> Batch:
+    def make(self, rows: np.ndarray, random: Random) -> Batch:
         ranks = np.zeros_like(rows)
         for own, row in zip(ranks, rows, strict=True):
-            order = random.permutation(np.flatnonzero(self.tokens._is_ordinary(row)))
+            order = random.permutation(np.flatnonzero(self.tokens.is_ordinary(row)))
             count = share_of(len(order), self.rate, random)
             own[order[:count]] = np.arange(count) + 1
         return (rows, ranks), rows * (ranks > 0), (ranks > 0).astype("float32")
 
-    def _needs(self, model: Any) -> str | None:
+    def needs(self, model: Any) -> str | None:
         # The query stream has no embedding of its place, so attention must tell it.
-        if needs_encoder(model) or not model.embedding.position._is_relative():
+        if needs_encoder(model) or not model.embedding.position.is_relative:
             return 'an EncoderOnly with relative positions, such as "xl"'
         return None
 
-    def _create_layers(self, model: Any) -> Layers:
+    def create_layers(self, model: Any) -> Layers:
         width = model.encoder.d_model
         query = keras.layers.Embedding(1, width, "random_normal", **model.named("query"))
         return {"query": built(query, None), "plm": to_embedding(model, "plm", width)}
 
-    def _predict(
+    def predict(
         self, model: Any, layers: Layers, batch: Batch, training: bool | None
     ) -> dict[str, Prediction]:
         (ids, ranks), targets, weights = batch
-        content, real = model._embed(ids), model.embedding.compute_mask(ids)
+        content, real = model.embed(ids), model.embedding.compute_mask(ids)
         content = model.projection(content) if model.projection else content
         # The query stream begins as one trained vector, the same at every place.
         streams = {"ranks": ranks, "queries": layers["query"](ops.zeros_like(ids))}

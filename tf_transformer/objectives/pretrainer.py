@@ -31,19 +31,19 @@ class Pretrainer(Model):
 
     def __init__(self, model: Any, objective: Objective, **kwargs: Any) -> None:
         super().__init__(**{"dtype": model.dtype_policy} | kwargs)
-        if needed := objective._needs(model):
-            names = "+".join(part._name for part in objective._parts())
+        if needed := objective.needs(model):
+            names = "+".join(part.name for part in objective.parts)
             raise ValueError(f"{names} trains {needed}")
         self.model, self._objective = model, objective
         self.build(None)
 
     def build(self, batch_shape: Any = None) -> None:
         if not self.built:
-            self.helpers = self._objective._create_layers(self.model)
+            self.helpers = self._objective.create_layers(self.model)
 
     def call(self, batch: Batch, training: bool | None = None) -> dict[str, Any]:
         """Each loss's logits, labels and weights. The weighted sum goes to `losses`."""
-        found = self._objective._predict(self.model, self.helpers, batch, training)
+        found = self._objective.predict(self.model, self.helpers, batch, training)
         self.add_loss(sum(each.scale * _mean_loss(each) for each in found.values()))
         return {name: tuple(each[:3]) for name, each in found.items()}
 

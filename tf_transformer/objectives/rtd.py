@@ -31,13 +31,13 @@ class ReplacedTokens(MaskedLM):
     [4, 4, 4]
     """
 
-    _name = "rtd"
+    name = "rtd"
     _masked_and_replaced = (1.0, 0.0)
 
-    def _needs(self, model: Any) -> str | None:
+    def needs(self, model: Any) -> str | None:
         return needs_encoder(model)
 
-    def _create_layers(self, model: Any) -> Layers:
+    def create_layers(self, model: Any) -> Layers:
         generator = _Generator(model.encoder.get_config(), **model.named("generator"))
         return {
             "generator": built(generator, None, None, model.embedding.d_model),
@@ -45,17 +45,17 @@ class ReplacedTokens(MaskedLM):
             "rtd": two_way_choice(model, "rtd", "gelu"),
         }
 
-    def _predict(
+    def predict(
         self, model: Any, layers: Layers, batch: Batch, training: bool | None
     ) -> dict[str, Prediction]:
         inputs, targets, weights = batch
         masked, segments = inputs if isinstance(inputs, tuple) else (inputs, 0)
         real, generator = model.embedding.compute_mask(masked), layers["generator"]
-        vectors = generator(model._embed(inputs), mask=real, training=training)
+        vectors = generator(model.embed(inputs), mask=real, training=training)
         counted, answers, vectors = chosen_only(self.rate, weights, targets, vectors)
         logits = model.embedding.logits(layers["generator_head"](vectors))
 
-        is_ordinary = self.tokens._is_ordinary(np.arange(logits.shape[-1]))
+        is_ordinary = self.tokens.is_ordinary(np.arange(logits.shape[-1]))
         samples = generator.sample(ops.where(is_ordinary, ops.cast(logits, "float32"), -1e9))
         chosen = weights > 0
         turn = ops.maximum(ops.cumsum(ops.cast(chosen, "int32"), axis=1) - 1, 0)

@@ -23,7 +23,7 @@ class SpanCorruption(TextToText):
 
     rate: float = 0.15
     mean_length: float = 3.0
-    _name = "span"
+    name = "span"
 
     def __post_init__(self) -> None:
         require_shares(rate=self.rate)
@@ -40,7 +40,7 @@ class SpanCorruption(TextToText):
         return most + self._spans(most)
 
     def _rewrite(self, text: np.ndarray, random: Random) -> tuple[np.ndarray, np.ndarray]:
-        places = np.flatnonzero(self.tokens._is_ordinary(text))
+        places = np.flatnonzero(self.tokens.is_ordinary(text))
         count = share_of(len(places), self.rate, random)
         if not count:
             return text, text[:0]

@@ -18,7 +18,7 @@ class TextToText(Objective):
     def _target_length(self, length: int) -> int:
         return length
 
-    def _make(self, rows: np.ndarray, random: Random) -> Batch:
+    def make(self, rows: np.ndarray, random: Random) -> Batch:
         pad, start, end = self.tokens.pad_id, self.tokens.start_id, self.tokens.end_id
         texts = [row[row != pad] for row in rows]
         texts = [text[:-1] if len(text) and text[-1] == end else text for text in texts]
@@ -29,5 +29,5 @@ class TextToText(Objective):
         labels = padded([np.append(each, end) for each in targets], width, 0)
         return (source, inputs), labels, (inputs != pad).astype("float32")
 
-    def _needs(self, model: Any) -> str | None:
+    def needs(self, model: Any) -> str | None:
         return None if isinstance(model, EncoderDecoder) else "a Transformer"

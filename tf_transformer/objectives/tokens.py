@@ -62,17 +62,17 @@ class Tokens:
         return np.array([*named, *self.special, *self.sentinels])
 
     @cached_property
-    def _ordinary(self) -> np.ndarray:
+    def ordinary(self) -> np.ndarray:
         return np.setdiff1d(np.arange(self.vocab_size), self._reserved)
 
-    def _is_ordinary(self, ids: np.ndarray) -> np.ndarray:
+    def is_ordinary(self, ids: np.ndarray) -> np.ndarray:
         return ~np.isin(ids, self._reserved)
 
-    def _begins_word(self, row: np.ndarray) -> np.ndarray:
-        follows_break = np.roll(np.isin(row, self.sentence_ends) | ~self._is_ordinary(row), 1)
+    def begins_word(self, row: np.ndarray) -> np.ndarray:
+        follows_break = np.roll(np.isin(row, self.sentence_ends) | ~self.is_ordinary(row), 1)
         return ~np.isin(row, self.inside_words) | follows_break | (np.arange(len(row)) == 0)
 
-    def _sentence_breaks(self, row: np.ndarray) -> np.ndarray:
+    def sentence_breaks(self, row: np.ndarray) -> np.ndarray:
         """The place after each sentence. A run of ends, such as a stop and a newline, is one."""
         ends = np.isin(row, self.sentence_ends)
         return np.flatnonzero(ends & ~np.append(ends[1:], False)) + 1

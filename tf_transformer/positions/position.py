@@ -30,7 +30,8 @@ class Position(Variant):
         """Whether it changes logits or mixed values, which not every kernel can offer."""
         return self._overrides("add_to_logits", "add_to_values")
 
-    def _is_relative(self) -> bool:
+    @property
+    def is_relative(self) -> bool:
         return self.acts_on_pairs or self._overrides("rotate")
 
     def _overrides(self, *hooks: str) -> bool:

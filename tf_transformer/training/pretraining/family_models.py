@@ -16,7 +16,7 @@ from tf_transformer.training.pretraining.families import FAMILIES, Sizes
 def manifest_for(
     preset: str, position: str, objective: Objective, sizes: Sizes, vocab_size: int
 ) -> TaskManifest:
-    family, parts = FAMILIES[preset], {part._name: part for part in objective._parts()}
+    family, parts = FAMILIES[preset], {part.name: part for part in objective.parts}
     model: dict[str, Any] = asdict(sizes) | {"dff": 4 * sizes.d_model, "pad_id": PAD}
     model |= family.options | {"position": position}
     longest = model.pop("context")

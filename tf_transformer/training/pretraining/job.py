@@ -51,7 +51,7 @@ class PretrainingJob:
         for first in firsts:
             if self.kind != "decoder":  # begin with a sentence, as a task's texts will
                 ahead = np.asarray(ids[first : min(first + self.width, len(ids) - self.width)])
-                first += next(iter(tokens._sentence_breaks(ahead)), 0)
+                first += next(iter(tokens.sentence_breaks(ahead)), 0)
             text = ids[first : first + self.width]
             rows.append([tokens.start_id, *text, tokens.end_id] if self.kind == "encoder" else text)
         return padded(rows, self.width + 2 * (self.kind == "encoder"), tokens.pad_id)

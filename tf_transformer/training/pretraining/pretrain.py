@@ -109,7 +109,7 @@ def pretrain(
     if not 0 <= (dropout_rate or 0) < 1:
         raise InputError(f"dropout_rate must be from 0 to under 1, not {dropout_rate}")
     trial = _try_out(preset, position, objective, sizes)
-    names = [part._name for part in trial._parts()]
+    names = [part.name for part in trial.parts]
     _require_rows(recipe.batch_tokens // sizes.context, conductor.replicas, names)
     encoding = Hints.parse(encoding).encoding
 
@@ -196,7 +196,7 @@ def _try_out(preset: str, position: str, objective: str, sizes: Sizes) -> Object
         model = create_model(arguments)
     except ValueError as error:
         raise InputError(str(error)) from None
-    if needed := parsed._needs(model):
+    if needed := parsed.needs(model):
         raise InputError(f"{preset} cannot be trained with {objective}, which needs {needed}")
     return parsed
 

@@ -51,7 +51,7 @@ class PretrainingValidation:
         return {name: round(score, 4) for name, score in scores.items()}, []
 
     def _scores(self, name: str, columns: np.ndarray) -> dict[str, float]:
-        counted = (columns[3] > 0) & (name in _CHOICES or self._tokens._is_ordinary(columns[2]))
+        counted = (columns[3] > 0) & (name in _CHOICES or self._tokens.is_ordinary(columns[2]))
         losses, guesses, labels, _ = columns[:, counted]
         labels = labels.astype(int)
         counts = np.bincount(labels) if name in _CHOICES else self._unigram_counts
