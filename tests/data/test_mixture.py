@@ -7,6 +7,7 @@ import pytest
 from tf_transformer import InputError
 from tf_transformer.data import Mixture
 from tf_transformer.data.formats.reading import Hints
+from tf_transformer.data.parallel.mixture import store_mixture
 
 
 @pytest.fixture
@@ -19,7 +20,7 @@ def tasks(tmp_path):
 
 @pytest.mark.parametrize(("temperature", "ratio"), [(1, 9), (2, 3), (float("inf"), 1)])
 def test_the_temperature_sets_each_tasks_share(tasks, temperature, ratio):
-    training, validation = Mixture(tasks, temperature)._store(0, Hints())
+    training, validation = store_mixture(Mixture(tasks, temperature), 0, Hints())
     counts = Counter(source.split(" text")[0] for source, _ in training.pairs)
     assert counts["to German:"] / counts["odd?"] == pytest.approx(ratio, rel=0.1)
     trained, held = ({text.split()[-1] for text, _ in c.pairs} for c in (training, validation))
@@ -45,10 +46,12 @@ def test_a_table_without_a_header_is_reversed_by_numbers_and_never_by_guessing(t
     path = tmp_path / "pairs.tsv"
     path.write_text("".join(f"text {n}\tText Nr. {n}\n" for n in range(200)))
     tasks = [("there:", path, "1", "2"), ("back:", path, "2", "1")]
-    pairs = list(Mixture(tasks)._store(0, Hints())[0].pairs)
+    pairs = list(store_mixture(Mixture(tasks), 0, Hints())[0].pairs)
     assert {(s.split()[0], "Nr." in s, "Nr." in t) for s, t in pairs} == {
         ("there:", False, True),
         ("back:", True, False),
     }
     with pytest.raises(InputError, match="give the columns' numbers"):
-        Mixture([("there:", path, "en", "de"), ("back:", path, "de", "en")])._store(0, Hints())
+        store_mixture(
+            Mixture([("there:", path, "en", "de"), ("back:", path, "de", "en")]), 0, Hints()
+        )

@@ -70,6 +70,11 @@ def is_known_language(label: str) -> bool:
     return code is not None and code[1] in _TWO_LETTER_CODES
 
 
+def primary_code(label: str | None) -> str | None:
+    """The code of a language, however it is written, or None if it is no language."""
+    return primary(label) if label and is_known_language(label) else None
+
+
 def matching(wanted: str, labels: Sequence[str]) -> list[str]:
     """The labels that mean `wanted`. `zh` and `zh-CN` match, unless there is an exact match."""
     code = canonical(wanted)

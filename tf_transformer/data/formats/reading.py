@@ -33,10 +33,15 @@ class Hints:
     encoding: str | None = None  # of text that is not Unicode
     delimiter: str | None = None
     columns: tuple[str, str] | None = None  # headings, or numbers from 1
+    header: bool | None = None  # whether a table has one
 
     @classmethod
     def parse(
-        cls, encoding: str | None = None, delimiter: str | None = None, columns: str | None = None
+        cls,
+        encoding: str | None = None,
+        delimiter: str | None = None,
+        columns: str | None = None,
+        header: bool | None = None,
     ) -> "Hints":
         """From the flags as they are typed."""
         if encoding is not None and known_encoding(encoding) is None:
@@ -45,11 +50,11 @@ class Hints:
         if delimiter is not None and (len(delimiter) != 1 or delimiter in '"\r\n'):
             raise InputError(f"--delimiter takes one character, or the word tab, not {delimiter!r}")
         if columns is None:
-            return cls(encoding, delimiter)
+            return cls(encoding, delimiter, None, header)
         names = [name.strip() for name in columns.split(",")]
         if len(names) != 2 or len({*names} - {""}) != 2:
             raise InputError(f"--columns takes two headings or numbers, as 2,3, not {columns!r}")
-        return cls(encoding, delimiter, (names[0], names[1]))
+        return cls(encoding, delimiter, (names[0], names[1]), header)
 
 
 @dataclass

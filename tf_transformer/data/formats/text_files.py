@@ -1,6 +1,7 @@
 """Bytes to lines of text, whatever the encoding and the line endings."""
 
 import codecs
+import io
 import re
 from collections.abc import Iterator, Sequence
 from itertools import chain
@@ -61,6 +62,15 @@ def decode_batches(
         count += len(batch)
         if batch:
             yield batch
+
+
+def decode_text(
+    data: bytes, name: str, languages: Sequence[str | None] = (), encoding: str | None = None
+) -> str:
+    """A whole small file's text, with its own line endings and without a byte order mark."""
+    return "".join(decode_chunks(io.BytesIO(data), name, languages, encoding)).removeprefix(
+        "\ufeff"
+    )
 
 
 def decode_chunks(

@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -43,10 +43,13 @@ class TaskFile:
         columns: str | None = None,
         encoding: str | None = None,
         delimiter: str | None = None,
+        header: bool | None = None,
+        tag_names: str | Sequence[str] | None = None,
     ) -> None:
         self._file = find_file(Path(path).expanduser())
         self._columns = None if columns is None else [name.strip() for name in columns.split(",")]
-        self._reading = Reading(hints=Hints.parse(encoding, delimiter))
+        self._reading = Reading(hints=Hints.parse(encoding, delimiter, header=header))
+        self._tag_names = tag_names
         self._reading.begin(self._file)
         self.skipped, self.notes = self._reading.skipped, self._reading.notes
 

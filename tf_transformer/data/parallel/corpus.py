@@ -1,20 +1,24 @@
-"""Reads the corpus that a command's DATA arguments name. TFDS is imported only when it is used."""
+"""Reads a corpus from files, TFDS or memory. TFDS is imported only when it is used."""
 
 import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import groupby
+from itertools import chain, groupby, islice
 from typing import Any, Generic, TypeVar
+
+import numpy as np
 
 from tf_transformer.data.formats.choice import read_paths
 from tf_transformer.data.formats.reading import Hints, Pair, Reading
 from tf_transformer.data.parallel.holdout import held_out, validation_size
+from tf_transformer.data.parallel.in_memory import is_dataset, read_in_memory
 from tf_transformer.data.parallel.stored_pairs import StoredPairs
 from tf_transformer.data.tfds.spec import parse_tfds_spec
 from tf_transformer.errors import InputError
 
-Data = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
+# A path or `tfds:NAME`; several; or pairs, or dicts by language, as in a `tf.data.Dataset`.
+Data = str | os.PathLike[str] | Iterable[Any]
 Pairs = TypeVar("Pairs", list[Pair], StoredPairs)
 NO_HINTS = Hints()
 
@@ -36,25 +40,28 @@ class Corpus(Generic[Pairs]):
     places: dict[str, list[tuple[str, str, int]]] = field(default_factory=dict)
 
 
-def stream_pairs(data: Data, reading: Reading, default_split: str = "train") -> Iterator[Pair]:
-    """Yields the pairs of files and of `tfds:NAME[:SPLIT]`. There must be at least one."""
-    arguments, found = _arguments(data), False
-    for spec, group in groupby(arguments, parse_tfds_spec):
-        if spec is None:
-            pairs = read_paths(list(group), reading)
-        else:
-            from tf_transformer.data.tfds.pairs import read_tfds
-
-            pairs = read_tfds(spec, spec.split or default_split, reading)
-        for pair in pairs:
-            found = True
-            yield pair
+def _stream_pairs(data: Any, reading: Reading, default_split: str) -> Iterator[Pair]:
+    """Yields the pairs, of which there must be at least one."""
+    paths, found = _paths(data), False
+    for pair in _read(paths, reading, default_split) if paths else read_in_memory(data, reading):
+        found = True
+        yield pair
     if not found:
         reasons = ", ".join(f"{reason}: {count:,}" for reason, count in reading.skipped.items())
         why = f" (skipped {reasons})" if reasons else ""
         raise InputError(
-            f"{' + '.join(arguments)} has no sentence pairs{why}: give data with text on both sides"
+            f"{_name(data)} has no sentence pairs{why}: give data with text on both sides"
         )
+
+
+def _read(paths: list[str], reading: Reading, default_split: str) -> Iterator[Pair]:
+    for spec, group in groupby(paths, parse_tfds_spec):
+        if spec is None:
+            yield from read_paths(list(group), reading)
+        else:
+            from tf_transformer.data.tfds.pairs import read_tfds
+
+            yield from read_tfds(spec, spec.split or default_split, reading)
 
 
 def read_corpus(
@@ -72,7 +79,7 @@ def read_corpus(
         None if source == "source" else source, None if target == "target" else target, hints
     )
     return Corpus(
-        into(stream_pairs(data, reading, default_split)),
+        into(_stream_pairs(_checked(data), reading, default_split)),
         reading.source or "source",
         reading.target or "target",
         reading.skipped,
@@ -88,15 +95,22 @@ def read_training_data(
     target: str | None = None,
     seed: int = 0,
 ) -> tuple[Corpus[list[Pair]], Corpus[list[Pair]]]:
-    """The training and the validation corpus, in memory. `data` and `valid` may be lists.
+    """The training and the validation corpus, in memory.
 
+    `data` and `valid` are each a path or `"tfds:NAME"`, a list of those, a list of
+    `(source, target)` strings, or a `tf.data.Dataset` of such pairs or of dicts by language.
     Validation is `valid` if given; else a TFDS data set's own validation split, if `data` names
     no split; else pairs held out of `data`. Each corpus has `pairs`, `source`, `target`, a count
     of the rows `skipped` for each reason, and `notes`.
 
+    >>> from tf_transformer.data import read_training_data
     >>> training, validation = read_training_data("tfds:practice_zh_en")
     >>> training.source, len(training.pairs), len(validation.pairs)
     ('zh', 12000, 300)
+    >>> pairs = [(f"page {n}", f"Seite {n}") for n in range(100)]
+    >>> training, validation = read_training_data(pairs, source="en", target="de")
+    >>> len(training.pairs), len(validation.pairs)
+    (95, 5)
     """
     stored: Sequence[Corpus[Any]] = store_training_data(data, valid, source, target, seed)
     training, validation = (replace(corpus, pairs=list(corpus.pairs)) for corpus in stored)
@@ -112,6 +126,7 @@ def store_training_data(
     hints: Hints = NO_HINTS,
 ) -> tuple[Corpus[StoredPairs], Corpus[StoredPairs]]:
     """`read_training_data`, with the text on disk."""
+    data, valid = _checked(data), _checked([] if valid is None else valid)
     training = read_corpus(data, source, target, hints=hints, into=StoredPairs)
     source, target = training.source, training.target
     if valid := valid or with_validation_split(data):
@@ -122,7 +137,7 @@ def store_training_data(
     held = held_out(pairs.keys, validation_size(len(pairs)), seed)
     if not held.any():
         raise InputError(
-            f"{' + '.join(_arguments(data))} has no pair that shares no sentence with the rest, so "
+            f"{_name(data)} has no pair that shares no sentence with the rest, so "
             "none can be held out for validation: add more pairs, or give --valid"
         )
     return replace(training, pairs=pairs.where(~held)), Corpus(pairs.where(held), source, target)
@@ -131,7 +146,7 @@ def store_training_data(
 def with_validation_split(data: Data) -> list[str]:
     """Those arguments that are TFDS data sets with a validation split, and name no split."""
     found = []
-    for argument in _arguments(data):
+    for argument in _paths(_checked(data)):
         if (spec := parse_tfds_spec(argument)) and not spec.split:
             from tf_transformer.data.tfds.pairs import has_split
 
@@ -139,5 +154,32 @@ def with_validation_split(data: Data) -> list[str]:
     return found
 
 
-def _arguments(data: Data) -> list[str]:
-    return [os.fspath(each) for each in ([data] if isinstance(data, str | os.PathLike) else data)]
+def _checked(data: Any) -> Data:
+    """The data with paths as a list, so that they can be looked at more than once."""
+    if isinstance(data, str | os.PathLike):
+        return [data] if data else []
+    if is_dataset(data):
+        return data
+    # A dict or a data frame would give only its keys.
+    if not np.iterable(data) or isinstance(data, bytes) or hasattr(data, "keys"):
+        raise InputError(
+            f"cannot read pairs from a value of type {type(data).__name__}: give a path, a list "
+            "of paths or of (source, target) pairs, or a tf.data.Dataset"
+        )
+    items = iter(data)
+    first = list(islice(items, 1))
+    if first and not isinstance(first[0], str | os.PathLike):
+        return chain(first, items)
+    paths = [*first, *items]
+    if not all(isinstance(path, str | os.PathLike) for path in paths):
+        raise InputError("the data mixes paths with other things: give only paths, or only pairs")
+    return paths
+
+
+def _paths(data: Data) -> list[str]:
+    """The paths and `tfds:` names of checked data. Pairs have none."""
+    return [os.fspath(path) for path in data] if isinstance(data, list) else []
+
+
+def _name(data: Data) -> str:
+    return " + ".join(_paths(data)) or "the data"

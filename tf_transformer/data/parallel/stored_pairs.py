@@ -22,10 +22,8 @@ def sentence_key(sentence: str) -> int:
     return hash("".join(unicodedata.normalize("NFKC", sentence).casefold().split()))
 
 
-class StoredPairs:
-    """Can be counted, and read any number of times. No text may hold a line break."""
-
-    _whole: StoredPairs
+class _Spool:
+    """A temporary file of pairs, which closes when nothing refers to it."""
 
     def __init__(self, pairs: Iterable[Pair]) -> None:
         self._file = tempfile.TemporaryFile()  # noqa: SIM115
@@ -35,35 +33,39 @@ class StoredPairs:
             self._file.write(f"{source}\r{target}\n".encode())
             keys.extend((sentence_key(source), sentence_key(target)))
         self.keys = np.array(keys, "int64").reshape(-1, 2)  # (pairs, 2)
-        self._chosen = np.ones(len(self.keys), bool)
 
-    def __len__(self) -> int:
-        return len(self.keys)
-
-    def __iter__(self) -> Iterator[Pair]:
-        for line in compress(self._lines(), self._chosen):
-            source, _, target = line[:-1].decode().partition("\r")
-            yield source, target
-
-    def _lines(self) -> Iterator[bytes]:
+    def lines(self) -> Iterator[bytes]:
         self._file.seek(0)
         while lines := self._file.readlines(_BYTES_AT_ONCE):
             position = self._file.tell()
             yield from lines
             self._file.seek(position)  # another reader may have moved it
 
-    def where(self, kept: np.ndarray) -> StoredPairs:
-        """The pairs at which `kept` `(pairs,)` is True, in the same file."""
+
+class StoredPairs:
+    """Can be counted, and read any number of times. No text may hold a line break."""
+
+    def __init__(self, pairs: Iterable[Pair]) -> None:
+        self._spool = _Spool(pairs)
+        self.keys = self._spool.keys  # (pairs, 2)
+        self.chosen = np.ones(len(self.keys), bool)  # (pairs in the file,)
+
+    def __len__(self) -> int:
+        return len(self.keys)
+
+    def __iter__(self) -> Iterator[Pair]:
+        for line in compress(self._spool.lines(), self.chosen):
+            source, _, target = line[:-1].decode().partition("\r")
+            yield source, target
+
+    def where(self, wanted: np.ndarray) -> StoredPairs:
+        """The pairs at which `wanted` `(pairs,)` is True, in the same file."""
         part = copy.copy(self)
-        part._whole = self  # the file closes with the object that opened it
-        part.keys, part._chosen = self.keys[kept], self._chosen.copy()
-        part._chosen[self._chosen] = kept
+        part.keys, part.chosen = self.keys[wanted], self.chosen.copy()
+        part.chosen[self.chosen] = wanted
         return part
 
     def sample(self, count: int) -> StoredPairs:
         """At most `count` pairs, at random, and the same ones each time."""
-        kept = np.zeros(len(self), bool)
-        kept[np.random.default_rng(0).choice(len(self), min(count, len(self)), replace=False)] = (
-            True
-        )
-        return self.where(kept)
+        drawn = np.random.default_rng(0).choice(len(self), min(count, len(self)), replace=False)
+        return self.where(np.bincount(drawn, minlength=len(self)) > 0)

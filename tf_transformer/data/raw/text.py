@@ -2,14 +2,15 @@
 
 import hashlib
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from tf_transformer.data.formats.files import CorpusFile, find_file, is_zip, zip_members
-from tf_transformer.data.parallel.corpus import Data
 from tf_transformer.data.tfds.spec import parse_tfds_spec
 from tf_transformer.errors import InputError
+
+Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 
 END = ""  # comes after each document: a file, or a row of a data set
 _MOST_HELD_OUT = 200_000  # characters
@@ -29,7 +30,7 @@ class RawText:
     notes: list[str] = field(default_factory=list)
 
     @classmethod
-    def open(cls, data: Data, encoding: str | None, feature: str | None, split: str) -> "RawText":
+    def open(cls, data: Paths, encoding: str | None, feature: str | None, split: str) -> "RawText":
         """Reads the text once, to measure it and to find what is wrong with it."""
         given = [data] if isinstance(data, str | os.PathLike) else data
         text = cls([os.fspath(each) for each in given], encoding, feature, split)
@@ -50,13 +51,13 @@ class RawText:
         return replace(self, last=border), replace(self, first=border, notes=[])
 
     def __iter__(self) -> Iterator[str]:
-        place = 0
+        offset = 0
         for line in self._lines([]):
-            part = line[max(0, self.first - place) : self.last - place]
-            if part or (line == END and place > self.first):
+            part = line[max(0, self.first - offset) : self.last - offset]
+            if part or (line == END and offset > self.first):
                 yield part
-            place += len(line)
-            if place > self.last:
+            offset += len(line)
+            if offset > self.last:
                 return
 
     def _lines(self, notes: list[str]) -> Iterator[str]:

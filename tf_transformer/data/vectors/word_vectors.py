@@ -20,6 +20,8 @@ _SPECIAL = re.compile(r"|\[(PAD|UNK|CLS|SEP|MASK)\]|<(pad|unk|/?s|0x..)>|▁")
 class WordVectors:
     """A vector for each word of a vocabulary. `print` shows how many came from the file.
 
+    >>> import numpy as np
+    >>> from tf_transformer.data import WordVectors
     >>> vectors = WordVectors(np.zeros((3, 2)), found=["cat"], lower_cased=[], missing=["Zzz"])
     >>> print(vectors)
     1 of 2 words (50.0%) have a vector of 2 numbers; missing: 'Zzz'
@@ -56,6 +58,8 @@ def read_word_vectors(path: str | os.PathLike[str], vocabulary: Sequence[str]) -
     the mean and the spread of those that are.
 
     >>> import tempfile
+    >>> from pathlib import Path
+    >>> from tf_transformer.data import read_word_vectors
     >>> with tempfile.TemporaryDirectory() as folder:
     ...     _ = Path(folder, "glove.txt").write_text("cat 1 2\ndog 3 4\n")
     ...     vectors = read_word_vectors(Path(folder, "glove.txt"), ["", "Dog", "emu"])
