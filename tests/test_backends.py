@@ -21,7 +21,7 @@ SUBSET = [
     "tests/models/test_transformer.py::test_formula[True-True]",
     "tests/attention/test_variants.py::test_both_forms_equal_the_formula[lsh-dot-relative-True]",
     CONTRACT + "test_the_future_changes_nothing[defaults]",
-    CONTRACT + "test_cached_equals_uncached[defaults]",
+    CONTRACT + "test_cached_equals_uncached_with_beams[defaults]",
     CONTRACT + "test_a_fully_masked_row_is_finite_and_harms_no_other[defaults]",
     CONTRACT + "test_keras_file_round_trip[own]",
     "tests/search/test_scripted.py::test_a_model_that_never_ends_stops_at_each_limit",
@@ -36,6 +36,7 @@ sys.exit(pytest.main(["-q", "--tb=short", "-p", "no:cacheprovider", *sys.argv[1:
 """
 
 
+@pytest.mark.end_to_end
 @pytest.mark.skipif(importlib.util.find_spec("jax") is None, reason="needs JAX")
 def test_the_layers_on_jax():
     environment = {"JAX_PLATFORMS": "cpu", "JAX_DISABLE_MOST_OPTIMIZATIONS": "1"}

@@ -1,7 +1,10 @@
-"""What every variant must keep. A new line in KERNELS, SCORES or POSITIONS is tested by itself."""
+"""What every variant must keep. A new line in KERNELS, SCORES or POSITIONS is tested by itself.
 
-import inspect
+The inputs are longer than the windows, blocks and chunks, and than a position's table of distances.
+"""
+
 import json
+from unittest import mock
 
 import keras
 import numpy as np
@@ -9,36 +12,61 @@ import pytest
 from keras import ops
 
 from tests.small_layers import (
+    DFF,
     HEADS,
-    SOURCE,
-    SOURCE_MASK,
-    TARGET,
-    TARGET_MASK,
     VOCAB,
+    WIDTH,
     assert_close,
     assert_differs,
     dtype_of,
     no_warnings,
     numpy,
+    randomised,
     transformer,
 )
-from tf_transformer import MultiHeadAttention, Transformer
-from tf_transformer.attention import Kernel, Score
-from tf_transformer.attention.multi_head import KERNELS
+from tf_transformer import Encoder, MultiHeadAttention, Transformer
+from tf_transformer.attention import LSH, BigBird, Favor, Kernel, Local, Score
+from tf_transformer.attention.kernels import KERNELS, favor
+from tf_transformer.attention.kernels.efficient import Efficient
 from tf_transformer.attention.scores import SCORES
-from tf_transformer.positions import POSITIONS, Position
+from tf_transformer.layers.config import StackConfig
+from tf_transformer.positions import POSITIONS, Position, Relative, T5Buckets
 
-INPUTS = (SOURCE, TARGET)
+on_tensorflow = pytest.mark.skipif(keras.backend.backend() != "tensorflow", reason="needs a graph")
 
 
-def places(length, offset):
+def padded_ids(seed, *lengths):
+    ids = np.random.default_rng(seed).integers(1, VOCAB, (len(lengths), max(lengths)), "int32")
+    return ids * (np.arange(max(lengths)) < np.array(lengths)[:, None])
+
+
+# No length is a multiple of a block, and the shortest rows fit in one window.
+INPUTS = SOURCE, TARGET = padded_ids(0, 15, 11, 2), padded_ids(1, 3, 13, 11)
+SOURCE_MASK, TARGET_MASK = SOURCE != 0, TARGET != 0
+SMALL = {
+    "local": Local(window=2),
+    "bigbird": BigBird(block_size=2, random_blocks=1),
+    "lsh": LSH(buckets=2, rounds=2, window=2),
+    "favor": Favor(features=16),
+    "relative": Relative(max_distance=3),
+    "t5": T5Buckets(buckets=4, max_distance=6),
+}
+
+
+@pytest.fixture(scope="module", autouse=True)
+def small_chunks():
+    with mock.patch.object(favor, "_CHUNK", 4), mock.patch.object(Favor, "short", 4):
+        yield
+
+
+def positions(length, offset):
     return ops.cast(ops.arange(length, dtype="int32") + offset, "float32")
 
 
 def distances(matrix, offset):
     """Query position minus key position, for a `(batch, heads, queries, keys)` matrix."""
     _, _, num_queries, num_keys = ops.shape(matrix)
-    return ops.cast(places(num_queries, offset)[:, None] - places(num_keys, 0), matrix.dtype)
+    return ops.cast(positions(num_queries, offset)[:, None] - positions(num_keys, 0), matrix.dtype)
 
 
 @keras.saving.register_keras_serializable("tests")
@@ -67,10 +95,10 @@ class EveryHook(Position):
         self.drift = self.add_weight(shape=(head_dim,), name="own_drift")
 
     def add_to_embeddings(self, x, offset):
-        return x + ops.cast(places(ops.shape(x)[1], offset), x.dtype)[:, None] * self.direction
+        return x + ops.cast(positions(ops.shape(x)[1], offset), x.dtype)[:, None] * self.direction
 
     def rotate(self, x, offset):
-        steps = ops.cast(places(ops.shape(x)[2], offset), x.dtype)
+        steps = ops.cast(positions(ops.shape(x)[2], offset), x.dtype)
         return x * ops.cos(steps[:, None] * self.speeds)
 
     def add_to_logits(self, logits, queries, offset):
@@ -105,14 +133,17 @@ class GatedWindow(Kernel):
 
 def table_lines():
     """Every line of the tables but the defaults, in as few models as can hold them."""
-    defaults, models = inspect.signature(Transformer.__init__).parameters, []
+    models = []
     for keyword, table in {"attention": KERNELS, "position": POSITIONS, "score": SCORES}.items():
-        for line in ({keyword: name} for name in table if name != defaults[keyword].default):
+        for line in ({keyword: name} for name in table if name != getattr(StackConfig, keyword)):
             free = (model for model in models if keyword not in model and combine(model | line))
             if (model := next(free, None)) is None:
                 models.append(model := {})
             model |= line
-    return {"+".join(map(str, model.values())): model for model in models}
+    return {
+        "+".join(map(str, model.values())): {k: SMALL.get(name, name) for k, name in model.items()}
+        for model in models
+    }
 
 
 def combine(options):
@@ -150,7 +181,7 @@ def logits(model):
 
 
 def step_by_step(model, source, target):
-    """Logits through the cache. `target` may have several rows for each source, as beams do."""
+    """Logits through the KV cache. `target` may have several rows for a source, as beams do."""
     state = model.start(source)
     rows = np.repeat(np.arange(len(source)), len(target) // len(source))
     caches = keras.tree.map_structure(lambda x: ops.take(x, rows, axis=0), state.per_hypothesis)
@@ -167,38 +198,44 @@ class TestContract:
         with no_warnings():
             yield
 
-    def test_shapes_with_the_source_longer_or_shorter(self, model, logits):
-        assert logits.shape == (3, 4, VOCAB)
-        assert tuple(model((TARGET, SOURCE)).shape) == (3, 5, VOCAB)
+    def test_the_inputs_are_long_enough_to_reach_the_linear_form(self, model):
+        kernel = model.decoder.blocks[0].self_attention.kernel
+        assert not isinstance(kernel, Efficient) or kernel.short < TARGET.shape[1]
+
+    def test_asking_for_the_weights_changes_nothing(self, model, logits):
+        found, weights = numpy(model(INPUTS, return_attention_scores=True))
+        assert found.shape == (3, 13, VOCAB)
+        assert_close(found, logits)
+        assert not np.triu(weights["decoder"], 1).any()
+        for name in ("encoder", "cross"):
+            assert not np.moveaxis(weights[name], -1, 1)[~SOURCE_MASK].any()
 
     def test_padding_changes_nothing(self, model, logits):
-        longer = numpy(model(tuple(np.pad(ids, [(0, 0), (0, 2)]) for ids in INPUTS)))
-        assert_close(longer[:, :4][TARGET_MASK], logits[TARGET_MASK])
+        longer = numpy(model((np.pad(SOURCE, [(0, 0), (0, 1)]), np.pad(TARGET, [(0, 0), (0, 6)]))))
+        assert_close(longer[:, :13][TARGET_MASK], logits[TARGET_MASK])
 
     def test_the_future_changes_nothing(self, model, logits):
-        for first_changed in (1, 3):
-            target = TARGET.copy()
-            target[:, first_changed:] = 8
-            changed = numpy(model((SOURCE, target)))
-            assert_close(changed[:, :first_changed], logits[:, :first_changed])
-            assert_differs(changed[:, first_changed], logits[:, first_changed])
+        # Row n has another future from position n + 1 on: at every border, and between them.
+        future = np.arange(13) > np.arange(12)[:, None]
+        target = np.where(future, TARGET[1] % (VOCAB - 1) + 1, TARGET[1])
+        changed = numpy(model((SOURCE[[1] * 12], target)))
+        assert_close(changed[~future], logits[[1] * 12][~future])
+        assert (np.abs(changed - logits[1]).max(axis=-1)[future] > 1e-3).all()
 
     def test_the_source_and_the_past_do_change_something(self, model, logits):
-        source, target = np.where(SOURCE_MASK, 5, 0).astype("int32"), TARGET.copy()
-        target[:, 0] = 8
-        assert_differs(model((source, TARGET)), logits)
-        assert_differs(numpy(model((SOURCE, target)))[:, 1], logits[:, 1])
-
-    def test_cached_equals_uncached(self, model, logits):
-        assert_close(step_by_step(model, SOURCE, TARGET), logits)
+        source, target = SOURCE.copy(), TARGET.copy()
+        source[2, :2], target[1, :8] = SOURCE[2, :2] % 9 + 1, TARGET[1, :8] % 9 + 1
+        changed = numpy(model((source, target)))
+        assert_differs(changed[2], logits[2])
+        assert_differs(changed[1, 8:], logits[1, 8:])
 
     def test_cached_equals_uncached_with_beams(self, model):
-        source = np.repeat(SOURCE, 2, axis=0)
-        target = np.random.default_rng(0).integers(1, VOCAB, (6, 3), "int32")
-        assert_close(step_by_step(model, SOURCE, target), model((source, target)))
+        target = padded_ids(2, 13, 13, 3, 13, 11, 13)
+        expected = model((np.repeat(SOURCE, 2, axis=0), target))
+        assert_close(step_by_step(model, SOURCE, target), expected)
 
     def test_alone_equals_batched(self, model, logits):
-        for row in range(3):
+        for row in (0, 2):  # the source is the longer in one, and the target in the other
             source, target = SOURCE[row, SOURCE_MASK[row]], TARGET[row, TARGET_MASK[row]]
             assert_close(model((source[None], target[None]))[0], logits[row, TARGET_MASK[row]])
 
@@ -209,16 +246,12 @@ class TestContract:
         assert np.isfinite(result).all()
         assert_close(result[1:], logits[1:])
 
-    def test_get_config_round_trip(self, model, logits):
-        config = json.loads(json.dumps(model.get_config()))
-        copy = Transformer.from_config(config)
-        copy.set_weights(model.get_weights())
-        assert_close(copy(INPUTS), logits)
-        assert json.loads(json.dumps(copy.get_config())) == config
-
     def test_keras_file_round_trip(self, model, logits, tmp_path):
         model.save(tmp_path / "model.keras")
-        assert_close(keras.models.load_model(tmp_path / "model.keras")(INPUTS), logits)
+        loaded = keras.models.load_model(tmp_path / "model.keras")
+        assert type(loaded) is Transformer
+        assert_close(loaded(INPUTS), logits)
+        assert json.dumps(loaded.get_config()) == json.dumps(model.get_config())
 
     @pytest.mark.parametrize(("dtype", "tolerance"), [("float16", 0.02), ("bfloat16", 0.15)])
     def test_mixed_precision(self, options, logits, dtype, tolerance):
@@ -228,23 +261,13 @@ class TestContract:
         source[0] = 0  # a fully masked row must be finite here too
         for result in (model((source, TARGET)), step_by_step(model, source, TARGET[:, :2])):
             assert dtype_of(result) == dtype
-            assert np.isfinite(numpy(result).astype("float32")).all()
-            assert_close(result[1:], logits[1:, : result.shape[1]], tolerance)
+            result = numpy(result).astype("float32")
+            assert np.isfinite(result).all()
+            close = np.isclose(result[1:], logits[1:, : result.shape[1]], tolerance, tolerance)
+            # Rounding can move a token to another bucket.
+            assert close.mean() >= (0.9 if isinstance(options.get("attention"), LSH) else 1)
 
-    @pytest.mark.skipif(keras.backend.backend() != "tensorflow", reason="exports a TF graph")
-    def test_saved_model_export(self, model, tmp_path):
-        import tensorflow as tf
-
-        ids = tf.TensorSpec((None, None), tf.int32)
-        archive = keras.export.ExportArchive()
-        archive.track(model)
-        archive.add_endpoint("serve", lambda source, target: model((source, target)), [ids, ids])
-        archive.write_out(str(tmp_path), verbose=False)
-        loaded = tf.saved_model.load(str(tmp_path))
-        assert_close(loaded.serve(SOURCE, TARGET), model(INPUTS))
-        assert_close(loaded.serve(TARGET[:1], SOURCE[:1]), model((TARGET[:1], SOURCE[:1])))
-
-    @pytest.mark.skipif(keras.backend.backend() != "tensorflow", reason="traces a TF graph")
+    @on_tensorflow
     def test_a_step_in_a_graph_whose_cache_has_any_length(self, model, logits):
         import tensorflow as tf
 
@@ -259,31 +282,66 @@ class TestContract:
         assert_close(step(*inputs)[0], logits[:, 1])
 
 
+@on_tensorflow
+@pytest.mark.end_to_end
+def test_a_saved_model_of_every_variant_takes_any_length(tmp_path):
+    import tensorflow as tf
+
+    stacks = [
+        randomised(Encoder(1, WIDTH, HEADS, DFF, VOCAB, **options), SOURCE)
+        for options in VARIANTS.values()
+    ]
+
+    def serve(ids):  # the kernels' other direction is traced in tests/attention
+        return [stack(ids, use_causal_mask=True) for stack in stacks]
+
+    archive = keras.export.ExportArchive()
+    for stack in stacks:
+        archive.track(stack)
+    archive.add_endpoint("serve", serve, [tf.TensorSpec((None, None), tf.int32)])
+    archive.write_out(str(tmp_path), verbose=False)
+    loaded = tf.saved_model.load(str(tmp_path))
+    for ids in (SOURCE, TARGET[:1, :2]):
+        assert_close(loaded.serve(ids), serve(ids))
+
+
+@on_tensorflow
 @pytest.mark.parametrize(
     ("name", "count"),
     # Two layers: 6 attention layers, 4 of them self-attention, and 2 embeddings.
     [("own-score", 6), ("own-position", 2 + 4 * 3), ("own-kernel", 4)],
 )
 def test_one_object_gives_every_layer_its_own_weights_and_all_are_used(name, count):
+    import tensorflow as tf
+
     (template,) = OWN[name].values()
     model = transformer(**OWN[name])
     own = [variable for variable in model.trainable_weights if variable.name.startswith("own_")]
     assert len({id(variable) for variable in own}) == count
     assert template.weights == []
-    before = model(INPUTS)
-    for variable in own:
-        variable.assign(numpy(variable) + 1)
-        after = model(INPUTS)
-        assert_differs(after, before)
-        before = after
+    with tf.GradientTape() as tape:
+        logits = model(INPUTS)
+    assert all(np.any(gradient) for gradient in tape.gradient(logits, own))
+
+
+def test_a_kernel_of_ones_own_may_make_its_keys_from_the_queries():
+    class Shared(GatedWindow):
+        keys_are_queries = True
+
+    layer, x = MultiHeadAttention(HEADS, WIDTH, attention=Shared()), np.ones((1, 3, WIDTH))
+    _, cache = layer(x, x, cache=layer.empty_cache(1))
+    assert not [variable for variable in layer.weights if "/key/" in variable.path]
+    assert_close(np.mean(numpy(cache.keys) ** 2, axis=-1), np.ones((1, HEADS, 3)), 1e-4)
+    with pytest.raises(ValueError, match="Shared attention makes its keys from its queries"):
+        layer(x, x[:, :2])
 
 
 def test_an_objects_settings_reach_every_copy():
     model = transformer(**OWN["own-score"], **OWN["own-kernel"])
     assert model.decoder.blocks[1].cross_attention.score.scale == 0.7
     _, weights = numpy(model(INPUTS, return_attention_scores=True))
-    near = np.abs(np.subtract.outer(range(5), range(5))) <= 2
+    near = np.abs(np.subtract.outer(range(15), range(15))) <= 2
     np.testing.assert_array_equal(
-        weights["encoder"][0] > 0, np.broadcast_to(near, (2, HEADS, 5, 5))
+        weights["encoder"][0] > 0, np.broadcast_to(near, (2, HEADS, 15, 15))
     )
     assert (weights["cross"][0] > 0).all()

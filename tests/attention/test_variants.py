@@ -1,6 +1,7 @@
 """Every score, position and kernel against its formula, at lengths that need the linear form."""
 
 import itertools
+import json
 import re
 
 import keras
@@ -14,8 +15,9 @@ from tests.small_layers import HEADS, WIDTH, assert_close, no_warnings, numpy, v
 from tests.test_contract import EveryHook
 from tf_transformer import MultiHeadAttention
 from tf_transformer.attention import LSH, BigBird, Dot, Favor, Full, Local, Visibility
-from tf_transformer.attention.multi_head import KERNELS
+from tf_transformer.attention.kernels import KERNELS
 from tf_transformer.attention.scores import SCORES
+from tf_transformer.base import describe_plainly
 from tf_transformer.positions import POSITIONS, Position, Relative, T5Buckets
 
 on_tensorflow = pytest.mark.skipif(keras.backend.backend() != "tensorflow", reason="needs a graph")
@@ -217,6 +219,11 @@ def test_favors_directions_are_orthogonal_in_blocks_and_as_long_as_gaussians():
 def test_favor_stays_finite_on_huge_inputs():
     layer, x, real = layer_and_input("favor")
     assert np.isfinite(numpy(layer(1e3 * x, 1e3 * x, value_mask=real, use_causal_mask=True))).all()
+
+
+def test_a_fingerprint_names_a_kernel_as_stored_runs_do():
+    stored = json.loads((ROOT / "tests/samples/v3/run/settings.json").read_text())
+    assert describe_plainly(Local(16)) == stored["identity"]["mechanisms"]["attention"]
 
 
 def test_the_manuals_table_says_what_combines_and_the_rest_is_refused():

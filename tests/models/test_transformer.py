@@ -1,3 +1,5 @@
+import inspect
+
 import keras
 import numpy as np
 import pytest
@@ -21,7 +23,9 @@ from tests.small_layers import (
     randomised,
     transformer,
 )
-from tf_transformer import Transformer
+from tf_transformer import Decoder, EncoderLayer, Transformer
+from tf_transformer.layers.config import BlockConfig, StackConfig
+from tf_transformer.models import DecoderOnly, EncoderOnly
 from tf_transformer.search import greedy_search
 
 INPUTS = (SOURCE, TARGET)
@@ -62,6 +66,23 @@ def test_the_defaults_are_the_papers():
     assert model.count_params() == blocks + 30 * d + 40 * d + 40 * (d + 1)
     paper = {"num_heads": 8, "dropout_rate": 0.1, "activation": "relu", "position": "sinusoidal"}
     assert paper.items() <= model.get_config().items()
+
+
+def test_a_source_prefix_goes_before_every_source_and_is_left_out_of_the_weights():
+    model, plain = transformer(1, source_prefix=[9, 4]), transformer(1)
+    longer = np.insert(SOURCE, [0, 0], [9, 4], axis=1)
+    logits, weights = plain((longer, TARGET), return_attention_scores=True)
+    weights["cross"] = weights["cross"][..., 2:]
+    assert_close(model(INPUTS, return_attention_scores=True), (logits, weights))
+    assert_close(model.start(SOURCE), plain.start(longer))
+    assert model.get_config()["source_prefix"] == [9, 4]
+
+
+@pytest.mark.parametrize("kind", [EncoderLayer, Decoder, Transformer, DecoderOnly, EncoderOnly])
+def test_every_block_option_is_a_keyword_with_the_same_default(kind):
+    parameters = inspect.signature(kind.__init__).parameters
+    config = BlockConfig() if kind is EncoderLayer else StackConfig()
+    assert {name: parameters[name].default for name in vars(config)} == vars(config)
 
 
 def test_tying_leaves_one_matrix_also_after_loading(tmp_path):

@@ -1,4 +1,4 @@
-"""The keys and values that a decoder has already computed."""
+"""The KV cache: the keys and values that a decoder has already computed."""
 
 from __future__ import annotations
 
@@ -10,8 +10,9 @@ from tf_transformer.base import Tensor
 
 
 class KeyValueCache(NamedTuple):
-    """An immutable tree of tensors that goes into a call and comes out longer.
+    """The KV cache: an immutable tree of tensors that goes into a call and comes out longer.
 
+    >>> from keras import ops
     >>> from tf_transformer import MultiHeadAttention
     >>> attention, token = MultiHeadAttention(num_heads=2, d_model=8), ops.ones((1, 1, 8))
     >>> _, cache = attention(token, token, cache=attention.empty_cache(batch_size=1))

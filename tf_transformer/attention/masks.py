@@ -12,6 +12,8 @@ from tf_transformer.base import Tensor
 class Visibility:
     """The rules of a mask, kept apart so that a kernel need not build a queries × keys matrix.
 
+    >>> from keras import ops
+    >>> from tf_transformer.attention import Visibility
     >>> ops.convert_to_numpy(Visibility(causal=True, offset=1).matrix(2, 3))[0, 0]
     array([[ True,  True, False],
            [ True,  True,  True]])
@@ -21,7 +23,7 @@ class Visibility:
     pairs: Tensor = None  # the user's attention_mask: ([batch, [heads,]] queries, keys)
     causal: bool = False
     offset: Tensor = 0  # the first query's position: above 0 in a cached step
-    buckets: Tensor = None  # LSH's, where an earlier pass has settled them
+    buckets: Tensor = None  # a kernel's grouping of the tokens, if an earlier pass has fixed it
 
     def matrix(self, num_queries: Tensor, num_keys: Tensor) -> Tensor:
         """All rules as one mask that broadcasts to `(batch, heads, queries, keys)`, or None."""

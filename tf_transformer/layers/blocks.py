@@ -7,9 +7,10 @@ from keras import ops
 
 from tf_transformer.attention import KeyValueCache, MultiHeadAttention
 from tf_transformer.attention.masks import both
-from tf_transformer.base import Choice, Layer, Shape, Tensor, describe, split_extras, with_extras
+from tf_transformer.base import Layer, Shape, Tensor, split_extras, with_extras
+from tf_transformer.layers.config import BlockConfig
 from tf_transformer.layers.feed_forward import FeedForward
-from tf_transformer.layers.residual import NORM_EPSILON, Residual
+from tf_transformer.layers.residual import Residual
 
 
 class Block(Layer):
@@ -17,52 +18,31 @@ class Block(Layer):
 
     is_decoder = False
 
+    @BlockConfig.as_keywords_of
     def __init__(
         self,
         d_model: int = 512,
         num_heads: int = 8,
         dff: int = 2048,
         dropout_rate: float = 0.1,
-        *,
-        norm_first: bool = False,
-        activation: Any = "relu",
-        score: Choice = "dot",
-        position: Choice = None,
-        attention: Choice = "full",
-        key_dim: int | None = None,
-        gated: bool = False,
-        use_bias: bool = True,
-        norm: str = "layer",
-        norm_epsilon: float = NORM_EPSILON,
         **kwargs: Any,
     ) -> None:
+        config = BlockConfig.take(kwargs, d_model, num_heads, dff, dropout_rate)
         super().__init__(**kwargs)
-        self.d_model, self.num_heads, self.dff = d_model, num_heads, dff
-        self.dropout_rate, self.norm_first = dropout_rate, norm_first
-        self._choices = {
-            "score": describe(score),
-            "position": describe(position),
-            "attention": describe(attention),
-        }
-        self._projections: dict[str, Any] = {"key_dim": key_dim, "use_bias": use_bias}
-        self._norm = (norm, norm_epsilon)
-        self.self_attention = MultiHeadAttention(
-            num_heads, d_model, **self._choices, **self._projections, **self.named("self_attention")
+        self.block_config, self.d_model, self.num_heads, self.dff = config, d_model, num_heads, dff
+        self.dropout_rate, self.norm_first = dropout_rate, config.norm_first
+        self.self_attention = self._attention(
+            "self_attention", position=config.position, attention=config.attention
         )
-        self.self_attention.position.in_decoder = self.is_decoder
-        self.self_residual = self._residual("self_residual")
-        self.feed_forward = FeedForward(
-            d_model,
-            dff,
-            activation=activation,
-            gated=gated,
-            use_bias=use_bias,
-            **self.named("feed_forward"),
-        )
-        self.feed_forward_residual = self._residual("feed_forward_residual")
+        self.self_attention.position.join([self])
+        self.self_residual = Residual(config, **self.named("self_residual"))
+        options = config.select("activation", "gated", "use_bias")
+        self.feed_forward = FeedForward(d_model, dff, **options, **self.named("feed_forward"))
+        self.feed_forward_residual = Residual(config, **self.named("feed_forward_residual"))
 
-    def _residual(self, name: str) -> Residual:
-        return Residual(self.dropout_rate, self.norm_first, *self._norm, **self.named(name))
+    def _attention(self, name: str, **variants: Any) -> MultiHeadAttention:
+        options = self.block_config.select("num_heads", "d_model", "key_dim", "use_bias", "score")
+        return MultiHeadAttention(**options, **variants, **self.named(name))
 
     def build(self, x_shape: Shape) -> None:
         if x_shape[-1] != self.d_model:
@@ -85,47 +65,36 @@ class Block(Layer):
         update, weights, cache = split_extras(result, scores, cache is not None)
         return self.self_residual(x, update, training=training), weights, cache
 
-    def _feed_forward(self, x: Tensor, training: bool | None) -> Tensor:
+    def apply_feed_forward(self, x: Tensor, training: bool | None) -> Tensor:
         update = self.feed_forward(self.feed_forward_residual.enter(x))
         return self.feed_forward_residual(x, update, training=training)
 
+    def compute_output_shape(self, input_shape: Shape) -> Shape:
+        return input_shape
+
     def get_config(self) -> dict[str, Any]:
-        return super().get_config() | {
-            "d_model": self.d_model,
-            "num_heads": self.num_heads,
-            "dff": self.dff,
-            "dropout_rate": self.dropout_rate,
-            "norm_first": self.norm_first,
-            "activation": self.feed_forward.get_config()["activation"],
-            "gated": self.feed_forward.gated,
-            "norm": self._norm[0],
-            "norm_epsilon": self._norm[1],
-            **self._projections,
-            **self._choices,
-        }
+        return super().get_config() | self.block_config.serialized()
 
 
 @keras.saving.register_keras_serializable("tf_transformer")
 class EncoderLayer(Block):
-    """Self-attention, then feed-forward.
+    """An encoder block: self-attention, then feed-forward.
 
     Args:
-        d_model: The width of the input and the output.
-        num_heads: Attention heads, each `d_model / num_heads` wide unless `key_dim` says otherwise.
-        dff: The feed-forward layer's hidden width.
+        d_model, dff: The width of the input and output, and of the feed-forward's hidden layer.
         dropout_rate: Dropout on each sublayer's output.
-        norm_first: Normalises before each sublayer instead of after its residual.
-        norm, norm_epsilon: `"layer"` or `"rms"`, and what is added under its root.
-        activation, gated: As in `FeedForward`.
-        score, position, attention, key_dim, use_bias: As in `MultiHeadAttention`.
+        norm_first: Pre-norm: normalises before each sublayer. The default is post-norm.
+        norm, norm_epsilon: `"layer"` or `"rms"` (RMSNorm), and what is added under its root.
+        The others are those of `MultiHeadAttention` and `FeedForward`.
 
     Call arguments:
         x: `(batch, length, d_model)`.
         mask: `(batch, length)`, False at padding. Defaults to the Keras mask of `x`.
-        attention_mask, use_causal_mask, return_attention_scores, cache: As in
-            `MultiHeadAttention`.
+        The others are those of `MultiHeadAttention`.
 
-    >>> tuple(EncoderLayer(d_model=16, num_heads=2, dff=32)(ops.ones((2, 5, 16))).shape)
+    >>> import numpy as np
+    >>> from tf_transformer import EncoderLayer
+    >>> tuple(EncoderLayer(d_model=16, num_heads=2, dff=32)(np.ones((2, 5, 16))).shape)
     (2, 5, 16)
     """
 
@@ -140,29 +109,16 @@ class EncoderLayer(Block):
         x_mask: Tensor = None,  # where Keras puts the mask when a call has several tensors
         training: bool | None = None,
     ) -> Any:
+        masks = {"attention_mask": attention_mask, "use_causal_mask": use_causal_mask}
         x, weights, cache = self._attend_to_self(
-            x,
-            return_attention_scores,
-            cache,
-            training,
-            value_mask=both(mask, x_mask),
-            attention_mask=attention_mask,
-            use_causal_mask=use_causal_mask,
+            x, return_attention_scores, cache, training, value_mask=both(mask, x_mask), **masks
         )
-        return with_extras(self._feed_forward(x, training), weights, cache)
-
-    def _look_up(self, x: Tensor, cache: KeyValueCache, training: bool | None, **rules: Any) -> Any:
-        """The block for vectors that attend to `cache`, and add no keys of their own."""
-        queries = self.self_residual.enter(x)
-        update, _ = self.self_attention(
-            queries, value=None, cache=cache, training=training, **rules
-        )
-        return self._feed_forward(self.self_residual(x, update, training=training), training)
+        return with_extras(self.apply_feed_forward(x, training), weights, cache)
 
 
 @keras.saving.register_keras_serializable("tf_transformer")
 class DecoderLayer(Block):
-    """Causal self-attention, then cross-attention to the context, then feed-forward.
+    """A decoder block: causal self-attention, cross-attention to the context, then feed-forward.
 
     It takes the arguments of `EncoderLayer`. `position` and `attention` apply to self-attention:
     cross-attention is always full and has no positions.
@@ -173,10 +129,12 @@ class DecoderLayer(Block):
         x_mask, context_mask: False at padding. They default to the Keras masks.
         return_attention_scores: Also returns `{"self": ..., "cross": ...}`, each
             `(batch, heads, target, keys)`.
-        cache: Self-attention's cache. The longer one is returned last.
+        cache: Self-attention's KV cache. The longer one is returned last.
 
+    >>> import numpy as np
+    >>> from tf_transformer import DecoderLayer
     >>> layer = DecoderLayer(d_model=16, num_heads=2, dff=32)
-    >>> tuple(layer(ops.ones((2, 3, 16)), ops.ones((2, 5, 16))).shape)
+    >>> tuple(layer(np.ones((2, 3, 16)), np.ones((2, 5, 16))).shape)
     (2, 3, 16)
     """
 
@@ -184,15 +142,9 @@ class DecoderLayer(Block):
 
     def build(self, x_shape: Shape, context_shape: Shape | None = None) -> None:
         super().build(x_shape)
-        self.cross_attention = MultiHeadAttention(
-            self.num_heads,
-            self.d_model,
-            score=self._choices["score"],
-            **self._projections,
-            **self.named("cross_attention"),
-        )
+        self.cross_attention = self._attention("cross_attention")
         self.cross_attention.build(x_shape, context_shape)
-        self.cross_residual = self._residual("cross_residual")
+        self.cross_residual = Residual(self.block_config, **self.named("cross_residual"))
         self.cross_residual.build(x_shape)
 
     def call(
@@ -205,31 +157,25 @@ class DecoderLayer(Block):
         cache: KeyValueCache | None = None,
         training: bool | None = None,
     ) -> Any:
+        scores = return_attention_scores
         x, self_weights, cache = self._attend_to_self(
-            x, return_attention_scores, cache, training, value_mask=x_mask, use_causal_mask=True
+            x, scores, cache, training, value_mask=x_mask, use_causal_mask=True
         )
-        x, cross_weights = self._attend_to_context(
-            x, context, context_mask, return_attention_scores, training
-        )
-        weights = {"self": self_weights, "cross": cross_weights}
-        x = self._feed_forward(x, training)
-        return with_extras(x, weights if return_attention_scores else None, cache)
+        x, cross_weights = self._attend_to_context(x, context, context_mask, scores, training)
+        weights = {"self": self_weights, "cross": cross_weights} if scores else None
+        return with_extras(self.apply_feed_forward(x, training), weights, cache)
 
     def _attend_to_context(
         self, x: Tensor, context: Any, mask: Tensor, scores: bool, training: bool | None
     ) -> tuple[Tensor, Tensor]:
-        queries = self.cross_residual.enter(x)
-        cached = isinstance(context, KeyValueCache)
-        if cached:
+        queries, source = self.cross_residual.enter(x), {"value": context, "value_mask": mask}
+        if cached := isinstance(context, KeyValueCache):
             # The beams of one source ask as one longer query, so its keys are never copied.
             queries = ops.reshape(queries, (ops.shape(context.mask)[0], -1, self.d_model))
-            memory = {"value": None, "cache": context}
-        else:
-            memory = {"value": context, "value_mask": mask}
+            source = {"value": None, "cache": context}
         result = self.cross_attention(
-            queries, **memory, return_attention_scores=scores, training=training
+            queries, **source, return_attention_scores=scores, training=training
         )
         update, weights, _ = split_extras(result, scores, cached)
-        if cached:
-            update = ops.reshape(update, ops.shape(x))
+        update = ops.reshape(update, ops.shape(x)) if cached else update
         return self.cross_residual(x, update, training=training), weights

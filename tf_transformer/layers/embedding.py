@@ -1,4 +1,4 @@
-"""From token ids to vectors that know their position."""
+"""Token embeddings plus positions (Vaswani et al. 2017, sections 3.4 and 3.5)."""
 
 from typing import Any
 
@@ -6,7 +6,7 @@ import keras
 import numpy as np
 from keras import ops
 
-from tf_transformer.base import Choice, Layer, Shape, Tensor, create, describe, require_positive
+from tf_transformer.base import Choice, Layer, Shape, Tensor, require_positive
 from tf_transformer.positions import POSITIONS, Position
 
 
@@ -27,7 +27,9 @@ class PositionalEmbedding(Layer):
         ids: `(batch, length)`.
         offset: The first token's position, for a cached step: one number, or `(batch, 1)`.
 
-    >>> tuple(PositionalEmbedding(vocab_size=100, d_model=16)(ops.array([[7, 8, 0]])).shape)
+    >>> import numpy as np
+    >>> from tf_transformer import PositionalEmbedding
+    >>> tuple(PositionalEmbedding(vocab_size=100, d_model=16)(np.array([[7, 8, 0]])).shape)
     (1, 3, 16)
     """
 
@@ -45,15 +47,16 @@ class PositionalEmbedding(Layer):
         # Ids that arrive as floats would lose digits if they were cast to half precision.
         super().__init__(**kwargs | {"autocast": False})
         require_positive(vocab_size=vocab_size, d_model=d_model)
-        self.vocab_size, self.d_model, self.frozen = vocab_size, d_model, frozen
-        self.scaled, self.pad_id = scaled, pad_id
-        self._position_choice = describe(position)
-        self.position = create("position", position, Position, POSITIONS, self)
+        self.store_config(vocab_size=vocab_size, d_model=d_model, pad_id=pad_id)
+        self.store_config(frozen=frozen, scaled=scaled)
+        self.position = self.create_variant("position", position, Position, POSITIONS)
 
     @classmethod
     def from_vectors(cls, vectors: Any, **kwargs: Any) -> "PositionalEmbedding":
         """A layer that gives row i of `vectors`, plus the position, for id i.
 
+        >>> from keras import ops
+        >>> from tf_transformer import PositionalEmbedding
         >>> embed = PositionalEmbedding.from_vectors([[0, 0, 0, 0], [1, 2, 3, 4]], position=None)
         >>> ops.convert_to_numpy(embed(ops.array([[1]]))).tolist()
         [[[1.0, 2.0, 3.0, 4.0]]]
@@ -92,13 +95,3 @@ class PositionalEmbedding(Layer):
 
     def compute_output_shape(self, ids_shape: Shape) -> Shape:
         return (*ids_shape, self.d_model)
-
-    def get_config(self) -> dict[str, Any]:
-        return super().get_config() | {
-            "vocab_size": self.vocab_size,
-            "d_model": self.d_model,
-            "position": self._position_choice,
-            "frozen": self.frozen,
-            "scaled": self.scaled,
-            "pad_id": self.pad_id,
-        }

@@ -1,4 +1,4 @@
-"""The part of a block that works on each position alone."""
+"""The position-wise feed-forward layer (Vaswani et al. 2017, section 3.3)."""
 
 from typing import Any
 
@@ -6,20 +6,12 @@ import keras
 
 from tf_transformer.base import Layer, Shape, Tensor, require_positive
 from tf_transformer.dense import Dense
-
-
-def gelu_tanh(x: Tensor) -> Tensor:
-    return keras.activations.gelu(x, approximate=True)
-
-
-def find_activation(activation: Any) -> Any:
-    """Keras has no name for the estimate of GELU that GPT-2, ALBERT and Flan-T5 use."""
-    return gelu_tanh if activation == "gelu_tanh" else activation
+from tf_transformer.layers.activations import find_activation, serialize_activation
 
 
 @keras.saving.register_keras_serializable("tf_transformer")
 class FeedForward(Layer):
-    """activation(x W₁ + b₁) W₂ + b₂. The residual and the layer norm belong to the block.
+    """The feed-forward layer: activation(x W₁ + b₁) W₂ + b₂, at each position.
 
     Args:
         d_model: The output's width.
@@ -28,7 +20,9 @@ class FeedForward(Layer):
         gated: Multiplies the hidden layer by a second projection of x (Shazeer 2020).
         use_bias: Whether the projections have biases.
 
-    >>> tuple(FeedForward(d_model=16, dff=64)(keras.ops.ones((2, 3, 16))).shape)
+    >>> import numpy as np
+    >>> from tf_transformer import FeedForward
+    >>> tuple(FeedForward(d_model=16, dff=64)(np.ones((2, 3, 16))).shape)
     (2, 3, 16)
     """
 
@@ -44,10 +38,9 @@ class FeedForward(Layer):
     ) -> None:
         super().__init__(**kwargs)
         require_positive(d_model=d_model, dff=dff)
-        self.d_model, self.dff, self.gated, self.use_bias = d_model, dff, gated, use_bias
-        self.hidden_dense = Dense(
-            dff, find_activation(activation), use_bias, **self.named("hidden")
-        )
+        self.store_config(d_model=d_model, dff=dff, gated=gated, use_bias=use_bias)
+        activation = find_activation(activation)
+        self.hidden_dense = Dense(dff, activation, use_bias, **self.named("hidden"))
         if gated:
             self.linear_dense = Dense(dff, None, use_bias, **self.named("linear"))
         self.output_dense = Dense(d_model, None, use_bias, **self.named("output"))
@@ -66,12 +59,5 @@ class FeedForward(Layer):
         return (*x_shape[:-1], self.d_model)
 
     def get_config(self) -> dict[str, Any]:
-        function = self.hidden_dense.activation
-        activation = "gelu_tanh" if function is gelu_tanh else keras.activations.serialize(function)
-        return super().get_config() | {
-            "d_model": self.d_model,
-            "dff": self.dff,
-            "activation": activation,
-            "gated": self.gated,
-            "use_bias": self.use_bias,
-        }
+        activation = serialize_activation(self.hidden_dense.activation)
+        return super().get_config() | {"activation": activation}

@@ -1,50 +1,35 @@
-"""What surrounds every sublayer of a block."""
+"""The residual connection, dropout and layer norm around every sublayer of a block."""
 
 from typing import Any
 
 import keras
 
-from tf_transformer.base import Layer, Shape, Tensor, unit_mean_square
+from tf_transformer.base import Layer, Shape, Tensor
+from tf_transformer.layers.config import BlockConfig
 from tf_transformer.layers.dropout import Dropout
+from tf_transformer.layers.rms_norm import RMSNorm
 
-NORM_EPSILON = 1e-5
-
-
-class RMSNorm(Layer):
-    """x / √(mean(x²) + ε) × γ (Zhang and Sennrich 2019): layer norm without the centring."""
-
-    def __init__(self, epsilon: float, **kwargs: Any) -> None:
-        super().__init__(**kwargs)
-        self.epsilon = epsilon
-
-    def build(self, x_shape: Shape) -> None:
-        self.gamma = self.add_weight(x_shape[-1:], "ones", name="gamma")
-
-    def call(self, x: Tensor) -> Tensor:
-        return unit_mean_square(x, self.epsilon) * self.gamma
+NORM_EPSILON = BlockConfig.norm_epsilon
+NORMS = {"layer": keras.layers.LayerNormalization, "rms": RMSNorm}
 
 
-def create_norm(norm: str, epsilon: float, owner: Any) -> keras.layers.Layer:
-    """`owner`'s sublayer "norm"."""
-    kinds = {"layer": keras.layers.LayerNormalization, "rms": RMSNorm}
-    if norm not in kinds:
-        raise ValueError(f"norm must be 'layer' or 'rms', not {norm!r}")
-    return kinds[norm](epsilon=epsilon, **owner.named("norm"))
+def create_norm(config: BlockConfig, owner: Layer) -> keras.layers.Layer:
+    if config.norm not in NORMS:
+        raise ValueError(f"norm must be 'layer' or 'rms', not {config.norm!r}")
+    return NORMS[config.norm](epsilon=config.norm_epsilon, **owner.named("norm"))
 
 
 class Residual(Layer):
-    """norm(x + dropout(f(x))), or with `norm_first`, x + dropout(f(norm(x))).
+    """Post-norm, norm(x + dropout(f(x))), or with `norm_first` pre-norm, x + dropout(f(norm(x))).
 
-    A block writes this as `residual(x, f(residual.enter(x)))`.
+    A block writes both as `residual(x, f(residual.enter(x)))`.
     """
 
-    def __init__(
-        self, dropout_rate: float, norm_first: bool, norm: str, epsilon: float, **kwargs: Any
-    ) -> None:
+    def __init__(self, config: BlockConfig, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.norm_first = norm_first
-        self.norm = create_norm(norm, epsilon, self)
-        self.dropout = Dropout(dropout_rate, **self.named("dropout"))
+        self.norm_first = config.norm_first
+        self.norm = create_norm(config, self)
+        self.dropout = Dropout(config.dropout_rate, **self.named("dropout"))
 
     def build(self, x_shape: Shape) -> None:
         self.norm.build(x_shape)

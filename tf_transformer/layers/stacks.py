@@ -8,28 +8,22 @@ from keras import ops
 
 from tf_transformer.attention import KeyValueCache
 from tf_transformer.attention.masks import both
-from tf_transformer.base import (
-    Choice,
-    Layer,
-    Shape,
-    Tensor,
-    require_positive,
-    split_extras,
-    with_extras,
-)
+from tf_transformer.base import Layer, Shape, Tensor, require_positive, split_extras, with_extras
 from tf_transformer.layers.blocks import Block, DecoderLayer, EncoderLayer
+from tf_transformer.layers.config import StackConfig
 from tf_transformer.layers.dropout import Dropout
 from tf_transformer.layers.embedding import PositionalEmbedding
-from tf_transformer.layers.residual import NORM_EPSILON, create_norm
+from tf_transformer.layers.residual import create_norm
 
-Caches = tuple[KeyValueCache, ...]  # one for each block
+Caches = tuple[KeyValueCache, ...]  # a KV cache for each block
 
 
 class Stack(Layer):
-    """What the encoder and the decoder share."""
+    """The base class of the encoder and the decoder."""
 
     block_class: ClassVar[type[Block]]
 
+    @StackConfig.as_keywords_of
     def __init__(
         self,
         num_layers: int = 6,
@@ -38,59 +32,30 @@ class Stack(Layer):
         dff: int = 2048,
         vocab_size: int | None = None,
         dropout_rate: float = 0.1,
-        *,
-        norm_first: bool = False,
-        activation: Any = "relu",
-        score: Choice = "dot",
-        position: Choice = "sinusoidal",
-        attention: Choice = "full",
-        key_dim: int | None = None,
-        gated: bool = False,
-        use_bias: bool = True,
-        norm: str = "layer",
-        norm_epsilon: float = NORM_EPSILON,
-        share_layers: bool = False,
         **kwargs: Any,
     ) -> None:
-        super().__init__(**kwargs | {"autocast": False})  # ids must not become half precision
         require_positive(num_layers=num_layers)
-        self.d_model, self.vocab_size, self.num_layers = d_model, vocab_size, num_layers
-        self.share_layers = share_layers
+        sizes = (d_model, num_heads, dff, dropout_rate)
+        config = StackConfig.take(kwargs, *sizes, num_layers=num_layers)
+        super().__init__(**kwargs | {"autocast": False})  # ids must not become half precision
+        self.stack_config, self.d_model = config, d_model
+        self.store_config(vocab_size=vocab_size, **config.select("num_layers", "share_layers"))
         self.embedding = None
         if vocab_size is not None:
             self.embedding = PositionalEmbedding(
-                vocab_size, d_model, position=position, **self.named("embedding")
+                vocab_size, d_model, position=config.position, **self.named("embedding")
             )
         self.dropout = Dropout(dropout_rate, **self.named("dropout"))
         self.blocks = [
-            self.block_class(
-                d_model,
-                num_heads,
-                dff,
-                dropout_rate,
-                norm_first=norm_first,
-                activation=activation,
-                score=score,
-                position=position,
-                attention=attention,
-                key_dim=key_dim,
-                gated=gated,
-                use_bias=use_bias,
-                norm=norm,
-                norm_epsilon=norm_epsilon,
-                **self.named(f"block_{index}"),
-            )
-            for index in range(1 if share_layers else num_layers)
+            self.block_class(**config.for_blocks(), **self.named(f"block_{index}"))
+            for index in range(1 if config.share_layers else num_layers)
         ]
-        first_position = self.blocks[0].self_attention.position
-        for block in self.blocks[1:] if first_position.shared_by_blocks else ():
-            del block.self_attention.position  # or Keras would go on tracking the old one
-            block.self_attention.position = first_position
-        # With `norm_first`, nothing else would normalise the last block's output.
-        self.norm = create_norm(norm, norm_epsilon, self) if norm_first else None
+        self.blocks[0].self_attention.position.join(self.blocks)
+        # With pre-norm, nothing else would normalise the last block's output.
+        self.norm = create_norm(config, self) if config.norm_first else None
 
-    def _in_order(self) -> list[Any]:
-        """The block of each layer."""
+    def blocks_in_order(self) -> list[Any]:
+        """The block of each layer: with `share_layers`, the same one throughout."""
         return list(self.blocks) * (self.num_layers // len(self.blocks))
 
     def _build(self, x_shape: Shape, *context_shape: Shape | None) -> None:
@@ -107,7 +72,7 @@ class Stack(Layer):
         if self.norm is not None:
             self.norm.build(x_shape)
 
-    def _run(
+    def run_blocks(
         self,
         x: Tensor,
         mask: Tensor,
@@ -121,7 +86,7 @@ class Stack(Layer):
             x = self.embedding(x, offset=0 if cache is None else cache[0].length)
         x = self.dropout(x, training=training)
         all_weights, new_cache = [], []
-        for index, block in enumerate(self._in_order()):
+        for index, block in enumerate(self.blocks_in_order()):
             result = block(
                 x,
                 x_mask=mask,
@@ -140,8 +105,8 @@ class Stack(Layer):
         )
 
     def empty_cache(self, batch_size: Tensor) -> Caches:
-        """The `cache` that the first step takes."""
-        return tuple(block.self_attention.empty_cache(batch_size) for block in self._in_order())
+        """The KV cache that the first step takes."""
+        return tuple(each.self_attention.empty_cache(batch_size) for each in self.blocks_in_order())
 
     def compute_mask(self, x: Tensor, mask: Tensor = None) -> Tensor:
         return mask if self.embedding is None else both(self.embedding.compute_mask(x), mask)
@@ -150,8 +115,7 @@ class Stack(Layer):
         return (*x_shape[:2], self.d_model)
 
     def get_config(self) -> dict[str, Any]:
-        sizes = {name: getattr(self, name) for name in ("num_layers", "vocab_size", "share_layers")}
-        return self.blocks[0].get_config() | super().get_config() | sizes
+        return super().get_config() | self.stack_config.serialized()
 
 
 def stack_layers(*weights: Tensor) -> Tensor:
@@ -172,8 +136,10 @@ class Encoder(Stack):
     Call arguments are those of `EncoderLayer`. Attention weights come as
     `(batch, layers, heads, length, length)`, and `cache` has one entry for each block.
 
+    >>> import numpy as np
+    >>> from tf_transformer import Encoder
     >>> encoder = Encoder(num_layers=2, d_model=16, num_heads=2, dff=32, vocab_size=100)
-    >>> tuple(encoder(ops.array([[7, 8, 9, 0]])).shape)
+    >>> tuple(encoder(np.array([[7, 8, 9, 0]])).shape)
     (1, 4, 16)
     """
 
@@ -194,8 +160,8 @@ class Encoder(Stack):
         training: bool | None = None,
     ) -> Any:
         masks = {"attention_mask": attention_mask, "use_causal_mask": use_causal_mask}
-        arguments = [masks] * self.num_layers
-        return self._run(x, both(mask, x_mask), return_attention_scores, cache, training, arguments)
+        mask, arguments = both(mask, x_mask), [masks] * self.num_layers
+        return self.run_blocks(x, mask, return_attention_scores, cache, training, arguments)
 
 
 @keras.saving.register_keras_serializable("tf_transformer")
@@ -205,8 +171,10 @@ class Decoder(Stack):
     Call arguments are those of `DecoderLayer`. Attention weights come as
     `{"self": ..., "cross": ...}`, each `(batch, layers, heads, target, keys)`.
 
+    >>> import numpy as np
+    >>> from tf_transformer import Decoder
     >>> decoder = Decoder(num_layers=2, d_model=16, num_heads=2, dff=32, vocab_size=100)
-    >>> tuple(decoder(ops.array([[2, 7, 8]]), ops.ones((1, 5, 16))).shape)
+    >>> tuple(decoder(np.array([[2, 7, 8]]), np.ones((1, 5, 16))).shape)
     (1, 3, 16)
     """
 
@@ -229,10 +197,9 @@ class Decoder(Stack):
             arguments = [{"context": block_context} for block_context in context]
         else:
             arguments = [{"context": context, "context_mask": context_mask}] * self.num_layers
-        return self._run(x, x_mask, return_attention_scores, cache, training, arguments)
+        return self.run_blocks(x, x_mask, return_attention_scores, cache, training, arguments)
 
     def context_cache(self, context: Tensor, mask: Tensor = None) -> Caches:
         """Every block's keys and values for `context`. Pass it as `context` in each step."""
-        return tuple(
-            block.cross_attention.context_cache(context, mask) for block in self._in_order()
-        )
+        blocks = self.blocks_in_order()
+        return tuple(block.cross_attention.context_cache(context, mask) for block in blocks)

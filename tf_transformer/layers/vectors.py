@@ -5,7 +5,7 @@ from typing import Any
 import keras
 from keras import ops
 
-from tf_transformer.base import Choice, Layer, Shape, Tensor, create, describe, require_positive
+from tf_transformer.base import Choice, Layer, Shape, Tensor, require_positive
 from tf_transformer.positions import POSITIONS, Position
 
 
@@ -21,6 +21,8 @@ class VectorEmbedding(Layer):
         x: `(batch, length, features)`.
         offset: The first vector's position, for a cached step.
 
+    >>> from keras import ops
+    >>> from tf_transformer import VectorEmbedding
     >>> tuple(VectorEmbedding(d_model=16)(ops.ones((2, 50, 3))).shape)
     (2, 50, 16)
     """
@@ -30,9 +32,9 @@ class VectorEmbedding(Layer):
     ) -> None:
         super().__init__(**kwargs)
         require_positive(d_model=d_model)
-        self.d_model, self._position_choice = d_model, describe(position)
+        self.store_config(d_model=d_model)
         self.dense = _projection(d_model, self)
-        self.position = create("position", position, Position, POSITIONS, self)
+        self.position = self.create_variant("position", position, Position, POSITIONS)
 
     def build(self, x_shape: Shape) -> None:
         if len(x_shape) != 3:
@@ -45,9 +47,6 @@ class VectorEmbedding(Layer):
 
     def compute_output_shape(self, x_shape: Shape) -> Shape:
         return (*x_shape[:2], self.d_model)
-
-    def get_config(self) -> dict[str, Any]:
-        return super().get_config() | {"d_model": self.d_model, "position": self._position_choice}
 
 
 @keras.saving.register_keras_serializable("tf_transformer")
@@ -65,6 +64,8 @@ class PatchEmbedding(Layer):
     Call arguments:
         images: `(batch, height, width, channels)`.
 
+    >>> from keras import ops
+    >>> from tf_transformer import PatchEmbedding
     >>> tuple(PatchEmbedding(patch_size=4, d_model=16)(ops.ones((2, 8, 12, 3))).shape)
     (2, 6, 16)
     """
@@ -74,11 +75,12 @@ class PatchEmbedding(Layer):
     ) -> None:
         super().__init__(**kwargs)
         require_positive(patch_size=patch_size, d_model=d_model)
-        self.patch_size, self.d_model = patch_size, d_model
-        self._position_choice = describe(position)
+        self.store_config(patch_size=patch_size, d_model=d_model)
         self.dense = _projection(d_model, self)
-        self.row_position = create("position", position, Position, POSITIONS, self, "rows")
-        self.column_position = create("position", position, Position, POSITIONS, self, "columns")
+        self.row_position = self.create_variant("position", position, Position, POSITIONS, "rows")
+        self.column_position = self.create_variant(
+            "position", position, Position, POSITIONS, "columns"
+        )
         self.supports_masking = False  # a mask of pixels says nothing about patches
 
     def build(self, images_shape: Shape) -> None:
@@ -113,13 +115,6 @@ class PatchEmbedding(Layer):
     def compute_output_shape(self, images_shape: Shape) -> Shape:
         batch, height, width, _ = images_shape
         return batch, height and width and height * width // self.patch_size**2, self.d_model
-
-    def get_config(self) -> dict[str, Any]:
-        return super().get_config() | {
-            "patch_size": self.patch_size,
-            "d_model": self.d_model,
-            "position": self._position_choice,
-        }
 
 
 def _projection(d_model: int, owner: Layer) -> keras.layers.Dense:

@@ -5,15 +5,17 @@ from typing import Any
 import keras
 from keras import ops
 
-from tf_transformer.base import Choice, Tensor, split_extras, with_extras
+from tf_transformer.base import Model, Tensor, split_extras, with_extras
 from tf_transformer.layers import Encoder, PositionalEmbedding
-from tf_transformer.models.model import Model, take_keras_arguments
+from tf_transformer.layers.config import StackConfig
 from tf_transformer.search import State
 
 
 @keras.saving.register_keras_serializable("tf_transformer")
 class DecoderOnly(Model):
-    """Scores the token after each one. With no source to attend to, its blocks are an `Encoder`'s.
+    """A decoder-only language model, as GPT is: it scores the token after each one.
+
+    With no source to attend to, its blocks are those of an `Encoder` under a causal mask.
 
     Args:
         vocab_size: The largest id plus one. The embedding is the output layer too.
@@ -25,33 +27,33 @@ class DecoderOnly(Model):
         ids: `(batch, length)`, with any padding at the end.
         return_attention_scores: Also returns `(batch, layers, heads, length, length)`.
 
+    >>> from keras import ops
+    >>> from tf_transformer.models import DecoderOnly
     >>> model = DecoderOnly(vocab_size=50, num_layers=2, d_model=16, num_heads=2, dff=32)
     >>> tuple(model(ops.array([[7, 8, 9]])).shape)
     (1, 3, 50)
     """
 
-    _stack_class: type[Encoder] = Encoder
-
+    @StackConfig.as_keywords_of
     def __init__(
-        self,
-        vocab_size: int,
-        *,
-        position: Choice = "sinusoidal",
-        pad_id: int = 0,
-        scale_embeddings: bool = True,
-        **options: Any,
+        self, vocab_size: int, *, pad_id: int = 0, scale_embeddings: bool = True, **kwargs: Any
     ) -> None:
-        super().__init__(**take_keras_arguments(options))
-        self.decoder = self._stack_class(position=position, **options, **self.named("decoder"))
+        config = StackConfig.take(kwargs)
+        super().__init__(**kwargs)
+        self.store_config(vocab_size=vocab_size, pad_id=pad_id, scale_embeddings=scale_embeddings)
+        self.decoder = self.create_stack(**vars(config), **self.named("decoder"))
         self.embedding = PositionalEmbedding(
             vocab_size,
-            self.decoder.d_model,
-            position=position,
+            config.d_model,
+            position=config.position,
             scaled=scale_embeddings,
             pad_id=pad_id,
             **self.named("embedding"),
         )
         self.build((None, None))  # no weight's shape depends on the input
+
+    def create_stack(self, **arguments: Any) -> Encoder:
+        return Encoder(**arguments)
 
     def build(self, ids_shape: Any = None) -> None:
         if not self.built:
@@ -70,15 +72,14 @@ class DecoderOnly(Model):
         mask = self.embedding.compute_mask(ids)
         return self.decoder(
             self.embedding(ids),
-            attention_mask=self._reach(mask),
+            attention_mask=self.visible_past(mask),
             use_causal_mask=True,
             return_attention_scores=scores,
             training=training,
         )
 
-    def _reach(self, mask: Tensor, cache: Any = None) -> Tensor:
-        """Which earlier tokens the new ones may see, or None for all."""
-        return None
+    def visible_past(self, mask: Tensor, cache: Any = None) -> Tensor:
+        return None  # all of it; a subclass may return an `attention_mask`
 
     def start(self, prompt: Tensor) -> State:
         """Reads `(batch, length)`, padded at the front, up to but without its last column.
@@ -101,16 +102,11 @@ class DecoderOnly(Model):
     def _read(self, ids: Tensor, offsets: Tensor, cache: Any) -> tuple[Tensor, Any]:
         x = self.embedding(ids, offset=ops.expand_dims(offsets, 1))
         mask = self.embedding.compute_mask(ids)
-        rules = {"mask": mask, "attention_mask": self._reach(mask, cache), "use_causal_mask": True}
-        return self.decoder(x, **rules, cache=cache, training=False)
+        masks = {"mask": mask, "attention_mask": self.visible_past(mask, cache)}
+        return self.decoder(x, **masks, use_causal_mask=True, cache=cache, training=False)
 
     def compute_mask(self, ids: Tensor, mask: Tensor = None) -> Tensor:
         return self.embedding.compute_mask(ids)
 
     def get_config(self) -> dict[str, Any]:
-        own = {
-            "vocab_size": self.embedding.vocab_size,
-            "pad_id": self.embedding.pad_id,
-            "scale_embeddings": self.embedding.scaled,
-        }
-        return self.decoder.get_config() | super().get_config() | own
+        return super().get_config() | self.decoder.stack_config.serialized()

@@ -1,12 +1,13 @@
-"""What every translator shares: ids at both ends, and the seam for search."""
+"""The base class of translators: token ids at both ends, and the interface for search."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import keras
+from keras import ops
 
-from tf_transformer.base import Choice, Shape, Tensor
+from tf_transformer.base import Choice, Model, Shape, Tensor
 from tf_transformer.layers import PositionalEmbedding
-from tf_transformer.models.model import Model
 from tf_transformer.search import State
 
 
@@ -23,6 +24,7 @@ class EncoderDecoder(Model):
         tie_embeddings: bool | str,
         position: Choice,
         pad_id: int = 0,
+        source_prefix: Sequence[int] = (),
         use_bias: bool = True,
         **kwargs: Any,
     ) -> None:
@@ -34,24 +36,19 @@ class EncoderDecoder(Model):
                 f"tie_embeddings needs one vocabulary, but input_vocab_size={input_vocab_size} "
                 f"and target_vocab_size={target_vocab_size}"
             )
-        self.tie_embeddings = tie_embeddings
-        self.source_embedding = PositionalEmbedding(
-            input_vocab_size,
-            d_model,
-            position=position,
-            pad_id=pad_id,
-            **self.named("source_embedding"),
-        )
+        self.store_config(input_vocab_size=input_vocab_size, target_vocab_size=target_vocab_size)
+        self.store_config(d_model=d_model, tie_embeddings=tie_embeddings, pad_id=pad_id)
+        self.store_config(source_prefix=tuple(source_prefix), use_bias=use_bias)
+
+        def embedding(name: str, size: int) -> PositionalEmbedding:
+            options = {"position": position, "pad_id": pad_id} | self.named(name)
+            return PositionalEmbedding(size, d_model, **options)
+
+        self.source_embedding = embedding("source_embedding", input_vocab_size)
         if tie_embeddings:
             self.target_embedding = self.source_embedding
         else:
-            self.target_embedding = PositionalEmbedding(
-                target_vocab_size,
-                d_model,
-                position=position,
-                pad_id=pad_id,
-                **self.named("target_embedding"),
-            )
+            self.target_embedding = embedding("target_embedding", target_vocab_size)
         self.has_output_layer = not tie_embeddings or tie_embeddings == "inputs"
         if self.has_output_layer:
             self.output_dense = keras.layers.Dense(
@@ -61,13 +58,12 @@ class EncoderDecoder(Model):
     def build(self, inputs_shape: Any = None) -> None:
         if self.built:
             return
-        d_model = self.source_embedding.d_model
         self.source_embedding.build((None, None))
-        self.build_between(d_model)
+        self.build_between(self.d_model)
         if not self.tie_embeddings:
             self.target_embedding.build((None, None))
         if self.has_output_layer:
-            self.output_dense.build((None, None, d_model))
+            self.output_dense.build((None, None, self.d_model))
 
     def build_between(self, d_model: int) -> None:
         """Builds the subclass's own layers."""
@@ -85,6 +81,18 @@ class EncoderDecoder(Model):
             raise ValueError(f"{type(self).__name__} takes a pair: (source_ids, target_ids)")
         return inputs[0], inputs[1]
 
+    def embed_source(self, ids: Tensor) -> tuple[Tensor, Tensor]:
+        """`source_prefix` and the source as `(batch, length, d_model)`, and their padding mask."""
+        if self.source_prefix:
+            ids = ops.cast(ids, "int32")
+            prefix = ops.zeros_like(ids[:, :1]) + ops.array(list(self.source_prefix), "int32")
+            ids = ops.concatenate([prefix, ids], axis=1)
+        return self.source_embedding(ids), self.source_embedding.compute_mask(ids)
+
+    def over_source(self, weights: Tensor) -> Tensor:
+        """Cross-attention's weights, with a column for each token that the caller gave."""
+        return weights[..., len(self.source_prefix) :]
+
     def logits(self, x: Tensor) -> Tensor:
         """`(..., d_model)` to `(..., target_vocab_size)`."""
         return self.output_dense(x) if self.has_output_layer else self.target_embedding.logits(x)
@@ -96,9 +104,4 @@ class EncoderDecoder(Model):
         return (*inputs_shape[1], self.target_embedding.vocab_size)
 
     def get_config(self) -> dict[str, Any]:
-        return super().get_config() | {
-            "d_model": self.source_embedding.d_model,
-            "input_vocab_size": self.source_embedding.vocab_size,
-            "target_vocab_size": self.target_embedding.vocab_size,
-            "tie_embeddings": self.tie_embeddings,
-        }
+        return super().get_config() | {"source_prefix": list(self.source_prefix)}

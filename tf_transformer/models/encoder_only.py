@@ -5,19 +5,19 @@ from typing import Any
 import keras
 from keras import ops
 
-from tf_transformer.base import Choice, Tensor, split_extras, with_extras
+from tf_transformer.base import Model, Tensor, split_extras, with_extras
 from tf_transformer.dense import Dense
 from tf_transformer.layers import Encoder, PositionalEmbedding
+from tf_transformer.layers.config import StackConfig
 from tf_transformer.layers.residual import create_norm
 from tf_transformer.models.head import Head
-from tf_transformer.models.model import Model, take_keras_arguments
 
 _HEADS = (None, "classify", "tag", "answer", "fill-mask")
 
 
 @keras.saving.register_keras_serializable("tf_transformer")
 class EncoderOnly(Model):
-    """norm(word + position + segment), an `Encoder`, and a head.
+    """An encoder-only model, as BERT is: norm(word + position + segment), an `Encoder`, a head.
 
     | head | gives |
     | --- | --- |
@@ -44,11 +44,14 @@ class EncoderOnly(Model):
         inputs: Ids `(batch, length)`, or the pair of them and their segments' numbers.
         return_attention_scores: Also returns `(batch, layers, heads, length, length)`.
 
+    >>> from keras import ops
+    >>> from tf_transformer.models import EncoderOnly
     >>> model = EncoderOnly(50, head="classify", num_layers=2, d_model=16, num_heads=2, dff=32)
     >>> tuple(model(ops.array([[7, 8, 9, 0]])).shape)
     (1, 2)
     """
 
+    @StackConfig.as_keywords_of
     def __init__(
         self,
         vocab_size: int,
@@ -58,52 +61,43 @@ class EncoderOnly(Model):
         head_activation: str | None = None,
         segments: int = 0,
         embedding_dim: int | None = None,
-        position: Choice = "sinusoidal",
         pad_id: int = 0,
         scale_embeddings: bool = True,
         direction: str | None = None,
-        **options: Any,
+        **kwargs: Any,
     ) -> None:
-        super().__init__(**take_keras_arguments(options))
+        config = StackConfig.take(kwargs)
+        super().__init__(**kwargs)
         if head not in _HEADS:
             raise ValueError(f"head must be {', '.join(map(repr, _HEADS))}, not {head!r}")
         if direction not in (None, "forward", "both"):
             raise ValueError(f"direction must be None, 'forward' or 'both', not {direction!r}")
         if direction and head == "fill-mask":
             raise ValueError("a model with a direction has no fill-mask head")
-        self.head_kind, self.segments, self.direction = head, segments, direction
-        self._settings = {
-            "vocab_size": vocab_size,
-            "head": head,
-            "num_labels": num_labels,
-            "head_activation": head_activation,
-            "segments": segments,
-            "embedding_dim": embedding_dim,
-            "pad_id": pad_id,
-            "scale_embeddings": scale_embeddings,
-            "direction": direction,
-        }
-        self.encoder = Encoder(position=position, **options, **self.named("encoder"))
+        self.store_config(vocab_size=vocab_size, pad_id=pad_id, scale_embeddings=scale_embeddings)
+        self.store_config(segments=segments, embedding_dim=embedding_dim, direction=direction)
+        self.store_config(num_labels=num_labels, head_activation=head_activation)
+        self.head_kind = head
+        self.encoder = Encoder(**vars(config), **self.named("encoder"))
         if direction == "both":
-            self.backward = Encoder(position=position, **options, **self.named("backward"))
-        config = self.encoder.get_config()
-        d_model, width = config["d_model"], embedding_dim or config["d_model"]
+            self.backward = Encoder(**vars(config), **self.named("backward"))
+        d_model, width = config.d_model, embedding_dim or config.d_model
         self.embedding = PositionalEmbedding(
             vocab_size,
             width,
-            position=position,
+            position=config.position,
             scaled=scale_embeddings,
             pad_id=pad_id,
             **self.named("embedding"),
         )
-        self.norm = None if direction else create_norm(config["norm"], config["norm_epsilon"], self)
+        self.norm = None if direction else create_norm(config, self)
         self.projection = embedding_dim and Dense(d_model, **self.named("projection"))
         parts: tuple[int, Any, float | None, float, int | None]
         if head == "fill-mask":
-            parts = (width, head_activation or "gelu", config["norm_epsilon"], 0.0, None)
+            parts = (width, head_activation or "gelu", config.norm_epsilon, 0.0, None)
         else:
             outputs = 2 if head == "answer" else num_labels
-            parts = (d_model, head_activation, None, config["dropout_rate"], outputs)
+            parts = (d_model, head_activation, None, config.dropout_rate, outputs)
         self.head = head and Head(*parts, **self.named("head"))
         self.build((None, None))  # no weight's shape depends on the input
 
@@ -159,8 +153,8 @@ class EncoderOnly(Model):
         result = self.encoder(x, use_causal_mask=bool(self.direction), **options, training=training)
         if self.direction != "both":
             return result
-        places = ops.arange(ops.shape(x)[1])
-        not_past = places >= ops.expand_dims(places, 1)
+        positions = ops.arange(ops.shape(x)[1])
+        not_past = positions >= ops.expand_dims(positions, 1)
         other = self.backward(x, attention_mask=not_past, **options, training=training)
         # Axis 2 is the vectors' width, and the weights' heads.
         return keras.tree.map_structure(lambda *both: ops.concatenate(both, 2), result, other)
@@ -196,7 +190,8 @@ class EncoderOnly(Model):
         return self.embedding.compute_mask(_unpack(inputs)[0])
 
     def get_config(self) -> dict[str, Any]:
-        return self.encoder.get_config() | super().get_config() | self._settings
+        own = {"head": self.head_kind}
+        return super().get_config() | self.encoder.stack_config.serialized() | own
 
 
 def _unpack(inputs: Any) -> tuple[Tensor, Tensor]:

@@ -6,7 +6,7 @@ import keras
 
 from tf_transformer.base import Layer, Shape, Tensor
 from tf_transformer.dense import Dense
-from tf_transformer.layers.feed_forward import find_activation
+from tf_transformer.layers.activations import find_activation
 
 
 class Head(Layer):

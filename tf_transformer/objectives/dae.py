@@ -23,7 +23,8 @@ class Denoising(TextToText):
             from Poisson(3), and one of length 0 inserts a mask.
         mask, delete: The shares of the remaining tokens that become the mask, or vanish.
 
-    >>> from tf_transformer.objectives import Tokens
+    >>> import numpy as np
+    >>> from tf_transformer.objectives import Denoising, Tokens
     >>> dae = Denoising(Tokens(50, mask_id=4), infill=0, delete=0.5)
     >>> (source, _), targets, _ = dae([[10, 11, 12, 13]], seed=0)
     >>> int(np.count_nonzero(source)), targets.tolist()
@@ -56,8 +57,10 @@ class Denoising(TextToText):
         return np.append(text[:opening], noisy), text
 
     def _some(self, text: np.ndarray, rate: float, random: Random) -> np.ndarray:
-        places = np.flatnonzero(self.tokens.is_ordinary(text))
-        return random.choice(places, share_of(len(places), rate, random) if rate else 0, False)
+        positions = np.flatnonzero(self.tokens.is_ordinary(text))
+        return random.choice(
+            positions, share_of(len(positions), rate, random) if rate else 0, False
+        )
 
     def _infilled(self, text: np.ndarray, random: Random) -> np.ndarray:
         ordinary, mask = self.tokens.is_ordinary(text).tolist(), self.tokens.mask_id

@@ -19,7 +19,7 @@ class SpanContrast(Objective):
     reads both. A text and a span are scored by the dot product of their first tokens' vectors.
     All spans have one `length`, or counting the masks would give the answer.
 
-    >>> from tf_transformer.objectives import Tokens
+    >>> from tf_transformer.objectives import SpanContrast, Tokens
     >>> dim = SpanContrast(Tokens(50, mask_id=4), length=2)
     >>> (masked, spans), _, _ = dim([[2, 10, 11, 3]], seed=0)
     >>> masked.tolist(), spans.tolist()
@@ -37,9 +37,9 @@ class SpanContrast(Objective):
         for row in masked:
             so_far = np.append(0, np.cumsum(tokens.is_ordinary(row)))
             firsts = np.flatnonzero(so_far[self.length :] - so_far[: -self.length] == self.length)
-            places = random.choice(firsts) + np.arange(self.length) if len(firsts) else []
-            spans.append([tokens.start_id, *row[places], tokens.end_id])
-            row[places] = tokens.mask_id
+            positions = random.choice(firsts) + np.arange(self.length) if len(firsts) else []
+            spans.append([tokens.start_id, *row[positions], tokens.end_id])
+            row[positions] = tokens.mask_id
         weights = np.array([len(span) > 2 for span in spans], "float32")
         inputs = (masked, padded(spans, self.length + 2, tokens.pad_id))
         return inputs, np.arange(len(rows), dtype="int32"), weights

@@ -17,7 +17,7 @@ class LanguageModel(Objective):
     `"forward"` and `"backward"`, which reverses each row, are for a `DecoderOnly`. `"both"` is for
     an `EncoderOnly(direction="both")`. Its targets are `(batch, 2, length)`: next, and previous.
 
-    >>> from tf_transformer.objectives import Tokens
+    >>> from tf_transformer.objectives import LanguageModel, Tokens
     >>> inputs, targets, weights = LanguageModel(Tokens(20, mask_id=4))([[7, 8, 9, 0]], seed=0)
     >>> inputs.tolist(), targets.tolist(), weights.tolist()
     ([[7, 8, 9]], [[8, 9, 0]], [[1.0, 1.0, 0.0]])

@@ -26,7 +26,7 @@ class MaskedLM(Objective):
     together, as long as they fit within the `rate`.
 
     >>> import tensorflow as tf
-    >>> from tf_transformer.objectives import Tokens
+    >>> from tf_transformer.objectives import MaskedLM, Tokens
     >>> mlm = MaskedLM(Tokens(vocab_size=50, mask_id=4))
     >>> batches = tf.data.Dataset.range(5, 45).batch(20).batch(2).repeat()
     >>> examples = batches.enumerate().map(lambda step, ids: mlm(ids, seed=step))
@@ -55,12 +55,12 @@ class MaskedLM(Objective):
         return inputs.astype("int32"), rows * chosen, chosen.astype("float32")
 
     def _choose(self, row: np.ndarray, random: Random) -> np.ndarray:
-        places = np.flatnonzero(self.tokens.is_ordinary(row))
-        room, chosen = share_of(len(places), self.rate, random), np.zeros(len(row), bool)
+        positions = np.flatnonzero(self.tokens.is_ordinary(row))
+        room, chosen = share_of(len(positions), self.rate, random), np.zeros(len(row), bool)
         if not self.whole_words:
-            chosen[random.choice(places, room, replace=False)] = True
+            chosen[random.choice(positions, room, replace=False)] = True
             return chosen
-        words = np.split(places, np.flatnonzero(self.tokens.begins_word(row)[places])[1:])
+        words = np.split(positions, np.flatnonzero(self.tokens.begins_word(row)[positions])[1:])
         for word in (words[index] for index in random.permutation(len(words))):
             if len(word) <= room:
                 chosen[word], room = True, room - len(word)

@@ -171,17 +171,17 @@ def padded(rows: Sequence[Sequence[int] | np.ndarray], width: int, value: int) -
 
 
 def chosen_only(rate: float, weights: Tensor, *others: Tensor) -> list[Tensor]:
-    """Each `(batch, length, ...)` at the chosen places, in order. Some of weight 0 may follow.
+    """Each `(batch, length, ...)` at the chosen positions, in order. Some of weight 0 may follow.
 
     The output layer is the dearest part of a small model, so it should see only these.
     """
     batch, length = ops.shape(weights)
     most = min(int(rate * length) + 1, length) if isinstance(length, int) else length
     earliness = length - ops.arange(length, dtype="int32")
-    _, places = ops.top_k(ops.where(weights > 0, earliness, 0), most)
-    places = places + ops.expand_dims(ops.arange(batch, dtype="int32") * length, 1)
+    _, positions = ops.top_k(ops.where(weights > 0, earliness, 0), most)
+    positions = positions + ops.expand_dims(ops.arange(batch, dtype="int32") * length, 1)
     flat = (ops.reshape(x, (-1, *x.shape[2:])) for x in (weights, *others))
-    return [ops.take(x, places, axis=0) for x in flat]
+    return [ops.take(x, positions, axis=0) for x in flat]
 
 
 def built(layer: keras.layers.Layer, *shape: int | None) -> keras.layers.Layer:

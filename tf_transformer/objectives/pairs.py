@@ -73,7 +73,7 @@ class NextSentence(Pairs):
 
     The inputs are ids and segments, as an `EncoderOnly(head="classify")` takes them.
 
-    >>> from tf_transformer.objectives import Tokens
+    >>> from tf_transformer.objectives import NextSentence, Tokens
     >>> nsp = NextSentence(Tokens(50, mask_id=4, sentence_ends=[9]))
     >>> (ids, _), labels, _ = nsp([[10, 9, 11, 9, 0, 0, 0], [20, 9, 21, 9, 0, 0, 0]], seed=0)
     >>> ids[0].tolist(), int(labels[0])
@@ -92,7 +92,7 @@ class NextSentence(Pairs):
 class SentenceOrder(Pairs):
     """`sop`: are two neighbouring parts in their order (label 0), or swapped (1)?
 
-    >>> from tf_transformer.objectives import Tokens
+    >>> from tf_transformer.objectives import SentenceOrder, Tokens
     >>> sop = SentenceOrder(Tokens(50, mask_id=4, sentence_ends=[9]))
     >>> (ids, segments), labels, _ = sop([[10, 9, 11, 9, 0, 0, 0]], seed=0)
     >>> ids.tolist(), segments.tolist(), labels.tolist()

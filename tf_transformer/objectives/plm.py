@@ -8,7 +8,7 @@ import numpy as np
 from keras import ops
 
 from tf_transformer.base import require_positive
-from tf_transformer.layers.memory import in_segments
+from tf_transformer.models.xl.memory import in_segments
 from tf_transformer.objectives.encoders import needs_encoder, to_embedding
 from tf_transformer.objectives.objective import (
     Batch,
@@ -22,6 +22,8 @@ from tf_transformer.objectives.objective import (
     share_of,
 )
 
+_IN_ATTENTION = ("rotate", "add_to_logits", "add_to_values")
+
 
 @dataclass(frozen=True)
 class PermutationLM(Objective):
@@ -31,7 +33,7 @@ class PermutationLM(Objective):
     targets. A target is predicted from lower ranks, and from a memory of the segment before its
     own. It is for an `EncoderOnly(position="xl")` in a `Pretrainer`.
 
-    >>> from tf_transformer.objectives import Tokens
+    >>> from tf_transformer.objectives import PermutationLM, Tokens
     >>> (ids, ranks), _, _ = PermutationLM(Tokens(50, mask_id=4))([range(5, 23)], seed=0)
     >>> sorted(ranks[0].tolist())[-4:]
     [0, 1, 2, 3]
@@ -54,8 +56,8 @@ class PermutationLM(Objective):
         return (rows, ranks), rows * (ranks > 0), (ranks > 0).astype("float32")
 
     def needs(self, model: Any) -> str | None:
-        # The query stream has no embedding of its place, so attention must tell it.
-        if needs_encoder(model) or not model.embedding.position.is_relative:
+        # The query stream has no embedding of its position, so attention must tell it.
+        if needs_encoder(model) or not model.embedding.position.overrides(*_IN_ATTENTION):
             return 'an EncoderOnly with relative positions, such as "xl"'
         return None
 
@@ -70,7 +72,7 @@ class PermutationLM(Objective):
         (ids, ranks), targets, weights = batch
         content, real = model.embed(ids), model.embedding.compute_mask(ids)
         content = model.projection(content) if model.projection else content
-        # The query stream begins as one trained vector, the same at every place.
+        # The query stream begins as one trained vector, the same at every position.
         streams = {"ranks": ranks, "queries": layers["query"](ops.zeros_like(ids))}
         x = in_segments(model.encoder, self.segment_length, content, real, training, **streams)
         weights, targets, x = chosen_only(self.rate, weights, targets, x)

@@ -4,8 +4,7 @@ from typing import Any
 
 from keras import ops
 
-from tf_transformer.base import Tensor
-from tf_transformer.models.model import Model
+from tf_transformer.base import Model, Tensor
 from tf_transformer.objectives.objective import Batch, Objective, Prediction
 
 
@@ -17,7 +16,7 @@ class Pretrainer(Model):
 
     >>> import tensorflow as tf
     >>> from tf_transformer.models import EncoderOnly
-    >>> from tf_transformer.objectives import MaskedLM, SentenceOrder, Tokens
+    >>> from tf_transformer.objectives import MaskedLM, Pretrainer, SentenceOrder, Tokens
     >>> tokens = Tokens(vocab_size=50, mask_id=4)
     >>> objective = MaskedLM(tokens) + SentenceOrder(tokens)
     >>> model = EncoderOnly(50, head="fill-mask", num_layers=1, d_model=8, num_heads=2, dff=8)

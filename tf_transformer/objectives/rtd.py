@@ -25,7 +25,7 @@ class ReplacedTokens(MaskedLM):
     trains the generator, half as wide and with the same embeddings, beside an `EncoderOnly`. A
     sample that happens to be the right token counts as not replaced.
 
-    >>> from tf_transformer.objectives import Tokens
+    >>> from tf_transformer.objectives import ReplacedTokens, Tokens
     >>> inputs, targets, weights = ReplacedTokens(Tokens(50, mask_id=4))([range(5, 25)], seed=0)
     >>> inputs[weights > 0].tolist()
     [4, 4, 4]

@@ -14,7 +14,7 @@ class SpanCorruption(TextToText):
 
     It is for a `Transformer`. A row has at most as many spans as there are sentinels.
 
-    >>> from tf_transformer.objectives import Tokens
+    >>> from tf_transformer.objectives import SpanCorruption, Tokens
     >>> span = SpanCorruption(Tokens(50, mask_id=4, sentinels=[48, 49]), rate=0.25)
     >>> (source, _), targets, weights = span([range(10, 22)], seed=1)
     >>> int((source == 48).sum()), int(targets[0, 0]), float(weights.sum())
@@ -40,16 +40,16 @@ class SpanCorruption(TextToText):
         return most + self._spans(most)
 
     def _rewrite(self, text: np.ndarray, random: Random) -> tuple[np.ndarray, np.ndarray]:
-        places = np.flatnonzero(self.tokens.is_ordinary(text))
-        count = share_of(len(places), self.rate, random)
+        positions = np.flatnonzero(self.tokens.is_ordinary(text))
+        count = share_of(len(positions), self.rate, random)
         if not count:
             return text, text[:0]
-        spans = min(self._spans(count), len(places) - count + 1)
+        spans = min(self._spans(count), len(positions) - count + 1)
         # The hidden tokens are cut into spans, and each goes into its own gap between the others.
         cuts = np.sort(random.choice(count - 1, spans - 1, replace=False))
-        gaps = np.sort(random.choice(len(places) - count + 1, spans, replace=False))
+        gaps = np.sort(random.choice(len(positions) - count + 1, spans, replace=False))
         hidden = np.zeros(len(text), bool)
-        hidden[places[np.arange(count) + gaps[np.searchsorted(cuts, np.arange(count))]]] = True
+        hidden[positions[np.arange(count) + gaps[np.searchsorted(cuts, np.arange(count))]]] = True
 
         opens = hidden & ~np.append(False, hidden[:-1])
         hidden &= np.cumsum(opens) <= spans  # a special token may have cut a span in two

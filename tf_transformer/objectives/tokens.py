@@ -24,6 +24,7 @@ class Tokens:
         inside_words: The ids that continue a word, for masking whole words.
         sentence_ends: The ids after which a sentence ends.
 
+    >>> from tf_transformer.objectives import Tokens
     >>> tokens = Tokens.from_pieces(["<pad>", "<unk>", "<s>", "</s>", "▁run", "ning", "."])
     >>> tokens.vocab_size, tokens.mask_id, tokens.inside_words, tokens.sentence_ends
     (8, 7, [5], [6])
@@ -73,6 +74,6 @@ class Tokens:
         return ~np.isin(row, self.inside_words) | follows_break | (np.arange(len(row)) == 0)
 
     def sentence_breaks(self, row: np.ndarray) -> np.ndarray:
-        """The place after each sentence. A run of ends, such as a stop and a newline, is one."""
+        """The position after each sentence. A run of ends, such as a stop and a newline, is one."""
         ends = np.isin(row, self.sentence_ends)
         return np.flatnonzero(ends & ~np.append(ends[1:], False)) + 1

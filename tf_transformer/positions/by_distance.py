@@ -1,4 +1,4 @@
-"""The seam for positions that depend only on how far a key is from its query."""
+"""The base class of positions that depend only on how far a key is from its query."""
 
 from keras import ops
 
@@ -12,7 +12,9 @@ class ByDistance(Position):
     `distances` is the key's position minus the query's, and broadcasts to
     `(batch, heads, queries, keys)`. A subclass defines `logit_bias`, and may define `value_bias`.
 
+    >>> from keras import ops
     >>> from tf_transformer import MultiHeadAttention
+    >>> from tf_transformer.positions import ByDistance
     >>> class NearerIsBetter(ByDistance):
     ...     def logit_bias(self, queries, distances):
     ...         return -ops.cast(ops.abs(distances), queries.dtype)
@@ -26,7 +28,7 @@ class ByDistance(Position):
         raise NotImplementedError
 
     def value_bias(self, weights: Tensor, distances: Tensor) -> Tensor:
-        """What is added to the mixed values `(batch, heads, queries, head_dim)`."""
+        """What is added to the attention output `(batch, heads, queries, head_dim)`."""
         return 0
 
     def add_to_logits(self, logits: Tensor, queries: Tensor, offset: Tensor) -> Tensor:

@@ -13,7 +13,9 @@ from tf_transformer.positions.position import Position
 class Learned(Position):
     """Adds row p of a trained table at position p. There is no row from `max_length` on.
 
+    >>> from keras import ops
     >>> from tf_transformer import PositionalEmbedding
+    >>> from tf_transformer.positions import Learned
     >>> embed = PositionalEmbedding(10, 4, position=Learned(max_length=8))
     >>> tuple(embed(ops.array([[5, 6]])).shape), embed.count_params() == (10 + 8) * 4
     ((1, 2, 4), True)

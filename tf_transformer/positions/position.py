@@ -1,4 +1,7 @@
-"""The position seam."""
+"""The base class of position encodings."""
+
+from collections.abc import Sequence
+from typing import Any
 
 import keras
 
@@ -7,13 +10,14 @@ from tf_transformer.base import Shape, Tensor, Variant
 
 @keras.saving.register_keras_serializable("tf_transformer")
 class Position(Variant):
-    """No positions at all. A subclass overrides any of the four hooks.
+    """The base class of position encodings. It adds none: a subclass overrides any of four hooks.
 
     In each hook `offset` is the position of the first row, which is above 0 in a cached step.
     Keys always count from 0. Only self-attention uses the last three hooks.
 
     >>> from keras import ops
     >>> from tf_transformer import PositionalEmbedding
+    >>> from tf_transformer.positions import Position
     >>> class Ramp(Position):
     ...     def add_to_embeddings(self, x, offset):
     ...         steps = ops.cast(ops.arange(ops.shape(x)[1]) + offset, x.dtype)
@@ -22,20 +26,23 @@ class Position(Variant):
     (1, 2, 4)
     """
 
-    shared_by_blocks = False  # the blocks of a stack use the first one's copy
-    in_decoder = False  # a `DecoderLayer` sets this on its copy
+    shared_by_blocks = False  # True: the blocks of a stack use the first one's copy
+    in_decoder = False  # whether this copy serves a `DecoderLayer`
 
     @property
     def acts_on_pairs(self) -> bool:
-        """Whether it changes logits or mixed values, which not every kernel can offer."""
-        return self._overrides("add_to_logits", "add_to_values")
+        """Whether it changes logits or attention outputs, which not every kernel can offer."""
+        return self.overrides("add_to_logits", "add_to_values")
 
-    @property
-    def is_relative(self) -> bool:
-        return self.acts_on_pairs or self._overrides("rotate")
-
-    def _overrides(self, *hooks: str) -> bool:
+    def overrides(self, *hooks: str) -> bool:
         return any(getattr(type(self), hook) is not getattr(Position, hook) for hook in hooks)
+
+    def join(self, blocks: Sequence[Any]) -> None:
+        # Called on the first block's copy, by that block and then by its stack.
+        self.in_decoder = blocks[0].is_decoder
+        for block in blocks[1:] if self.shared_by_blocks else ():
+            del block.self_attention.position  # or Keras would go on tracking the old one
+            block.self_attention.position = self
 
     def build(self, shape: Shape) -> None:
         if len(shape) == 3:
@@ -62,5 +69,5 @@ class Position(Variant):
         return logits
 
     def add_to_values(self, mixed: Tensor, weights: Tensor, offset: Tensor) -> Tensor:
-        """Changes mixed values `(batch, heads, queries, head_dim)`, given the softmax's weights."""
+        """Changes the attention output `(batch, heads, queries, head_dim)`, given its weights."""
         return mixed

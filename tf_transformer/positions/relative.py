@@ -16,7 +16,9 @@ class Relative(ByDistance):
     So qᵢ · aᴷ[j − i] / √head_dim joins the logit, and Σⱼ weightᵢⱼ aⱽ[j − i] joins the output.
     Distances are clipped to ± `max_distance`, and the heads share both tables.
 
+    >>> from keras import ops
     >>> from tf_transformer import MultiHeadAttention
+    >>> from tf_transformer.positions import Relative
     >>> attention = MultiHeadAttention(2, 8, position=Relative(max_distance=3))
     >>> _ = attention(ops.ones((1, 9, 8)), ops.ones((1, 9, 8)))
     >>> tuple(attention.position.key_embeddings.shape)
@@ -49,7 +51,7 @@ class Relative(ByDistance):
         return ops.matmul(ops.reshape(totals, (batch, heads, length, width)), self.value_embeddings)
 
     def _slots(self, rows: Tensor, distances: Tensor) -> Tensor:
-        """Each pair's place in a flattened `(batch, heads, queries, distances)`."""
+        """Each pair's index in a flattened `(batch, heads, queries, distances)`."""
         batch, heads, length, _ = ops.shape(rows)
         row = ops.arange(batch * heads * length, dtype="int32")
         middle = ops.reshape(row, (batch, heads, length, 1)) * (2 * self.max_distance + 1)

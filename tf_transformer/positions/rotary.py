@@ -1,4 +1,4 @@
-"""Rotary positions (Su et al. 2021, "RoFormer")."""
+"""RoPE: rotary position embeddings (Su et al. 2021, "RoFormer")."""
 
 from typing import Any
 
@@ -12,10 +12,12 @@ from tf_transformer.positions.position import Position
 
 @keras.saving.register_keras_serializable("tf_transformer")
 class Rotary(Position):
-    """Turns columns 2i and 2i + 1 of a query or key at position p by the angle p / base^(2i/d).
+    """RoPE: rotates columns 2i and 2i + 1 of a query or key at position p by p / base^(2i/d).
 
-    The dot product of two turned vectors depends on their distance, not on where they stand.
+    The dot product of two rotated vectors depends on their distance, not on where they stand.
 
+    >>> from keras import ops
+    >>> from tf_transformer.positions import Rotary
     >>> turned = Rotary().rotate(ops.array([[[[1.0, 0.0], [1.0, 0.0]]]]), offset=0)
     >>> ops.convert_to_numpy(turned)[0, 0].round(2)
     array([[1.  , 0.  ],

@@ -12,6 +12,8 @@ from tf_transformer.positions.position import Position
 class Sinusoidal(Position):
     """Adds sin(p / 10000^(2i/d)) to column 2i at position p, and its cosine to column 2i + 1.
 
+    >>> from keras import ops
+    >>> from tf_transformer.positions import Sinusoidal
     >>> added = Sinusoidal().add_to_embeddings(ops.zeros((1, 2, 4)), offset=0)
     >>> ops.convert_to_numpy(added)[0].round(2)
     array([[0.  , 1.  , 0.  , 1.  ],

@@ -19,7 +19,9 @@ class T5Buckets(ByDistance):
     n/2 + ⌊n/2 · log(d / (n/2)) / log(max_distance / (n/2))⌋, or the last.
     The blocks of a stack share one table.
 
+    >>> from keras import ops
     >>> from tf_transformer import Encoder
+    >>> from tf_transformer.positions import T5Buckets
     >>> encoder = Encoder(3, 8, 2, 16, position=T5Buckets(buckets=16))
     >>> _ = encoder(ops.ones((1, 5, 8)))
     >>> [tuple(weight.shape) for weight in encoder.weights if "position" in weight.path]

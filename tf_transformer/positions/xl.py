@@ -15,7 +15,9 @@ class XL(Position):
     The paper's logit is (q + u) · k + (q + v) · W R. Its u is the query projection's bias here,
     so b is v − u. No distance is clipped.
 
+    >>> from keras import ops
     >>> from tf_transformer import MultiHeadAttention
+    >>> from tf_transformer.positions import XL
     >>> attention = MultiHeadAttention(2, 8, position=XL())
     >>> tuple(attention(ops.ones((1, 5, 8)), ops.ones((1, 5, 8))).shape)
     (1, 5, 8)

@@ -1,4 +1,4 @@
-"""The family seam: from a published config and weight names to this package's."""
+"""How a published family's config and weight names map to this package's."""
 
 import re
 from collections.abc import Callable, Mapping

@@ -14,6 +14,8 @@ class Additive(Score):
     The paper's W and U are the attention layer's own query and key projections. Every pair gets a
     vector here, so this takes head_dim times the memory of a dot product.
 
+    >>> from keras import ops
+    >>> from tf_transformer.attention import Additive
     >>> tuple(Additive()(ops.ones((1, 2, 3, 4)), ops.ones((1, 2, 5, 4))).shape)
     (1, 2, 3, 5)
     """

@@ -11,6 +11,8 @@ from tf_transformer.base import Tensor
 class Dot(Score):
     """q · k / √head_dim. The root keeps the logits' variance near 1.
 
+    >>> from keras import ops
+    >>> from tf_transformer.attention import Dot
     >>> float(Dot()(ops.ones((1, 1, 1, 4)), ops.ones((1, 1, 1, 4)))[0, 0, 0, 0])
     2.0
     """

@@ -14,6 +14,8 @@ class General(Dot):
 
     W is stored as M / √head_dim, and M starts as the identity: the scaled dot product.
 
+    >>> from keras import ops
+    >>> from tf_transformer.attention import General
     >>> float(General()(ops.ones((1, 1, 1, 4)), ops.ones((1, 1, 1, 4)))[0, 0, 0, 0])
     2.0
     """

@@ -1,4 +1,4 @@
-"""The score seam."""
+"""The base class of attention scores."""
 
 from tf_transformer.base import Tensor, Variant
 
@@ -7,7 +7,7 @@ class Score(Variant):
     """How well a query matches a key. A subclass defines `call`, and `build` if it has weights.
 
     >>> from keras import ops
-    >>> from tf_transformer import MultiHeadAttention
+    >>> from tf_transformer.attention import MultiHeadAttention, Score
     >>> class Unscaled(Score):
     ...     def call(self, queries, keys):
     ...         return ops.einsum("bhqd,bhkd->bhqk", queries, keys)

@@ -1,24 +1,21 @@
 """BigBird: window, global and random blocks (Zaheer et al. 2020, section 2 and appendix D)."""
 
-from collections.abc import Callable
 from typing import Any
 
 import keras
 import numpy as np
 from keras import ops
 
-from tf_transformer.attention.full import full_attention
-from tf_transformer.attention.masks import Visibility
-from tf_transformer.attention.scores import Score
-from tf_transformer.attention.sparse import (
+from tf_transformer.attention.kernels.full import Full
+from tf_transformer.attention.kernels.sparse import (
     Groups,
     Sparse,
     attend_in_groups,
     block_starts,
     join_groups,
 )
-from tf_transformer.base import Shape, Tensor, require_count, require_positive
-from tf_transformer.positions import Position
+from tf_transformer.attention.masks import Visibility
+from tf_transformer.base import Shape, Tensor, require_positive
 
 _DRAWS = 256  # after this many blocks of queries, the random numbers repeat
 
@@ -32,7 +29,8 @@ class BigBird(Sparse):
     ⌊u n⌋, where n counts the row's blocks without its padding or, if causal, the blocks up to the
     query's. So neither padding nor the future moves it.
 
-    >>> from tf_transformer import MultiHeadAttention
+    >>> from keras import ops
+    >>> from tf_transformer.attention import BigBird, MultiHeadAttention
     >>> attention = MultiHeadAttention(1, 8, attention=BigBird(block_size=1, random_blocks=0))
     >>> x = ops.ones((1, 6, 8))
     >>> _, weights = attention(x, x, return_attention_scores=True)
@@ -45,7 +43,7 @@ class BigBird(Sparse):
     ) -> None:
         super().__init__(**kwargs)
         require_positive(block_size=block_size)
-        require_count(global_blocks=global_blocks, random_blocks=random_blocks)
+        require_positive(or_zero=True, global_blocks=global_blocks, random_blocks=random_blocks)
         self.block_size = block_size
         self.global_blocks, self.random_blocks = global_blocks, random_blocks
         self.short = (3 + global_blocks + random_blocks) * block_size
@@ -78,8 +76,8 @@ class BigBird(Sparse):
     def _count_blocks(self, num_keys: Tensor, real: Tensor) -> Tensor:
         last = num_keys - 1
         if real is not None:
-            places = ops.where(real, ops.arange(num_keys, dtype="int32"), 0)
-            last = ops.expand_dims(ops.max(places, axis=1), (1, 2, 3))
+            positions = ops.where(real, ops.arange(num_keys, dtype="int32"), 0)
+            last = ops.expand_dims(ops.max(positions, axis=1), (1, 2, 3))
         return last // self.block_size + 1
 
     def pattern(self, num_queries: Tensor, keys: Tensor, visibility: Visibility) -> Tensor:
@@ -91,14 +89,7 @@ class BigBird(Sparse):
         return ops.swapaxes(ops.logical_or(ops.any(is_seen, 3), own < self.global_blocks), 1, 2)
 
     def attend_linearly(
-        self,
-        queries: Tensor,
-        keys: Tensor,
-        values: Tensor,
-        visibility: Visibility,
-        score: Score,
-        position: Position,
-        dropout: Callable[[Tensor], Tensor],
+        self, queries: Tensor, keys: Tensor, values: Tensor, visibility: Visibility, *rest: Any
     ) -> Tensor:
         size, length = self.block_size, ops.shape(queries)[2]
         starts, within = block_starts(length, size), np.arange(size, dtype="int32")
@@ -109,14 +100,14 @@ class BigBird(Sparse):
         seen = ops.where(ops.any(ops.logical_and(same, np.tri(slots, k=-1) > 0), 4), -1, seen)
         key_at = ops.expand_dims(seen, 4) * size + within
         key_at = ops.reshape(key_at, (*ops.shape(seen)[:2], self.heads, slots * size))
-        rest = (keys, values, visibility, score, position, dropout)
-        mixed, _ = attend_in_groups(Groups(starts + within, key_at, True), queries, *rest)
-        mixed = join_groups(mixed, length)
+        rest = (keys, values, visibility, *rest)
+        output, _ = attend_in_groups(Groups(starts + within, key_at, True), queries, *rest)
+        output = join_groups(output, length)
         if visibility.causal or not self.global_blocks:  # a global query's past is global too
-            return mixed
+            return output
         num_global = self.global_blocks * size
-        first, _ = full_attention(queries[:, :, :num_global], *rest)
-        return ops.concatenate([first, mixed[:, :, num_global:]], axis=2)
+        first, _ = Full.attend(self, queries[:, :, :num_global], *rest)
+        return ops.concatenate([first, output[:, :, num_global:]], axis=2)
 
     def get_config(self) -> dict[str, Any]:
         return super().get_config() | {

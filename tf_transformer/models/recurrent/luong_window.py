@@ -6,14 +6,13 @@ from typing import Any
 import keras
 from keras import ops
 
-from tf_transformer.attention import Kernel, Score, Visibility
-from tf_transformer.attention.full import full_attention
+from tf_transformer.attention import Full, Score, Visibility
 from tf_transformer.base import Shape, Tensor, require_positive
 from tf_transformer.positions import Position
 
 
 @keras.saving.register_keras_serializable("tf_transformer")
-class LuongWindow(Kernel):
+class LuongWindow(Full):
     """The query predicts a centre p = S · sigmoid(vᵀ tanh(W q)) in a source of S tokens.
 
     The softmax runs over the keys s with |s − p| ≤ D, the `window`. Each weight is then
@@ -47,10 +46,10 @@ class LuongWindow(Kernel):
         apart = ops.cast(ops.arange(ops.shape(keys)[2], dtype="int32"), "float32") - centres
         bell = ops.cast(ops.exp(-2 * (apart / self.window) ** 2), values.dtype)
         visibility = visibility.narrowed(ops.abs(apart) <= self.window)
-        mixed, weights = full_attention(
+        output, weights = super().attend(
             queries, keys, values, visibility, score, position, lambda w: dropout(w * bell)
         )
-        return mixed, weights * bell
+        return output, weights * bell
 
     def get_config(self) -> dict[str, Any]:
         return super().get_config() | {"window": self.window}

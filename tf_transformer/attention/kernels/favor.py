@@ -1,13 +1,12 @@
 """FAVOR+: attention through random features (Choromanski et al. 2021, "Performer", section 2)."""
 
-from collections.abc import Callable
 from typing import Any
 
 import keras
 import numpy as np
 from keras import ops
 
-from tf_transformer.attention.efficient import Efficient
+from tf_transformer.attention.kernels.efficient import Efficient
 from tf_transformer.attention.masks import Visibility
 from tf_transformer.attention.scores import Dot, Score
 from tf_transformer.base import Shape, Tensor, require_positive
@@ -25,7 +24,8 @@ class Favor(Efficient):
     to the query. W's rows are Gaussian and, head_dim at a time, orthogonal. They are drawn once,
     and saved with the weights.
 
-    >>> from tf_transformer import MultiHeadAttention
+    >>> from keras import ops
+    >>> from tf_transformer.attention import Favor, MultiHeadAttention
     >>> attention, x = MultiHeadAttention(2, 8, attention=Favor(features=16)), ops.ones((1, 500, 8))
     >>> tuple(attention(x, x, use_causal_mask=True).shape)
     (1, 500, 8)
@@ -79,15 +79,9 @@ class Favor(Efficient):
         return queries, keys
 
     def attend_with_weights(
-        self,
-        queries: Tensor,
-        keys: Tensor,
-        values: Tensor,
-        visibility: Visibility,
-        score: Score,
-        position: Position,
-        dropout: Callable[[Tensor], Tensor],
+        self, queries: Tensor, keys: Tensor, values: Tensor, visibility: Visibility, *rest: Any
     ) -> tuple[Tensor, Tensor]:
+        score, _, _ = rest
         queries, keys = self._features(queries, keys, score, None)
         powers = ops.matmul(queries, ops.swapaxes(keys, 2, 3))  # (batch, heads, queries, keys)
         visible = visibility.matrix(ops.shape(queries)[2], ops.shape(keys)[2])
@@ -97,15 +91,9 @@ class Favor(Efficient):
         return ops.matmul(weights, values), weights
 
     def attend_linearly(
-        self,
-        queries: Tensor,
-        keys: Tensor,
-        values: Tensor,
-        visibility: Visibility,
-        score: Score,
-        position: Position,
-        dropout: Callable[[Tensor], Tensor],
+        self, queries: Tensor, keys: Tensor, values: Tensor, visibility: Visibility, *rest: Any
     ) -> Tensor:
+        score, _, _ = rest
         queries, keys = self._features(queries, keys, score, visibility.keys)
         # A column of ones carries the denominator along.
         wider = ops.cast(ops.concatenate([values, ops.ones_like(values[..., :1])], -1), "float32")

@@ -13,8 +13,8 @@ from tf_transformer.base import Choice, Tensor, describe, require_positive
 from tf_transformer.dense import Dense
 from tf_transformer.layers.dropout import Dropout
 from tf_transformer.models.encoder_decoder import EncoderDecoder
-from tf_transformer.models.luong_window import LuongWindow
-from tf_transformer.models.recurrent_decoder import DecoderCell
+from tf_transformer.models.recurrent.decoder_cell import DecoderCell
+from tf_transformer.models.recurrent.luong_window import LuongWindow
 from tf_transformer.search import State
 
 CELLS = {
@@ -36,7 +36,7 @@ class Recurrent(EncoderDecoder):
     | None | s ← cell(y, s), and there is no c |
     | "bahdanau" | c ← attend(s), then s ← cell([y; c], s) |
     | "luong" | s ← cell(y, s), then c ← attend(s); this is the form without input feeding |
-    | "luong-local" | the same, within `window` tokens of a place that s predicts |
+    | "luong-local" | the same, within `window` tokens of a position that s predicts |
 
     Args:
         d_model: The embeddings' width.
@@ -45,6 +45,8 @@ class Recurrent(EncoderDecoder):
         score: By default the paper's: `"additive"` for Bahdanau, and `"general"` for Luong.
         The others are those of `Transformer`. Attention weights come as `{"cross": ...}`.
 
+    >>> from keras import ops
+    >>> from tf_transformer.models import Recurrent
     >>> model = Recurrent(8, 16, input_vocab_size=50, target_vocab_size=60, attention="luong")
     >>> tuple(model((ops.array([[7, 8, 9, 0]]), ops.array([[2, 5, 6]]))).shape)
     (1, 3, 60)
@@ -69,15 +71,9 @@ class Recurrent(EncoderDecoder):
             d_model, input_vocab_size, target_vocab_size, tie_embeddings, None, **kwargs
         )
         _require_known(units, cell, attention, score)
-        self.units, self.has_cross_attention = units, attention is not None
-        self._settings = {
-            "units": units,
-            "dropout_rate": dropout_rate,
-            "cell": cell,
-            "attention": attention,
-            "score": describe(score),
-            "window": window,
-        }
+        self.store_config(units=units, dropout_rate=dropout_rate, cell=cell, window=window)
+        self.store_config(attention=attention, score=describe(score))
+        self.has_cross_attention = attention is not None
         layer_class, cell_class = CELLS[cell]
         # XLA cannot compile cuDNN's kernel.
         reader = layer_class(
@@ -92,8 +88,8 @@ class Recurrent(EncoderDecoder):
         cross_attention = None
         if attention is not None:
             cross_attention = MultiHeadAttention(
-                1,
-                units,
+                num_heads=1,
+                d_model=units,
                 score=score or _SCORE_OF[attention],
                 attention=LuongWindow(window) if attention == "luong-local" else "full",
                 **self.named("cross_attention"),
@@ -127,7 +123,8 @@ class Recurrent(EncoderDecoder):
         asking = outputs[..., : self.units]  # (batch, target, units)
         if cell.attends_first:
             asking = ops.concatenate([ops.expand_dims(first[0], 1), asking[:, :-1]], axis=1)
-        return logits, {"cross": ops.expand_dims(cell.gather(asking, memory)[1], 1)}
+        _, weights = cell.gather(asking, memory)
+        return logits, {"cross": self.over_source(ops.expand_dims(weights, 1))}
 
     def start(self, source_ids: Tensor) -> State:
         """Encodes `(batch, source)` once. This and `step` are all that a search needs."""
@@ -143,8 +140,8 @@ class Recurrent(EncoderDecoder):
 
     def _encode(self, source_ids: Tensor, training: bool | None) -> tuple[Any, list[Tensor]]:
         """What attention will read of the source, and the decoder's first states."""
-        real, attention = ops.not_equal(source_ids, 0), self.decoder.cell.attention
-        x = self.dropout(self.source_embedding(source_ids), training=training)
+        (x, real), attention = self.embed_source(source_ids), self.decoder.cell.attention
+        x = self.dropout(x, training=training)
         context, *last = self.encoder(x, mask=real)  # (batch, source, units)
         first = self.bridge(ops.concatenate([last[0], last[len(last) // 2]], axis=1))
         states = [first] + [ops.zeros_like(first)] * (len(last) // 2 - 1)  # an LSTM has a second
@@ -155,9 +152,6 @@ class Recurrent(EncoderDecoder):
         if self.has_cross_attention and not cell.attends_first:
             outputs = ops.concatenate([outputs, cell.gather(outputs, memory)[0]], axis=-1)
         return self.readout(outputs)
-
-    def get_config(self) -> dict[str, Any]:
-        return super().get_config() | self._settings
 
 
 def _require_known(units: int, cell: str, attention: Any, score: Choice) -> None:

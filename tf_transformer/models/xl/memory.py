@@ -6,6 +6,7 @@ from typing import Any
 
 from keras import ops
 
+from tf_transformer.attention import Visibility
 from tf_transformer.base import Tensor
 from tf_transformer.layers.stacks import Encoder
 
@@ -26,7 +27,7 @@ def with_memory(
     """The stack's output, when each token sees the memory, itself and the tokens before it.
 
     With `ranks`, "before" means "of no higher rank". The output is then that of `queries`: a
-    second stream, which sees only lower ranks, and so knows its place but not its own token.
+    second stream, which sees only lower ranks, and so knows its position but not its own token.
     """
     size = ops.shape(memory_mask)[1]
     rules: dict[str, Any] = {"use_causal_mask": True}
@@ -37,14 +38,20 @@ def with_memory(
         rules = {"attention_mask": of_keys <= of_queries}
         queries = stack.dropout(queries, training=training)
     x = stack.dropout(x, training=training)
-    for index, block in enumerate(stack._in_order()):
+    for index, block in enumerate(stack.blocks_in_order()):
         # No gradient reaches the earlier text. Its keys are made anew, so their weights do learn.
         earlier = block.self_residual.enter(ops.stop_gradient(recall(index, x)))
         cache = block.self_attention.context_cache(earlier, memory_mask)
         x, cache = block(x, x_mask=mask, cache=cache, training=training, **rules)
         if ranks is not None:
-            lower = of_keys < of_queries
-            queries = block._look_up(queries, cache, training, attention_mask=lower, _offset=size)
+            # The second stream attends to the first one's keys, and adds none of its own.
+            lower = Visibility(pairs=of_keys < of_queries, offset=size)
+            asking = block.self_residual.enter(queries)
+            update, _ = block.self_attention(
+                asking, value=None, cache=cache, visibility=lower, training=training
+            )
+            queries = block.self_residual(queries, update, training=training)
+            queries = block.apply_feed_forward(queries, training)
     x = x if ranks is None else queries
     return x if stack.norm is None else stack.norm(x)
 

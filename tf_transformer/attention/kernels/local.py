@@ -1,23 +1,20 @@
 """Local attention: a sliding window (Beltagy et al. 2020, "Longformer", section 3.1)."""
 
-from collections.abc import Callable
 from typing import Any
 
 import keras
 import numpy as np
 from keras import ops
 
-from tf_transformer.attention.masks import Visibility
-from tf_transformer.attention.scores import Score
-from tf_transformer.attention.sparse import (
+from tf_transformer.attention.kernels.sparse import (
     Groups,
     Sparse,
     attend_in_groups,
     block_starts,
     join_groups,
 )
+from tf_transformer.attention.masks import Visibility
 from tf_transformer.base import Tensor, require_positive
-from tf_transformer.positions import Position
 from tf_transformer.positions.by_distance import all_distances
 
 
@@ -25,7 +22,8 @@ from tf_transformer.positions.by_distance import all_distances
 class Local(Sparse):
     """Query i sees the keys j with |i − j| ≤ `window`.
 
-    >>> from tf_transformer import MultiHeadAttention
+    >>> from keras import ops
+    >>> from tf_transformer.attention import Local, MultiHeadAttention
     >>> attention, x = MultiHeadAttention(1, 8, attention=Local(window=1)), ops.ones((1, 4, 8))
     >>> _, weights = attention(x, x, return_attention_scores=True)
     >>> (ops.convert_to_numpy(weights)[0, 0] > 0).astype(int).tolist()
@@ -42,21 +40,12 @@ class Local(Sparse):
         return ops.abs(distances) <= self.window
 
     def attend_linearly(
-        self,
-        queries: Tensor,
-        keys: Tensor,
-        values: Tensor,
-        visibility: Visibility,
-        score: Score,
-        position: Position,
-        dropout: Callable[[Tensor], Tensor],
+        self, queries: Tensor, keys: Tensor, values: Tensor, visibility: Visibility, *rest: Any
     ) -> Tensor:
         length = ops.shape(queries)[2]
         groups = windows(length, self.window, visibility.causal)
-        mixed, _ = attend_in_groups(
-            groups, queries, keys, values, visibility, score, position, dropout
-        )
-        return join_groups(mixed, length)
+        output, _ = attend_in_groups(groups, queries, keys, values, visibility, *rest)
+        return join_groups(output, length)
 
     def get_config(self) -> dict[str, Any]:
         return super().get_config() | {"window": self.window}

@@ -1,12 +1,12 @@
 """Softmax attention in which each small group of queries meets only a few keys."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from keras import ops
 
-from tf_transformer.attention.efficient import Efficient
-from tf_transformer.attention.full import full_attention, hide, masked_softmax
+from tf_transformer.attention.kernels.efficient import Efficient
+from tf_transformer.attention.kernels.full import Full, masked_softmax
 from tf_transformer.attention.masks import Visibility
 from tf_transformer.attention.scores import Score
 from tf_transformer.base import Tensor
@@ -22,7 +22,7 @@ class Groups(NamedTuple):
     bias: Tensor = None  # added to the logits, in float32; it broadcasts as `visible` does
 
 
-class Sparse(Efficient):
+class Sparse(Efficient, Full):
     """Full attention under a `pattern`, which `attend_linearly` never has to form."""
 
     def pattern(self, num_queries: Tensor, keys: Tensor, visibility: Visibility) -> Tensor:
@@ -37,17 +37,10 @@ class Sparse(Efficient):
             )
 
     def attend_with_weights(
-        self,
-        queries: Tensor,
-        keys: Tensor,
-        values: Tensor,
-        visibility: Visibility,
-        score: Score,
-        position: Position,
-        dropout: Callable[[Tensor], Tensor],
+        self, queries: Tensor, keys: Tensor, values: Tensor, visibility: Visibility, *rest: Any
     ) -> tuple[Tensor, Tensor]:
         visibility = visibility.narrowed(self.pattern(ops.shape(queries)[2], keys, visibility))
-        return full_attention(queries, keys, values, visibility, score, position, dropout)
+        return Full.attend(self, queries, keys, values, visibility, *rest)
 
 
 def attend_in_groups(
@@ -60,7 +53,7 @@ def attend_in_groups(
     position: Position,
     dropout: Callable[[Tensor], Tensor],
 ) -> tuple[Tensor, Tensor]:
-    """Mixed values `(batch, groups, heads, queries in a group, head_dim)`, and, for groups with
+    """The output `(batch, groups, heads, queries in a group, head_dim)`, and, for groups with
     a bias, the logarithm of each softmax's denominator."""
     visible = ops.logical_and(groups.visible, _allowed(groups, visibility, ops.shape(keys)[2]))
     queries = rows_at(queries, groups.query_at)  # (batch, groups, heads, in a group, head_dim)
@@ -82,13 +75,13 @@ def attend_in_groups(
     logits = unfold(logits)
     if groups.bias is not None:
         logits = ops.cast(logits, "float32") + groups.bias
-    kept = dropout(fold(ops.cast(masked_softmax(logits, visible), values.dtype)))
-    mixed = ops.matmul(kept, fold(values))
+    dropped = dropout(fold(ops.cast(masked_softmax(logits, visible), values.dtype)))
+    output = ops.matmul(dropped, fold(values))
     if isinstance(position, ByDistance):
-        mixed = mixed + position.value_bias(kept, distances)
+        output = output + position.value_bias(dropped, distances)
     if groups.bias is None:
-        return unfold(mixed), None
-    return unfold(mixed), ops.logsumexp(hide(logits, visible), axis=-1, keepdims=True)
+        return unfold(output), None
+    return unfold(output), ops.logsumexp(ops.where(visible, logits, -1e9), -1, keepdims=True)
 
 
 def _distances(groups: Groups) -> Tensor:
@@ -105,12 +98,12 @@ def _allowed(groups: Groups, visibility: Visibility, num_keys: Tensor) -> Tensor
     return ops.logical_and(real, _distances(groups) <= 0) if visibility.causal else real
 
 
-def rows_at(x: Tensor, places: Tensor) -> Tensor:
-    """The rows of `(batch, heads, length, width)` at `places` `(batch, groups, heads, n)`."""
+def rows_at(x: Tensor, positions: Tensor) -> Tensor:
+    """The rows of `(batch, heads, length, width)` at `positions` `(batch, groups, heads, n)`."""
     batch, heads, length, width = ops.shape(x)
     firsts = ops.reshape(ops.arange(batch * heads, dtype="int32") * length, (batch, 1, heads, 1))
-    places = ops.minimum(ops.maximum(places, 0), length - 1)
-    return ops.take(ops.reshape(x, (-1, width)), firsts + places, axis=0)
+    positions = ops.minimum(ops.maximum(positions, 0), length - 1)
+    return ops.take(ops.reshape(x, (-1, width)), firsts + positions, axis=0)
 
 
 def block_starts(length: Tensor, size: int) -> Tensor:

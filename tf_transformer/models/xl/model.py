@@ -6,8 +6,8 @@ import keras
 from keras import ops
 
 from tf_transformer.base import Choice, Tensor, require_positive
-from tf_transformer.layers.memory import in_segments, with_memory
 from tf_transformer.models.decoder_only import DecoderOnly
+from tf_transformer.models.xl.memory import in_segments, with_memory
 
 
 @keras.saving.register_keras_serializable("tf_transformer")
@@ -22,6 +22,8 @@ class TransformerXL(DecoderOnly):
         position: One that acts inside attention, such as `"xl"`, `"rotary"` or `"t5"`.
         The others are those of `DecoderOnly`.
 
+    >>> from keras import ops
+    >>> from tf_transformer.models import TransformerXL
     >>> model = TransformerXL(50, segment_length=2, num_layers=2, d_model=16, num_heads=2, dff=32)
     >>> _, memory = model.read(ops.array([[7, 8]]))
     >>> logits, memory = model.read(ops.array([[9, 10]]), memory)
@@ -34,9 +36,9 @@ class TransformerXL(DecoderOnly):
     ) -> None:
         require_positive(segment_length=segment_length)
         super().__init__(vocab_size, position=position, **options)
-        if self.embedding.position._overrides("add_to_embeddings"):
+        if self.embedding.position.overrides("add_to_embeddings"):
             raise ValueError("a memory needs relative positions, such as 'xl'")
-        self.segment_length = segment_length
+        self.store_config(segment_length=segment_length)
 
     def read(
         self, ids: Tensor, memory: Tensor = None, keep: int | None = None
@@ -68,11 +70,8 @@ class TransformerXL(DecoderOnly):
         mask = self.embedding.compute_mask(ids)
         return in_segments(self.decoder, self.segment_length, self.embedding(ids), mask, training)
 
-    def _reach(self, mask: Tensor, cache: Any = None) -> Tensor:
+    def visible_past(self, mask: Tensor, cache: Any = None) -> Tensor:
         real = mask if cache is None else ops.concatenate([cache[0].mask, mask], axis=1)
         segments = (ops.cumsum(ops.cast(real, "int32"), axis=1) - 1) // self.segment_length
         of_queries = segments[:, ops.shape(real)[1] - ops.shape(mask)[1] :]
         return ops.expand_dims(segments, 1) >= ops.expand_dims(of_queries, 2) - 1
-
-    def get_config(self) -> dict[str, Any]:
-        return super().get_config() | {"segment_length": self.segment_length}

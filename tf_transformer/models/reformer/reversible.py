@@ -1,12 +1,14 @@
 """Reversible layers and chunked feed-forward (Kitaev et al. 2020, section 3)."""
 
+from dataclasses import replace
 from typing import Any
 
 import keras
 from keras import ops
 
+from tf_transformer.attention import LSH, Visibility
 from tf_transformer.backprop import Sublayer, cut, reversibly
-from tf_transformer.base import Tensor, require_positive, split_extras, with_extras
+from tf_transformer.base import Tensor, split_extras, with_extras
 from tf_transformer.layers.stacks import Caches, Encoder, stack_layers
 
 
@@ -17,14 +19,10 @@ class ReversibleEncoder(Encoder):
     subtraction must undo each sum.
     """
 
-    def __init__(self, *, chunks: int, recompute: bool, **options: Any) -> None:
-        require_positive(chunks=chunks)
-        if not options.setdefault("norm_first", True):
-            raise ValueError("a norm after the sum could not be undone: leave norm_first=True")
-        super().__init__(**options)
-        self.chunks, self.recompute = chunks, recompute
+    chunks: int = 1  # `Reformer` sets and explains both
+    recompute: bool = True
 
-    def _run(
+    def run_blocks(
         self,
         x: Tensor,
         mask: Tensor,
@@ -33,12 +31,13 @@ class ReversibleEncoder(Encoder):
         training: bool | None,
         arguments: Any,
     ) -> Any:
-        options = arguments[0] | {"value_mask": mask, "return_attention_scores": scores}
+        options, masks = {"value_mask": mask, "return_attention_scores": scores}, arguments[0]
+        visibility = Visibility(pairs=masks["attention_mask"], causal=masks["use_causal_mask"])
         extras: list[Any] = []  # each attention's weights and cache
         sublayers = []
-        for index, block in enumerate(self._in_order()):
+        for index, block in enumerate(self.blocks_in_order()):
             own = options | {"cache": None if cache is None else cache[index]}
-            sublayers.append(_attention(block, own, training, extras))
+            sublayers.append(_attention(block, visibility, own, training, extras))
             sublayers.append(_feed_forward(block, self.chunks if cache is None else 1, training))
 
         a = b = ops.cast(self.dropout(x, training=training), "float32")
@@ -57,22 +56,24 @@ class ReversibleEncoder(Encoder):
             None if cache is None else caches,
         )
 
-    def get_config(self) -> dict[str, Any]:
-        return super().get_config() | {"chunks": self.chunks, "recompute": self.recompute}
 
-
-def _attention(block: Any, options: dict[str, Any], training: bool | None, extras: Any) -> Sublayer:
+def _attention(
+    block: Any, visibility: Visibility, options: dict[str, Any], training: bool | None, extras: Any
+) -> Sublayer:
     attention, residual = block.self_attention, block.self_residual
     has = (options["return_attention_scores"], options["cache"] is not None)
 
     def decide(x: Tensor) -> Any:
         # Rounding could move a token to another bucket, and all that is rebuilt below would be off.
-        buckets = attention._hash(residual.enter(x)) if training and not has[1] else None
+        buckets = None
+        if isinstance(attention.kernel, LSH) and training and not has[1]:
+            buckets = attention.kernel.hash(attention.context_cache(residual.enter(x)).keys)
         return _draws(residual, x, training), buckets
 
     def run(x: Tensor, decided: Any, number: int) -> Tensor:
         (draws, buckets), x = decided, residual.enter(x)
-        result = attention(x, x, **options, training=training, _buckets=buckets)
+        fixed = replace(visibility, buckets=buckets)
+        result = attention(x, x, **options, visibility=fixed, training=training)
         update, *others = split_extras(result, *has)
         extras.append(others)
         return ops.cast(residual.dropout(update, training=training, draws=draws), "float32")

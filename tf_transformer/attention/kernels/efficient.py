@@ -1,8 +1,9 @@
-"""What the kernels share whose cost grows with the length, not with its square."""
+"""The base class of kernels whose cost grows with the length, not with its square."""
 
 from collections.abc import Callable
+from typing import Any
 
-from tf_transformer.attention.kernel import Kernel
+from tf_transformer.attention.kernels.kernel import Kernel
 from tf_transformer.attention.masks import Visibility
 from tf_transformer.attention.scores import Score
 from tf_transformer.base import Tensor
@@ -37,14 +38,7 @@ class Efficient(Kernel):
         return self.attend_linearly(*arguments), None
 
     def attend_linearly(
-        self,
-        queries: Tensor,
-        keys: Tensor,
-        values: Tensor,
-        visibility: Visibility,  # padding and causality only, from position 0
-        score: Score,
-        position: Position,
-        dropout: Callable[[Tensor], Tensor],
+        self, queries: Tensor, keys: Tensor, values: Tensor, visibility: Visibility, *rest: Any
     ) -> Tensor:
-        """The mixed values `(batch, heads, queries, head_dim)`."""
+        """`attend`'s output, where the masks are only padding and causality, from position 0."""
         raise NotImplementedError

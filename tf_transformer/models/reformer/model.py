@@ -4,9 +4,9 @@ from typing import Any
 
 import keras
 
-from tf_transformer.base import Choice
-from tf_transformer.layers.reversible import ReversibleEncoder
+from tf_transformer.base import Choice, require_positive
 from tf_transformer.models.decoder_only import DecoderOnly
+from tf_transformer.models.reformer.reversible import ReversibleEncoder
 
 
 @keras.saving.register_keras_serializable("tf_transformer")
@@ -19,12 +19,12 @@ class Reformer(DecoderOnly):
             them for the gradient. False gives the same gradients sooner, in more memory.
         The others are those of `DecoderOnly`. `norm_first` is always True.
 
+    >>> import keras
+    >>> from tf_transformer.models import Reformer
     >>> model = Reformer(vocab_size=50, num_layers=2, d_model=16, num_heads=2, dff=32)
     >>> tuple(model(keras.ops.array([[7, 8, 9]])).shape)
     (1, 3, 50)
     """
-
-    _stack_class = ReversibleEncoder
 
     def __init__(
         self,
@@ -35,5 +35,15 @@ class Reformer(DecoderOnly):
         attention: Choice = "lsh",
         **options: Any,
     ) -> None:
-        options |= {"chunks": chunks, "recompute": recompute, "attention": attention}
-        super().__init__(vocab_size, **options)
+        require_positive(chunks=chunks)
+        if not options.setdefault("norm_first", True):
+            raise ValueError("a norm after the sum could not be undone: leave norm_first=True")
+        super().__init__(vocab_size, attention=attention, **options)
+        self.decoder.chunks, self.decoder.recompute = chunks, recompute
+
+    def create_stack(self, **arguments: Any) -> ReversibleEncoder:
+        return ReversibleEncoder(**arguments)
+
+    def get_config(self) -> dict[str, Any]:
+        own = {"chunks": self.decoder.chunks, "recompute": self.decoder.recompute}
+        return super().get_config() | own

@@ -1,0 +1,1 @@
+"""Reformer: the model, and its reversible stack."""

@@ -1,0 +1,1 @@
+"""Transformer-XL: the model, and the memory that XLNet uses too."""
