@@ -51,10 +51,11 @@ def uncached_loop(folder):
     """One sentence at a time, and the whole model again for each token, inside one graph."""
     import tensorflow as tf
 
-    from tf_transformer.export.saved_model import read_saved_model
+    from tf_transformer.export.saved_model import read_bundle
     from tf_transformer.text.special_ids import END_ID, START_ID
 
-    model, tokenizer, _ = read_saved_model(folder)
+    bundle = read_bundle(folder)
+    model, tokenizer = bundle.model, bundle.tokenizer
 
     @tf.function(input_signature=[tf.TensorSpec((1, None), tf.int32)], autograph=False)
     def decode(source):

@@ -71,9 +71,7 @@ def objectives():
             three_kinds() if options.pop("mixed", False) else abstracts(),
             WORKSPACE / name.replace(":", " "),
         )
-        with mock.patch(
-            "tf_transformer.training.pretraining.pretrain.write_bundle"
-        ):  # scores need none
+        with mock.patch("tf_transformer.training.trainer.write_bundle"):  # scores need none
             pretrain(text, out, preset=preset, objective=objective, **options, verbose=False)
         yield name, kept(out)
 

@@ -29,9 +29,10 @@ NEW_TOKENS = 20
 
 def same_text(bundle, theirs, tokenizer):
     from tf_transformer import Predictor
+    from tf_transformer.tasks.live import LiveRunner
 
     for prompt, found in zip(
-        PROMPTS, Predictor._live(bundle).generate(PROMPTS, NEW_TOKENS), strict=True
+        PROMPTS, Predictor(LiveRunner(bundle)).generate(PROMPTS, NEW_TOKENS), strict=True
     ):
         batch = tokenizer(prompt, return_tensors="pt")
         ids = theirs.generate(**batch, max_new_tokens=NEW_TOKENS, do_sample=False)[0]

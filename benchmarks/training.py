@@ -32,11 +32,13 @@ def fitting(model, batches):
 
 
 def ours(recipe, batches):
+    from tf_transformer.export.manifest import Manifest
     from tf_transformer.training.fit import compiled_model
     from tf_transformer.training.loss import SmoothedCrossentropy
 
     loss = SmoothedCrossentropy(recipe.label_smoothing)
-    return fitting(compiled_model(recipe, recipe.model_arguments(recipe.vocab_size), loss), batches)
+    manifest = Manifest("translate", "Transformer", recipe.model_arguments(recipe.vocab_size))
+    return fitting(compiled_model(recipe, manifest, loss), batches)
 
 
 def keras_hub(recipe, batches, jit_compile):

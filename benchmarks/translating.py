@@ -13,7 +13,7 @@ import numpy as np
 from benchmarks import engines
 from benchmarks.harness import THREADS, multi30k, race
 from benchmarks.time_to_bleu import in_new_process, train_multi30k
-from tf_transformer.tasks.translate.metrics import score
+from tf_transformer.tasks.translate.metrics import Metrics
 
 UNCACHED_SENTENCES = 40
 LATENCY_SENTENCES = 100
@@ -59,7 +59,7 @@ def throughput(model, converted, beam_size):
         rows[name] = {"rate": round(len(outputs) / result["seconds"], 1)}
         rows[name]["peak_mb"] = result["peak_mb"]
         if len(outputs) == len(references):
-            rows[name]["bleu"] = round(score(outputs, references)["bleu"], 2)
+            rows[name]["bleu"] = round(Metrics(references)(outputs)["bleu"], 2)
     return rows
 
 
@@ -99,11 +99,11 @@ def latency(model, converted):
 def forced_lengths(folder, rows=16):
     import tensorflow as tf
 
-    from tf_transformer.export.control import GraphControlFlow
-    from tf_transformer.export.saved_model import read_saved_model
+    from tf_transformer.export.saved_model import read_bundle
     from tf_transformer.search import greedy_search
+    from tf_transformer.search.graph_control import GraphControlFlow
 
-    model = read_saved_model(folder)[0]
+    model = read_bundle(folder).model
 
     @tf.function(autograph=False)
     def decode(source, length):
@@ -120,13 +120,13 @@ def forced_lengths(folder, rows=16):
 
 def measure(workspace):
     from tf_transformer.export.ctranslate2 import write_ctranslate2
-    from tf_transformer.export.saved_model import read_saved_model
+    from tf_transformer.export.saved_model import read_bundle
 
     model = in_new_process(train_multi30k, workspace / "translator", 5)  # a finished run is reused
     with tempfile.TemporaryDirectory() as scratch:
         converted = {kind: Path(scratch, kind) for kind in ("float32", "int8")}
         for kind, folder in converted.items():
-            write_ctranslate2(*read_saved_model(model), folder, kind)
+            write_ctranslate2(read_bundle(model), folder, kind)
         costs = race({"ours": partial(forced_lengths, model)}, 3)["ours"]["outputs"]
         return {
             "greedy": throughput(model, converted, 1),

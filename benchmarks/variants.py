@@ -50,7 +50,7 @@ def trained(folder, **options):
     from tf_transformer.training.run_folder.folder import RunFolder
 
     data = {"source": "en", "target": "de", "valid": MULTI30K / "valid"}
-    with mock.patch("tf_transformer.training.translation.train.write_saved_model"):
+    with mock.patch("tf_transformer.training.trainer.write_bundle"):
         train(MULTI30K / "train", folder, **data, **options)
     return RunFolder(folder)
 
@@ -68,8 +68,8 @@ def measure_variants(workspace):
 
 
 def measure_recurrent(workspace):
-    from tf_transformer.export.graph import TranslationGraph
-    from tf_transformer.tasks.translate.metrics import score
+    from tf_transformer.tasks.translate.graph import TranslationGraph
+    from tf_transformer.tasks.translate.metrics import Metrics
     from tf_transformer.training.run_folder.best import load_best
 
     sources, references = map(np.array, zip(*multi30k("valid"), strict=True))
@@ -78,14 +78,14 @@ def measure_recurrent(workspace):
     rows = {}
     for name, choice in MODELS.items():
         run = trained(workspace / "recurrent" / name, minutes=MINUTES, **choice)
-        model, tokenizer, manifest = load_best(run)
-        found = TranslationGraph(model, tokenizer, manifest).greedy(sources.tolist(), 1.0)
+        bundle = load_best(run)
+        found = TranslationGraph(bundle).greedy(sources.tolist(), 1.0)
         outputs = np.array([text.decode(errors="replace") for text in found["translation"].numpy()])
         rows[name] = {
-            "parameters": model.count_params(),
+            "parameters": bundle.model.count_params(),
             "epochs": run.checkpoints.kept_history()[-1]["epoch"],
             "bleu": {
-                group: round(score(outputs[at].tolist(), references[at].tolist())["bleu"], 1)
+                group: round(Metrics(references[at].tolist())(outputs[at].tolist())["bleu"], 1)
                 for group, at in groups.items()
             },
         }

@@ -14,7 +14,7 @@ from tests.tiny import tiny_preset
 from tf_transformer import Predictor, Transformer, Translator
 from tf_transformer.attention import Local
 from tf_transformer.training import pretrain, train
-from tf_transformer.training.run_folder.best import load_kept
+from tf_transformer.training.run_folder.best import load_best
 from tf_transformer.training.run_folder.folder import RunFolder
 
 SAMPLES = sorted(Path(__file__).with_name("samples").glob("v*"))
@@ -59,11 +59,8 @@ def test_a_fine_tuned_model_predicts_and_gives_its_weights_to_keras():
     folder, text = SAMPLES[2] / "task_run", "the film bob lives in oslo"
     predictor = Predictor.load(folder)
     assert predictor.predict(text)["label"] == "oslo"
-    for model, tokenizer in (
-        (predictor.model, predictor.tokenizer),
-        load_kept(RunFolder(folder))[:2],
-    ):
-        logits = model(tokenizer.frame(tokenizer.tokenize([text])))
+    for each in (predictor, load_best(RunFolder(folder))):
+        logits = each.model(each.tokenizer.frame(each.tokenizer.tokenize([text])))
         assert predictor.labels[np.argmax(logits)] == "oslo"
 
 
@@ -72,7 +69,7 @@ def test_a_pretraining_run_fills_a_mask_and_trains_further(tmp_path):
     assert Predictor.load(run).predict("bob lives in [MASK].")["words"][0] == "rome"
     options = {"num_layers": 2, "d_model": 32, "num_heads": 2, "context": 24, "batch_size": 16}
     options |= {"learning_rate": 0.01, "dropout_rate": 0.05, "verbose": False}
-    with mock.patch("tf_transformer.training.pretraining.pretrain.write_bundle"):
+    with mock.patch("tf_transformer.training.trainer.write_bundle"):
         pretrain(SAMPLES[3] / "homes.txt", run, preset="albert", steps=1202, **options)
     with (run / "history.csv").open() as file:
         *_, before, after = csv.DictReader(file)

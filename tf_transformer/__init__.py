@@ -12,7 +12,6 @@ from tf_transformer.lazy import on_first_use
 if TYPE_CHECKING:
     from tf_transformer.attention import MultiHeadAttention
     from tf_transformer.errors import InputError
-    from tf_transformer.export.translator import Translator
     from tf_transformer.layers import (
         Decoder,
         DecoderLayer,
@@ -25,6 +24,7 @@ if TYPE_CHECKING:
     )
     from tf_transformer.models import Transformer
     from tf_transformer.tasks.predictor import Predictor
+    from tf_transformer.tasks.translate.translator import Translator
 
 __version__ = "0.1.0"
 __all__ = [
@@ -48,7 +48,7 @@ _HOMES = dict.fromkeys(__all__, "layers") | {
     "MultiHeadAttention": "attention",
     "Predictor": "tasks.predictor",
     "Transformer": "models",
-    "Translator": "export.translator",
+    "Translator": "tasks.translate.translator",
 }
 __getattr__ = on_first_use(__name__, _HOMES)
 

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import sentencepiece
@@ -5,8 +7,8 @@ import sentencepiece
 from tf_transformer import Transformer, Translator
 from tf_transformer.cli.main import main
 from tf_transformer.export.ctranslate2 import write_ctranslate2
-from tf_transformer.export.manifest import find_saved_model
-from tf_transformer.export.saved_model import read_saved_model
+from tf_transformer.export.folders import find_saved_model
+from tf_transformer.export.saved_model import read_bundle
 
 ctranslate2 = pytest.importorskip("ctranslate2", reason="needs the ctranslate2 extra")
 
@@ -38,11 +40,12 @@ def test_float32_greedy_output_equals_ours_and_int8_is_smaller(tmp_path):
 
 
 def test_the_papers_layout_gives_the_same_probabilities(trained_run, tmp_path):
-    _, tokenizer, manifest = read_saved_model(find_saved_model(trained_run))
+    bundle = read_bundle(find_saved_model(trained_run))
+    tokenizer = bundle.tokenizer
     model = Transformer(2, 16, 2, 32, tokenizer.vocab_size, tokenizer.vocab_size)
     generator = np.random.default_rng(0)
     model.set_weights([w + generator.normal(0, 0.1, w.shape) for w in model.get_weights()])
-    write_ctranslate2(model, tokenizer, manifest, tmp_path / "engine", "float32")
+    write_ctranslate2(replace(bundle, model=model), tmp_path / "engine", "float32")
 
     source, target = tokenizer.encode(["一二三。", "three two one."])
     logits = model((np.array([[*source, 3]]), np.array([[2, *target]]))).numpy()[0]

@@ -10,7 +10,7 @@ from tensorflow.core.protobuf import saved_model_pb2
 from tensorflow_serving.apis.prediction_log_pb2 import PredictionLog
 
 from tests.tiny import number_pairs
-from tf_transformer.export.manifest import find_saved_model, shipped_translators
+from tf_transformer.export.folders import find_saved_model, shipped_translators
 from tf_transformer.search import beam_search
 from tf_transformer.training.run_folder.best import load_best
 from tf_transformer.training.run_folder.folder import RunFolder
@@ -30,7 +30,8 @@ def loaded(folder):
 
 @pytest.mark.end_to_end
 def test_a_fresh_process_gets_the_keras_models_output(trained_run, folder, tmp_path):
-    model, tokenizer, manifest = load_best(RunFolder(trained_run))
+    bundle = load_best(RunFolder(trained_run))
+    model, tokenizer, manifest = bundle.model, bundle.tokenizer, bundle.manifest
     expected, scores = [], []
     for ids in tokenizer.encode(TEXTS):
         found = beam_search(
@@ -70,18 +71,18 @@ def test_ops_are_stock(folder, shipped):
 
 
 def test_weights_are_stored_once():
-    from tf_transformer.export.saved_model import read_saved_model
+    from tf_transformer.export.saved_model import read_bundle
 
     # A model of real size, because the index of a tiny one outweighs its numbers.
     folder = find_saved_model("zh-en")
     stored = sum(path.stat().st_size for path in (folder / "variables").iterdir())
-    assert stored <= 1.1 * 4 * read_saved_model(folder)[0].count_params()
+    assert stored <= 1.1 * 4 * read_bundle(folder).model.count_params()
 
 
 def test_a_new_export_holds_the_weights_and_nothing_else(trained_run, folder):
     variables = tf.train.list_variables(str(folder / "variables/variables"))
     stored = sum(np.prod(shape) for name, shape in variables if "OBJECT_GRAPH" not in name)
-    assert stored == load_best(RunFolder(trained_run))[0].count_params()
+    assert stored == load_best(RunFolder(trained_run)).model.count_params()
 
 
 @pytest.mark.parametrize("signature", ["greedy", "beam"])

@@ -8,8 +8,9 @@ import pytest
 
 from tests.tiny import number_pairs
 from tf_transformer import InputError, Translator
-from tf_transformer.export.manifest import find_saved_model
-from tf_transformer.export.saved_model import read_saved_model, write_saved_model
+from tf_transformer.export.folders import find_saved_model
+from tf_transformer.export.saved_model import read_bundle
+from tf_transformer.tasks.live import write_bundle
 
 
 @pytest.fixture(scope="module")
@@ -44,14 +45,15 @@ def test_all_of_an_endless_sentence_reaches_the_model(translator, split):
 
 
 def test_an_output_that_never_ends_gives_a_warning(trained_run, tmp_path):
-    model, tokenizer, manifest = read_saved_model(find_saved_model(trained_run))
+    bundle = read_bundle(find_saved_model(trained_run))
+    model, tokenizer, manifest = bundle.model, bundle.tokenizer, bundle.manifest
     # With no ratio the limit is ten tokens, and a model that always writes one byte meets it.
     model.decoder.norm.gamma.assign(np.zeros(32))
     table = model.source_embedding.embeddings.numpy()
     table[tokenizer.encode(["\n"])[0][-1]] = 100
     model.source_embedding.embeddings.assign(table)
     model.decoder.norm.beta.assign(np.ones(32))
-    write_saved_model(model, tokenizer, replace(manifest, length_ratio=0.0), tmp_path / "stuck")
+    write_bundle(replace(bundle, manifest=replace(manifest, length_ratio=0.0)), tmp_path / "stuck")
     with pytest.warns(UserWarning, match="一二。.*length limit"):
         assert "\n" not in Translator.load(tmp_path / "stuck").translate("一二。")
 

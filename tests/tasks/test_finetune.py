@@ -48,7 +48,7 @@ def tuned(folder, architecture, task, **options):
 
 @pytest.fixture
 def no_export():
-    with mock.patch("tf_transformer.training.finetuning.finetune.write_bundle"):
+    with mock.patch("tf_transformer.training.trainer.write_bundle"):
         yield
 
 

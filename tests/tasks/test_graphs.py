@@ -12,6 +12,7 @@ from tf_transformer.data.labelled.tag_files import entities_of
 from tf_transformer.pretrained.importing import load_bundle
 from tf_transformer.pretrained.translator import as_translator
 from tf_transformer.tasks.answer import squad_scores
+from tf_transformer.tasks.live import LiveRunner
 from tf_transformer.tasks.table import TASKS
 
 torch = pytest.importorskip("torch")
@@ -19,7 +20,7 @@ torch = pytest.importorskip("torch")
 
 def three(architecture, folder, **changes):
     theirs, tokenizer = small_checkpoint(architecture, folder, **changes)
-    return Predictor._live(load_bundle(folder)), theirs.requires_grad_(False), tokenizer
+    return Predictor(LiveRunner(load_bundle(folder))), theirs.requires_grad_(False), tokenizer
 
 
 def test_classifying_texts_and_pairs_that_may_be_too_long(tmp_path):
@@ -77,7 +78,7 @@ def test_the_answer_is_the_best_span_of_any_window(tmp_path):
 
     row = {"question": question, "context": "bob " * 30 + "carl and" + " in" * 60}
     examples = TASKS["answer"].examples(
-        ours._bundle, [row | {"answers": ["carl and"], "start": 120}]
+        ours._runner.bundle, [row | {"answers": ["carl and"], "start": 120}]
     )
     spans = [tokenizer.decode(ids[a : b + 1]) for (ids, _), (a, b) in examples]
     assert spans == ["carl and", "carl and", "[CLS]", "[CLS]"]
@@ -138,7 +139,8 @@ def test_t5_writes_and_as_a_translator_keeps_its_logits(tmp_path):
     found = ours.generate(["translate English to German: the film", "who"], 5)[0]
     assert found.strip() == tokenizer.decode(ids[0], skip_special_tokens=True).strip()
 
-    model, own_tokenizer, _ = as_translator(ours._bundle, "en", "de")
+    bundle = as_translator(ours._runner.bundle, "en", "de")
+    model, own_tokenizer = bundle.model, bundle.tokenizer
     logits = model((ops.array([[*own_tokenizer.encode(["the film"])[0], 3]]), ops.array([[2]])))
     expected = theirs(**batch, decoder_input_ids=ids[:, :1]).logits[0, 0]
     rows = tokenizer.convert_tokens_to_ids(own_tokenizer.pieces(range(3, own_tokenizer.vocab_size)))

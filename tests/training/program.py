@@ -51,7 +51,7 @@ def pretrain_and_tune(text, out, strategy, **options):
 
     pretrain(text, out, strategy=strategy, **options)
     rows, tuned = (Path(out).with_name(name) for name in ("rows.jsonl", "tuned"))
-    with mock.patch("tf_transformer.training.finetuning.finetune.write_bundle"):
+    with mock.patch("tf_transformer.training.trainer.write_bundle"):
         finetune(out, rows, tuned, task="classify", steps=2, strategy=strategy)
 
 
@@ -72,9 +72,7 @@ def main(data, out, changes=None, devices=1, die=None, export=False, every=0, **
     with tiny_preset(**{"jit_compile": False} | (changes or {})), ExitStack() as patches:
         patches.enter_context(mock.patch.object(callbacks, "_SECONDS_BETWEEN_CHECKPOINTS", every))
         if not export:
-            patches.enter_context(
-                mock.patch("tf_transformer.training.translation.train.write_saved_model")
-            )
+            patches.enter_context(mock.patch("tf_transformer.training.trainer.write_bundle"))
         if die:
             patches.enter_context(dying(*die))
         return train(data, out, **{"preset": "tiny", "verbose": False} | options)

@@ -11,7 +11,7 @@ from tf_transformer import InputError
 from tf_transformer.training.budget import Progress
 from tf_transformer.training.run_folder.checkpoints import Checkpoints
 from tf_transformer.training.run_folder.folder import RunFolder
-from tf_transformer.training.translation import prepare
+from tf_transformer.training.translation import job
 
 
 @pytest.fixture
@@ -34,7 +34,7 @@ def test_a_run_killed_in_a_checkpoint_and_then_in_its_export_ends_as_unbroken(nu
         log, status = finish(launch(numbers, broken.path, die=die, export=True, **options))
         assert status == -9, log
         assert list(broken.path.rglob("*.partial"))
-    with mock.patch.object(prepare, "write_examples") as tokenise:
+    with mock.patch.object(job, "write_examples") as tokenise:
         main(numbers, broken.path, **options)
     assert not tokenise.called
     assert not list(broken.path.rglob("*.partial"))

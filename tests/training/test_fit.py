@@ -21,7 +21,7 @@ def train_tiny(data, out, changes=None, **options):
 
 @pytest.fixture
 def no_export():
-    with mock.patch("tf_transformer.training.translation.train.write_saved_model"):
+    with mock.patch("tf_transformer.training.trainer.write_bundle"):
         yield
 
 
@@ -45,6 +45,7 @@ def test_the_same_command_on_a_finished_run_changes_nothing(trained_run, numbers
 
 
 @pytest.mark.usefixtures("no_export")
+@pytest.mark.end_to_end
 def test_an_interrupted_run_ends_as_an_unbroken_one(numbers, tmp_path):
     changes = {"jit_compile": False, "batches_per_step": 2}  # it stops in the middle of a step
 
@@ -127,7 +128,7 @@ def test_a_second_process_on_a_folder_is_refused(numbers, tmp_path):
 
 @pytest.mark.usefixtures("no_export")
 @pytest.mark.end_to_end
-def test_a_worse_model_never_replaces_the_kept_one(trained_run, numbers, tmp_path):
+def test_a_worse_model_never_replaces_the_best_one(trained_run, numbers, tmp_path):
     run = RunFolder(shutil.copytree(trained_run, tmp_path / "run"))
     before = run.checkpoints.best.read_bytes()
     run.checkpoints.previous.unlink(missing_ok=True)

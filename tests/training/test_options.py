@@ -20,7 +20,7 @@ def test_adapting_starts_from_a_translators_weights_and_languages(trained_run, t
     options = {"steps": 2, "precision": "bfloat16", "changes": {"d_model": 8}, "verbose": True}
     main(data, run.path, start_from=trained_run, **options)
     assert "before adapting: valid BLEU" in capsys.readouterr().err
-    assert run.checkpoints.kept_history()[-1]["valid_bleu"] > 90  # two steps from nothing give 0
+    assert run.checkpoints.best_history()[-1]["valid_bleu"] > 90  # two steps from nothing give 0
     assert run.tokenizer_file.read_bytes() == RunFolder(trained_run).tokenizer_file.read_bytes()
     with pytest.raises(InputError, match="differs in starting model and precision"):
         main(data, run.path, source="zh", steps=2)

@@ -15,12 +15,13 @@ from tf_transformer import InputError, Predictor
 from tf_transformer.cli.main import main
 from tf_transformer.data.raw.text import RawText
 from tf_transformer.tasks.generate import _with_blanks
+from tf_transformer.tasks.live import LiveRunner
 from tf_transformer.text.learning import learn_vocabulary
 from tf_transformer.text.published import PublishedTokenizer
 from tf_transformer.training import finetune, pretrain, pretraining
 from tf_transformer.training.callbacks import Checkpoint
 from tf_transformer.training.pretraining.families import FAMILIES, Sizes, choose_family
-from tf_transformer.training.run_folder.best import load_kept
+from tf_transformer.training.run_folder.best import load_best
 from tf_transformer.training.run_folder.folder import RunFolder
 
 HOMES = {"anna": "paris", "bob": "rome", "carl": "oslo"}
@@ -51,9 +52,9 @@ def without_xla():
 
 def trained(text, out, **options):
     """The kept model, without an export."""
-    with mock.patch.object(pretraining, "write_bundle"):
+    with mock.patch("tf_transformer.training.trainer.write_bundle"):
         pretrain(text, out, **SMALL | options)
-    return Predictor._live(load_kept(RunFolder(out)))
+    return Predictor(LiveRunner(load_best(RunFolder(out))))
 
 
 @pytest.mark.end_to_end
@@ -71,10 +72,10 @@ def test_a_language_model_is_exported_writes_and_becomes_a_classifier(text, tmp_
 
     rows = [{"text": f"{' in' * n} {name}", "label": name} for name in HOMES for n in range(20)]
     (tmp_path / "rows.jsonl").write_text("\n".join(map(json.dumps, rows)))
-    with mock.patch("tf_transformer.training.finetuning.finetune.write_bundle"):
+    with mock.patch("tf_transformer.training.trainer.write_bundle"):
         options = {"task": "classify", "steps": 1, "learning_rate": 1e-7, "verbose": False}
         finetune(run, tmp_path / "rows.jsonl", tmp_path / "tuned", **options)
-    ids, tuned = np.array([[270, 271, 272]]), load_kept(RunFolder(tmp_path / "tuned")).model
+    ids, tuned = np.array([[270, 271, 272]]), load_best(RunFolder(tmp_path / "tuned")).model
     np.testing.assert_allclose(
         tuned.encode(ids), Predictor.load(run).model.hidden_states(ids), atol=1e-3
     )
@@ -91,7 +92,7 @@ def test_a_denoiser_fills_a_blank_and_learns_to_summarize_longer_texts(text, tmp
     rows.append({"text": "bob " * 600, "summary": "rome"})  # longer than the model reads
     (tmp_path / "rows.jsonl").write_text("\n".join(map(json.dumps, rows)))
     options = {"steps": 100, "verbose": False}
-    with mock.patch("tf_transformer.training.finetuning.finetune.write_bundle"):
+    with mock.patch("tf_transformer.training.trainer.write_bundle"):
         finetune(
             tmp_path / "run",
             tmp_path / "rows.jsonl",
@@ -100,7 +101,7 @@ def test_a_denoiser_fills_a_blank_and_learns_to_summarize_longer_texts(text, tmp
             learning_rate=0.01,
             **options,
         )
-    tuned = Predictor._live(load_kept(RunFolder(tmp_path / "tuned")))
+    tuned = Predictor(LiveRunner(load_best(RunFolder(tmp_path / "tuned"))))
     assert tuned.generate(["anna " * 35, "bob " * 600], 4) == ["paris", "rome"]
 
 
@@ -153,7 +154,7 @@ def test_two_devices_pretrain_as_one_does_and_fine_tune(text, tmp_path):
     alone = trained(text, tmp_path / "one", **options)
     log, status = finish(process)
     assert status == 0, log
-    shared = load_kept(RunFolder(tmp_path / "two")).model
+    shared = load_best(RunFolder(tmp_path / "two")).model
     for ours, theirs in zip(alone.model.weights, shared.weights, strict=True):
         if ours.name == "kernel":  # Adam magnifies the rounding in a gradient that should be 0
             np.testing.assert_allclose(ours.numpy(), theirs.numpy(), atol=1e-3)

@@ -39,7 +39,7 @@ def run(arguments: argparse.Namespace) -> None:
     translator = Translator.load(saved_model)
     unseen = read_corpus(f"{_DATA}:test").pairs
     print(f"\nReloaded {saved_model}. On {len(unseen)} unseen sentences:")
-    print(evaluate.as_lines(evaluate.evaluate(translator, unseen, DEFAULT_BEAM_SIZE)))
+    print(evaluate.as_lines(translator.evaluate(unseen)))
 
     picture = arguments.out / "attention.png"
     translation = translate.draw_attention(translator, _SENTENCE, picture, DEFAULT_BEAM_SIZE)

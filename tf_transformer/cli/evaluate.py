@@ -9,7 +9,8 @@ from tf_transformer.cli import shared
 from tf_transformer.data.parallel.corpus import read_corpus
 from tf_transformer.data.parallel.report import summary
 from tf_transformer.errors import InputError, printable
-from tf_transformer.export.manifest import TaskManifest, find_saved_model, read_manifest
+from tf_transformer.export.folders import find_saved_model
+from tf_transformer.export.manifest import Manifest
 from tf_transformer.export.threads import share_cores
 
 
@@ -18,10 +19,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     shared.add_data(parser)
     shared.add_beam(parser)
     shared.add_prefix(parser)
+    shared.add_tag_names(parser)
     parser.add_argument(
         "--tokenize",
-        choices=["13a", "zh", "intl", "char", "none"],
-        help="sacreBLEU's tokeniser (default: zh for Chinese output, else 13a)",
+        choices=["13a", "zh", "ja-mecab", "ko-mecab", "intl", "char", "none"],
+        help="sacreBLEU's tokeniser (default: by the target language)",
     )
     explanation = "default: the model's own. Tasks ignore --source, --target, --beam and --tokenize"
     parser.add_argument("--task", choices=shared.TASKS, help=explanation)
@@ -30,8 +32,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     folder = find_saved_model(arguments.model)
-    manifest = read_manifest(folder)
-    if isinstance(manifest, TaskManifest):
+    manifest = Manifest.read(folder)
+    if not manifest.translates:
         return _run_task(arguments)
     if arguments.task:
         raise InputError(f"{arguments.model} is a translator: leave out --task")
@@ -48,7 +50,7 @@ def run(arguments: argparse.Namespace) -> None:
     if corpus.skipped or corpus.notes:
         print(*map(printable, summary("scoring", corpus)), sep="\n", file=sys.stderr)
     pairs = [(shared.prefixed(text, arguments.prefix), right) for text, right in corpus.pairs]
-    scores = evaluate(Translator.load(folder), pairs, arguments.beam, arguments.tokenize)
+    scores = Translator.load(folder).evaluate(pairs, arguments.beam, tokenize=arguments.tokenize)
     print(json.dumps(scores) if arguments.json else as_lines(scores))
 
 
@@ -60,23 +62,14 @@ def _run_task(arguments: argparse.Namespace) -> None:
     from tf_transformer import Predictor
 
     options = {
-        name: getattr(arguments, name) for name in ("task", "columns", "encoding", "delimiter")
+        name: getattr(arguments, name, None)
+        for name in ("task", "columns", "encoding", "delimiter", "header", "tag_names")
     }
     scores = Predictor.load(arguments.model).evaluate(arguments.data[0], **options)
     for reason, count in scores["skipped"].items():
         print(f"skipped {count:,} ({reason})", file=sys.stderr)
     lines = [f"{name} {score:.2f}" for name, score in scores.items() if isinstance(score, float)]
     print(json.dumps(scores) if arguments.json else "\n".join(lines))
-
-
-def evaluate(
-    translator: Any, pairs: list[tuple[str, str]], beam_size: int, tokenize: str | None = None
-) -> dict[str, Any]:
-    """Translates each source whole, as published scores do, and scores the results."""
-    from tf_transformer.tasks.translate.metrics import score
-
-    translations = translator.translate([source for source, _ in pairs], beam_size, split=False)
-    return score(translations, [target for _, target in pairs], tokenize)
 
 
 def as_lines(scores: dict[str, Any]) -> str:

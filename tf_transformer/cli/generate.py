@@ -4,7 +4,8 @@ import argparse
 
 from tf_transformer.cli import shared
 from tf_transformer.errors import printable
-from tf_transformer.export.manifest import DEFAULT_NEW_TOKENS, TaskManifest, find_saved_model
+from tf_transformer.export.folders import find_saved_model
+from tf_transformer.export.manifest import DEFAULT_NEW_TOKENS, Manifest
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -24,7 +25,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    TaskManifest.read(find_saved_model(arguments.model))  # refuses before TensorFlow is waited for
+    # The wrong kind of model is refused before TensorFlow is waited for.
+    Manifest.read(find_saved_model(arguments.model), translates=False)
     shared.load_tensorflow()
     from tf_transformer import Predictor
 

@@ -8,7 +8,8 @@ from tf_transformer.cli import shared
 from tf_transformer.cli.standard_input import standard_input
 from tf_transformer.data.formats.reading import Hints
 from tf_transformer.errors import InputError
-from tf_transformer.export.manifest import TaskManifest, find_saved_model
+from tf_transformer.export.folders import find_saved_model
+from tf_transformer.export.manifest import Manifest
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -23,7 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    task = TaskManifest.read(find_saved_model(arguments.model)).task
+    task = Manifest.read(find_saved_model(arguments.model), translates=False).task
     if task == "answer" and not arguments.json and arguments.context is None:
         raise InputError("a question needs its passage: give --context, or --json")
     encoding = Hints.parse(arguments.encoding).encoding

@@ -9,7 +9,8 @@ from tf_transformer.cli import shared
 from tf_transformer.cli.standard_input import standard_input
 from tf_transformer.data.formats.reading import Hints
 from tf_transformer.errors import InputError
-from tf_transformer.export.manifest import Manifest, find_saved_model
+from tf_transformer.export.folders import find_saved_model
+from tf_transformer.export.manifest import Manifest
 from tf_transformer.export.threads import share_cores
 
 
@@ -29,7 +30,7 @@ def run(arguments: argparse.Namespace) -> None:
     if picture is not None and picture.suffix.lower() not in (".png", ".svg", ".pdf"):
         raise InputError(f"--attention needs a .png, .svg or .pdf file, not {picture}")
     encoding = Hints.parse(arguments.encoding).encoding
-    shared.require_prefix(arguments.prefix, Manifest.read(folder).prefixes)
+    shared.require_prefix(arguments.prefix, Manifest.read(folder, translates=True).prefixes)
     share_cores()
     shared.load_tensorflow()
     from tf_transformer import Translator

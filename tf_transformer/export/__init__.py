@@ -1,3 +1,3 @@
-"""Writing a translator as a SavedModel, and using one. `Translator` is the public part."""
+"""Writing and loading the model of any task: SavedModels, their manifests, and CTranslate2."""
 
 __all__: list[str] = []

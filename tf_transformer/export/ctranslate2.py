@@ -8,11 +8,11 @@ import numpy as np
 from keras import ops
 
 from tf_transformer.errors import InputError
-from tf_transformer.export.manifest import MAX_SOURCE_TOKENS, OUTPUT_MARGIN, Manifest
+from tf_transformer.export.bundle import Bundle
+from tf_transformer.export.manifest import MAX_SOURCE_TOKENS, OUTPUT_MARGIN
 from tf_transformer.files import new_folder
 from tf_transformer.layers.residual import NORM_EPSILON
-from tf_transformer.models import EncoderDecoder, Transformer
-from tf_transformer.text.tokenizer import Tokenizer
+from tf_transformer.models import Transformer
 
 _SUPPORTED = {
     "score": "dot",
@@ -24,9 +24,7 @@ _SUPPORTED = {
 }
 
 
-def write_ctranslate2(
-    model: EncoderDecoder, tokenizer: Tokenizer, manifest: Manifest, folder: Path, quantization: str
-) -> None:
+def write_ctranslate2(bundle: Bundle, folder: Path, quantization: str) -> None:
     """Writes `model.bin`, its vocabulary and `tokenizer.model`, in float32 or int8."""
     try:
         from ctranslate2.specs import TransformerSpec
@@ -34,6 +32,7 @@ def write_ctranslate2(
         raise InputError(
             "this format needs the ctranslate2 extra: run `pip install ctranslate2`"
         ) from None
+    model, tokenizer, manifest = bundle.model, bundle.tokenizer, bundle.manifest
     if not isinstance(model, Transformer):
         raise InputError("CTranslate2 export is for Transformers, not for recurrent models")
     config = model.get_config()

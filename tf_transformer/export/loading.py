@@ -1,4 +1,4 @@
-"""Opening a SavedModel's graph, and reading its refusals. This needs none of the layers."""
+"""Opening a SavedModel's graph and tokenisers. This needs none of the layers."""
 
 import re
 from pathlib import Path
@@ -7,14 +7,25 @@ from typing import Any
 import tensorflow as tf
 
 from tf_transformer.errors import InputError
+from tf_transformer.export.manifest import EXTRAS, Manifest
+from tf_transformer.text.kinds import TOKENIZERS
+
+TARGET = "target_"  # before the file name of the target language's own tokeniser
 
 
-def load(folder: Path) -> Any:
+def load_graph(folder: Path) -> Any:
     """The SavedModel's graph."""
     try:
         return tf.saved_model.load(str(folder))
     except (OSError, RuntimeError, IndexError, ValueError, tf.errors.OpError) as error:
         raise InputError(f"the SavedModel in {folder} is damaged: export it again") from error
+
+
+def read_tokenizers(folder: Path, manifest: Manifest) -> tuple[Any, Any]:
+    """A SavedModel's tokeniser, and its target language's own or None."""
+    kind, extras = TOKENIZERS[manifest.tokenizer], folder / EXTRAS
+    target = kind.read(extras / f"{TARGET}{kind.FILE}") if manifest.target_tokenizer else None
+    return kind.read(extras / kind.FILE), target
 
 
 def refusal_in(error: tf.errors.OpError) -> str | None:

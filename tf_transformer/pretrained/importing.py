@@ -6,11 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from tf_transformer.errors import InputError
-from tf_transformer.export.manifest import TaskManifest
-from tf_transformer.export.saved_model import write_saved_model
+from tf_transformer.export.bundle import Bundle, create_model
+from tf_transformer.export.manifest import Manifest
 from tf_transformer.export.weights import load_weights, named_weights
 from tf_transformer.files import require_unused
-from tf_transformer.models import create_model
 from tf_transformer.pretrained.albert import ALBERT
 from tf_transformer.pretrained.bert import BERT
 from tf_transformer.pretrained.checkpoint import Checkpoint
@@ -22,8 +21,7 @@ from tf_transformer.pretrained.roberta import ROBERTA
 from tf_transformer.pretrained.t5 import T5
 from tf_transformer.pretrained.tokenizer_files import read_vocabulary
 from tf_transformer.pretrained.translator import as_translator
-from tf_transformer.tasks.bundle import Bundle
-from tf_transformer.tasks.saving import write_bundle
+from tf_transformer.tasks.live import write_bundle
 from tf_transformer.text.published import PublishedTokenizer
 
 FAMILIES = {
@@ -35,18 +33,21 @@ FAMILIES = {
     "electra": ELECTRA,
     "t5": T5,
 }
+_ARCHITECTURES = {"gpt2": "DecoderOnly", "t5": "Transformer"}
 
 
 def load_pretrained(name_or_folder: str | os.PathLike[str]) -> tuple[Any, PublishedTokenizer]:
     """A checkpoint as a Keras model, and its tokeniser. Pad the model's ids with -1.
 
     >>> import keras
+    >>> from tf_transformer.pretrained import load_pretrained
     >>> model, tokenizer = load_pretrained("distilbert/distilgpt2")
     >>> logits = model(keras.ops.array(tokenizer.encode(["The United States of"])))
     >>> tokenizer.pieces([keras.ops.argmax(logits[0, -1])])
     ['ĠAmerica']
     """
-    return load_bundle(name_or_folder)[:2]
+    bundle = load_bundle(name_or_folder)
+    return bundle.model, bundle.tokenizer
 
 
 def import_model(
@@ -64,7 +65,9 @@ def import_model(
         source, target: Makes a T5 model a translator between these, for `Translator`.
 
     >>> import tempfile
+    >>> from pathlib import Path
     >>> from tf_transformer import Predictor
+    >>> from tf_transformer.pretrained import import_model
     >>> with tempfile.TemporaryDirectory() as folder:
     ...     name = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
     ...     Predictor.load(import_model(name, Path(folder, "model"))).predict("Superb!")["label"]
@@ -75,10 +78,7 @@ def import_model(
     if (source is None) != (target is None):
         raise InputError("a translator needs both a source and a target")
     bundle = load_bundle(name_or_folder)
-    if source and target:
-        write_saved_model(*as_translator(bundle, source, target), folder)
-    else:
-        write_bundle(bundle, folder)
+    write_bundle(as_translator(bundle, source, target) if source and target else bundle, folder)
     return folder
 
 
@@ -91,9 +91,16 @@ def load_bundle(name_or_folder: str | os.PathLike[str]) -> Bundle:
     size = plan.arguments.get("vocab_size") or plan.arguments["input_vocab_size"]
     if len(vocabulary.pieces) > size:
         raise InputError(f"the tokeniser has {len(vocabulary.pieces):,} pieces, the model {size:,}")
-    model = load_model(checkpoint)
-    manifest = TaskManifest(plan.task, plan.arguments, plan.max_length, plan.labels)
-    return Bundle(model, PublishedTokenizer(vocabulary), manifest)
+    return Bundle(
+        load_model(checkpoint), PublishedTokenizer(vocabulary), _manifest(checkpoint, plan)
+    )
+
+
+def _manifest(checkpoint: Checkpoint, plan: Plan) -> Manifest:
+    architecture = _ARCHITECTURES.get(checkpoint.config["model_type"], "EncoderOnly")
+    return Manifest(
+        plan.task, architecture, plan.arguments, "vocabulary", 0, plan.max_length, plan.labels
+    )
 
 
 def family_of(checkpoint: Checkpoint) -> Family:
@@ -123,7 +130,7 @@ def load_model(checkpoint: Checkpoint) -> Any:
         # A config must not be able to claim more memory than its file takes.
         if _fewest_weights(plan) > sum(array.size for array in published.values()):
             raise ValueError("its config.json is for a larger model than its weights")
-        model = create_model(plan.arguments)
+        model = create_model(_manifest(checkpoint, plan))
     except (TypeError, ValueError) as error:
         raise InputError(f"cannot import {checkpoint.name}: {error}") from None
     shapes = {name: tuple(weight.shape) for name, weight in named_weights(model).items()}

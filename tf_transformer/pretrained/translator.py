@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from tf_transformer.errors import InputError
+from tf_transformer.export.bundle import Bundle
 from tf_transformer.export.manifest import Manifest
 from tf_transformer.export.weights import load_weights, named_arrays
 from tf_transformer.models import Transformer
-from tf_transformer.tasks.bundle import Bundle
 from tf_transformer.text.pieces import sentencepiece_model
 from tf_transformer.text.special_ids import END_ID, PAD_ID, START_ID, UNKNOWN_ID
 from tf_transformer.text.tokenizer import Tokenizer
@@ -18,9 +18,7 @@ _NAMES = {"en": "English", "de": "German", "fr": "French", "ro": "Romanian"}
 _T5_PAD = 0  # which is also what its decoder starts from
 
 
-def as_translator(
-    bundle: Bundle, source: str, target: str
-) -> tuple[Transformer, Tokenizer, Manifest]:
+def as_translator(bundle: Bundle, source: str, target: str) -> Bundle:
     """The same model, with its special tokens moved to our ids, and its instruction built in."""
     if not isinstance(bundle.model, Transformer):
         raise InputError("only a T5 model translates: leave out the source and the target")
@@ -57,7 +55,8 @@ def as_translator(
             arrays[name] = np.take(arrays[name], rows, axis)
     model = Transformer(**arguments)
     load_weights(model, arrays.__getitem__)
+    limits: dict[str, Any] = {"length_penalty": 0.6, "length_ratio": 3.0, "longest_source": 256}
     manifest = Manifest(
-        source, target, arguments, length_penalty=0.6, length_ratio=3.0, longest_source=256
+        "translate", "Transformer", arguments, source=source, target=target, **limits
     )
-    return model, tokenizer, manifest
+    return Bundle(model, tokenizer, manifest)

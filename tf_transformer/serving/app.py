@@ -19,7 +19,6 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import FileResponse, Response
 from starlette.routing import Route
 
-from tf_transformer.export.manifest import Manifest
 from tf_transformer.serving import limits
 from tf_transformer.serving.batching import Batcher
 from tf_transformer.serving.limits import Refusal
@@ -144,7 +143,7 @@ class _Api:
             [
                 {"name": name, "source": manifest.source, "target": manifest.target}
                 for name, manifest in manifests.items()
-                if isinstance(manifest, Manifest)
+                if manifest.translates
             ]
         )
 

@@ -9,20 +9,17 @@ from google.protobuf.json_format import MessageToDict
 from tensorflow_serving.apis.get_model_metadata_pb2 import SignatureDefMap
 
 from tf_transformer.errors import InputError
-from tf_transformer.export.loading import refusal_in
+from tf_transformer.export.loading import read_tokenizers, refusal_in
 from tf_transformer.export.manifest import (
     DEFAULT_BEAM_SIZE,
     DEFAULT_NEW_TOKENS,
     MAX_BEAM_SIZE,
     MAX_SOURCE_TOKENS,
-    TOKENIZER_FILE,
-    TaskManifest,
-    read_manifest,
+    Manifest,
 )
 from tf_transformer.export.warm_up import WARM_UP_TEXT
 from tf_transformer.serving.limits import MAX_COST, Refusal
 from tf_transformer.serving.protocol import DEFAULT_SIGNATURE, Arrays, Input
-from tf_transformer.text.tokenizer import Tokenizer
 
 _BYTES_PER_TOKEN = 3
 _SAMPLES = {
@@ -39,12 +36,13 @@ class Servable:
         self.version = version
         if not (folder / "saved_model.pb").is_file():
             raise InputError(f"{folder} has no saved_model.pb")
-        self.manifest = read_manifest(folder)
-        self.task = self.manifest.task if isinstance(self.manifest, TaskManifest) else None
+        self.manifest = Manifest.read(folder)
         try:
             # In a graph of its own, or its op would stay in memory after this version has gone.
             with tf.Graph().as_default():
-                self._tokenizer = None if self.task else Tokenizer.read(folder / TOKENIZER_FILE)
+                self._tokenizer = (
+                    read_tokenizers(folder, self.manifest)[0] if self.manifest.translates else None
+                )
             self._session = tf.compat.v1.Session(graph=tf.Graph())
             with self._session.graph.as_default():
                 loaded = tf.compat.v1.saved_model.load(self._session, ["serve"], str(folder))
@@ -104,8 +102,8 @@ class Servable:
         batches = [array for array in inputs.values() if array.ndim]
         if len({len(array) for array in batches}) > 1:
             raise Refusal("every list in the inputs must have the same length")
-        writes = self.task in ("generate", "summarize")
-        new_tokens = int(inputs.get("max_new_tokens", DEFAULT_NEW_TOKENS * writes))
+        generates = self.manifest.task in ("generate", "summarize")
+        new_tokens = int(inputs.get("max_new_tokens", DEFAULT_NEW_TOKENS * generates))
         beams = int(inputs.get("beam_size", 1))
         texts = zip(*(array for array in batches if array.dtype == object), strict=True)
         costs = [(sum(map(len, row)) // _BYTES_PER_TOKEN + new_tokens) * beams for row in texts]

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tf_transformer.errors import InputError
-from tf_transformer.export.manifest import find_saved_model
+from tf_transformer.export.folders import find_saved_model
 
 
 class Source(NamedTuple):

@@ -1,4 +1,4 @@
-"""What a pretrained model is used for: each task's graph, its files, and its scores."""
+"""What a model is used for: each task's graph, examples and metrics."""
 
 from typing import TYPE_CHECKING
 

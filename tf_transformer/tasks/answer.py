@@ -10,7 +10,8 @@ import numpy as np
 import tensorflow as tf
 
 from tf_transformer.data.labelled.task_files import Row, TaskFile
-from tf_transformer.tasks.bundle import Bundle
+from tf_transformer.export.bundle import Bundle
+from tf_transformer.tasks.runner import Runner
 from tf_transformer.tasks.task import Example, Task, at_most, column, over_texts, without_padding
 
 WINDOW, MOST_ANSWER_TOKENS, MOST_PASSAGE_TOKENS = 384, 30, 100_000
@@ -64,8 +65,8 @@ class Answer(Task):
             )
         return examples
 
-    def score(self, predictor: Any, rows: list[Row]) -> dict[str, float]:
-        results = predictor.predict([(row["question"], row["context"]) for row in rows])
+    def score(self, runner: Runner, rows: list[Row]) -> dict[str, float]:
+        results = self.predict(runner, [{name: row[name] for name in self.inputs} for row in rows])
         return squad_scores([result["answer"] for result in results], [r["answers"] for r in rows])
 
 

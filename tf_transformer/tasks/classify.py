@@ -8,7 +8,8 @@ import tensorflow_text
 
 from tf_transformer.data.labelled.task_files import Row, TaskFile
 from tf_transformer.errors import InputError
-from tf_transformer.tasks.bundle import Bundle
+from tf_transformer.export.bundle import Bundle
+from tf_transformer.tasks.runner import Runner
 from tf_transformer.tasks.task import Example, Task, column, over_texts, without_padding
 
 MOST_LABELS = 1000
@@ -62,10 +63,11 @@ class Classify(Task):
         pairs = zip(without_padding(*inputs), labels, strict=True)
         return [Example(row, [label]) for row, label in pairs]
 
-    def score(self, predictor: Any, rows: list[Row]) -> dict[str, float]:
-        right = np.array(_indices(rows, predictor.labels))
-        results = predictor.predict([{name: row[name] for name in _texts(row)} for row in rows])
-        found = np.array([predictor.labels.index(result["label"]) for result in results])
+    def score(self, runner: Runner, rows: list[Row]) -> dict[str, float]:
+        labels = runner.manifest.labels
+        right = np.array(_indices(rows, labels))
+        results = self.predict(runner, [{name: row[name] for name in _texts(row)} for row in rows])
+        found = np.array([labels.index(result["label"]) for result in results])
         f1 = [
             2 * np.sum((found == n) & (right == n)) / (np.sum(found == n) + np.sum(right == n))
             for n in {*found, *right}
@@ -90,21 +92,21 @@ def _encode(bundle: Bundle, *texts: tf.Tensor) -> tuple[tuple[tf.Tensor, tf.Tens
 
 
 def _index(label: str, labels: list[str]) -> int | None:
-    """A label's place: by its name, in any case, or as a number where the model has words."""
+    """A label's index: by its name, in any case, or as a number where the model has words."""
     for names, wanted in (
         (labels, label),
         ([name.casefold() for name in labels], label.casefold()),
     ):
         if wanted in names:
             return names.index(wanted)
-    is_place = label.isdecimal() and len(label) < 5 and int(label) < len(labels)
-    return int(label) if is_place and not any(map(str.isdecimal, labels)) else None
+    is_index = label.isdecimal() and len(label) < 5 and int(label) < len(labels)
+    return int(label) if is_index and not any(map(str.isdecimal, labels)) else None
 
 
 def _indices(rows: list[Row], labels: list[str]) -> list[Any]:
-    places = {name: _index(name, labels) for name in {row["label"] for row in rows}}
-    if unknown := sorted(name for name in places if places[name] is None):
+    indices = {name: _index(name, labels) for name in {row["label"] for row in rows}}
+    if unknown := sorted(name for name in indices if indices[name] is None):
         raise InputError(
             f"the label {unknown[0][:40]!r} is not the model's: {', '.join(labels[:10])}"
         )
-    return [places[row["label"]] for row in rows]
+    return [indices[row["label"]] for row in rows]

@@ -1,4 +1,4 @@
-"""Writing text: GPT continues a prompt, and T5 answers it. Summarising is a case of the second."""
+"""Generating text: GPT continues a prompt, and T5 answers or summarises it."""
 
 import math
 from collections.abc import Callable
@@ -9,11 +9,12 @@ import numpy as np
 import tensorflow as tf
 
 from tf_transformer.data.labelled.task_files import Row, TaskFile
-from tf_transformer.export.control import GraphControlFlow, checked
+from tf_transformer.export.bundle import Bundle
 from tf_transformer.export.manifest import DEFAULT_NEW_TOKENS, MAX_BEAM_SIZE, MAX_NEW_TOKENS
 from tf_transformer.models import DecoderOnly
 from tf_transformer.search import Hypotheses, beam_search, sample_search
-from tf_transformer.tasks.bundle import Bundle
+from tf_transformer.search.graph_control import GraphControlFlow, checked
+from tf_transformer.tasks.runner import Runner
 from tf_transformer.tasks.task import IGNORED, Example, Task, at_most, over_texts, padded
 from tf_transformer.tasks.words import split_at_masks
 from tf_transformer.text.published import PAD, PublishedTokenizer
@@ -40,13 +41,15 @@ class Generate(Task):
             seed = checked(seed, tf.size(seed) == tf.size(text), "each text needs a seed")
             settings = {"temperature": temperature, "top_k": top_k, "top_p": top_p, "seed": seed}
             search = partial(sample_search, **settings)
-            return _write(bundle, checked(text, allowed, message), max_new_tokens, search)
+            return _generate(bundle, checked(text, allowed, message), max_new_tokens, search)
 
         @over_texts("text", max_new_tokens=_WHOLE, beam_size=_WHOLE)
         def beam(text: Any, max_new_tokens: Any, beam_size: Any) -> dict[str, tf.Tensor]:
             allowed = (beam_size >= 1) & (beam_size <= MAX_BEAM_SIZE)
             beam_size = checked(beam_size, allowed, f"beam_size must be 1 to {MAX_BEAM_SIZE}")
-            return _write(bundle, text, max_new_tokens, partial(beam_search, beam_size=beam_size))
+            return _generate(
+                bundle, text, max_new_tokens, partial(beam_search, beam_size=beam_size)
+            )
 
         @over_texts("text")
         def greedy(text: tf.Tensor) -> dict[str, tf.Tensor]:
@@ -67,9 +70,9 @@ class Generate(Task):
         blocks = (ids[first : first + size + 1] for first in range(0, len(ids) - 1, size))
         return [Example((block[:-1],), block[1:]) for block in blocks]
 
-    def score(self, predictor: Any, rows: list[Row]) -> dict[str, float]:
-        blocks = self.examples(predictor._bundle, rows, predictor._bundle.manifest.max_length)
-        total = log_likelihoods(predictor.model, blocks, rows_at_once=1).sum()
+    def score(self, runner: Runner, rows: list[Row]) -> dict[str, float]:
+        blocks = self.examples(runner.bundle, rows, runner.manifest.max_length)
+        total = log_likelihoods(runner.bundle.model, blocks, rows_at_once=1).sum()
         return {"perplexity": math.exp(-total / max(1, sum(len(b.labels) for b in blocks)))}
 
 
@@ -86,15 +89,16 @@ class Summarize(Generate):
         pairs = zip(sources, targets, strict=True)
         return [continuation(bundle, s[:room], [*t[:room], last]) for s, t in pairs]
 
-    def score(self, predictor: Any, rows: list[Row]) -> dict[str, float]:
-        summaries = predictor.generate([row["text"] for row in rows])
+    def score(self, runner: Runner, rows: list[Row]) -> dict[str, float]:
+        outputs = runner.run("serving_default", [{"text": row["text"]} for row in rows])
+        summaries = [output["output"] for output in outputs]
         return rouge(summaries, [row["summaries"] for row in rows])
 
 
-def _write(
+def _generate(
     bundle: Bundle, text: tf.Tensor, most: tf.Tensor, search: Callable[..., Hypotheses]
 ) -> dict[str, tf.Tensor]:
-    model, tokenizer, manifest = bundle
+    model, tokenizer, manifest = bundle.model, bundle.tokenizer, bundle.manifest
     end_id, message = tokenizer.id_of("last"), f"max_new_tokens must be 1 to {MAX_NEW_TOKENS}"
     limit = tf.fill(tf.shape(text), checked(most, (most >= 1) & (most <= MAX_NEW_TOKENS), message))
     if isinstance(model, DecoderOnly):
@@ -117,8 +121,8 @@ def _write(
     ids = found.ids[:, 0]
     # The zeros after an output's end could be tokens, so its length decides.
     ended = tf.cumsum(tf.cast(ids == end_id, tf.int32), axis=1) > 0
-    written = ~ended & (tf.range(tf.shape(ids)[1]) < limit[:, None])
-    ids = tf.where(written, ids, PAD)
+    generated = ~ended & (tf.range(tf.shape(ids)[1]) < limit[:, None])
+    ids = tf.where(generated, ids, PAD)
     return {
         "output": tokenizer.detokenize(tf.reverse(ids, [1]) if manifest.backward else ids),
         "score": found.scores[:, 0],

@@ -3,24 +3,19 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from functools import cache
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Any
-
-import numpy as np
-import tensorflow as tf
 
 from tf_transformer.data.labelled.task_files import Row, TaskFile
 from tf_transformer.errors import InputError
-from tf_transformer.export.loading import load, refusal_in
-from tf_transformer.export.manifest import DEFAULT_NEW_TOKENS, TaskManifest, find_saved_model
-from tf_transformer.tasks.bundle import Bundle
+from tf_transformer.export.folders import find_saved_model
+from tf_transformer.export.manifest import DEFAULT_NEW_TOKENS
 from tf_transformer.tasks.generate import Generate, continuation, log_likelihoods
-from tf_transformer.tasks.saving import read_bundle
+from tf_transformer.tasks.live import LiveRunner
+from tf_transformer.tasks.runner import Runner, SavedRunner
 from tf_transformer.tasks.table import TASKS, for_task
 from tf_transformer.text.published import PublishedTokenizer
-
-_CHARACTERS_AT_ONCE, _ROWS_AT_ONCE = 6000, 64
 
 
 class Predictor:
@@ -32,6 +27,7 @@ class Predictor:
         labels: Those of the first two.
 
     >>> import pathlib, tempfile
+    >>> from tf_transformer import Predictor
     >>> from tf_transformer.training import pretrain
     >>> with tempfile.TemporaryDirectory() as folder:
     ...     _ = (text := pathlib.Path(folder, "text.txt")).write_text("Tom runs fast. " * 99)
@@ -41,44 +37,24 @@ class Predictor:
     5
     """
 
-    def __init__(
-        self,
-        manifest: TaskManifest,
-        signatures: Callable[[], Mapping[str, Any]],
-        bundle: Callable[[], Bundle],
-    ) -> None:
-        self.task, self.labels, self._manifest = manifest.task, manifest.labels, manifest
-        self._signatures, self._read_bundle = cache(signatures), cache(bundle)
+    def __init__(self, _runner: Runner) -> None:
+        self._runner, self._manifest = _runner, _runner.manifest
+        self.task, self.labels = self._manifest.task, self._manifest.labels
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Predictor:
         """Opens a SavedModel's folder, or a run folder."""
-        folder = find_saved_model(path)
-        saved = cache(lambda: load(folder))  # it must outlive its signatures
-        return cls(
-            TaskManifest.read(folder), lambda: saved().signatures, lambda: read_bundle(folder)
-        )
-
-    @classmethod
-    def _live(cls, bundle: Bundle) -> Predictor:
-        """One that follows a Keras model's weights, with no export between."""
-        return cls(
-            bundle.manifest, lambda: TASKS[bundle.manifest.task].signatures(bundle), lambda: bundle
-        )
-
-    @property
-    def _bundle(self) -> Bundle:
-        return self._read_bundle()
+        return cls(SavedRunner(find_saved_model(path), translates=False))
 
     @property
     def model(self) -> Any:
         """A Keras model with a copy of the weights. Pad its ids with -1."""
-        return self._bundle.model
+        return self._runner.bundle.model
 
     @property
     def tokenizer(self) -> PublishedTokenizer:
         """Its `encode(texts)` gives ids without special tokens, and `pieces(ids)` their pieces."""
-        return self._bundle.tokenizer
+        return self._runner.tokenizer
 
     def predict(self, inputs: str | Iterable[Any]) -> Any:
         """A dict of results for a string, or a list of them for a list.
@@ -91,8 +67,7 @@ class Predictor:
         task, rows = TASKS[self.task], [self._named(item) for item in inputs]
         if len({len(row) for row in rows}) > 1:
             raise InputError("give either single texts or pairs, not both")
-        outputs = self._run("pair" if rows and "text_pair" in rows[0] else "serving_default", rows)
-        return [task.result(*each, self.labels) for each in zip(outputs, rows, strict=True)]
+        return task.predict(self._runner, rows)
 
     def generate(
         self,
@@ -105,23 +80,25 @@ class Predictor:
         seed: int = 0,
         beam_size: int = 1,
     ) -> Any:
-        """What the model writes after a prompt, or after each of several, without the prompt.
+        """What the model generates after a prompt, or after each of several, without the prompt.
 
         Without a temperature it is greedy search, or beam search if `beam_size` is above 1. With
         one it samples as `sample_search` does, and the prompt at index i has the seed `seed + i`.
         """
-        self._require_writer()
+        self._require_generator()
         rows = [self._named(text) for text in ([prompts] if isinstance(prompts, str) else prompts)]
         if not all(abs(number) < 2**30 for number in (max_new_tokens, top_k, seed, beam_size)):
             raise InputError(f"max_new_tokens, top_k, seed and beam_size must be under {2**30:,}")
         if (temperature and beam_size != 1) or (not temperature and (top_k or top_p != 1)):
             raise InputError("top_k and top_p need a temperature, and beam search takes none")
         if beam_size != 1:
-            outputs = self._run("beam", rows, max_new_tokens=max_new_tokens, beam_size=beam_size)
+            outputs = self._runner.run(
+                "beam", rows, max_new_tokens=max_new_tokens, beam_size=beam_size
+            )
         else:
             seeded = [row | {"seed": seed + index} for index, row in enumerate(rows)]
             shares = {"temperature": float(temperature), "top_p": float(top_p)}
-            outputs = self._run(
+            outputs = self._runner.run(
                 "sample", seeded, max_new_tokens=max_new_tokens, top_k=top_k, **shares
             )
         texts = [output["output"] for output in outputs]
@@ -132,13 +109,15 @@ class Predictor:
 
         A GPT-2 choice usually begins with a space, as a word after another does.
         """
-        self._require_writer()
+        self._require_generator()
         texts = [self._manifest.prefix + self._named(prompt)["text"] for prompt in prompts]
         answers, prompt_ids = self.tokenizer.encode(choices), self.tokenizer.encode(texts)
         if not answers or not all(answers):
             raise InputError("give some choices, each with text")
         examples = [
-            continuation(self._bundle, ids, answer) for ids in prompt_ids for answer in answers
+            continuation(self._runner.bundle, ids, answer)
+            for ids in prompt_ids
+            for answer in answers
         ]
         if any(len(example.inputs[0]) > self._manifest.max_length for example in examples):
             raise InputError(
@@ -155,24 +134,26 @@ class Predictor:
         columns: str | None = None,
         encoding: str | None = None,
         delimiter: str | None = None,
+        header: bool | None = None,
+        tag_names: str | Sequence[str] | None = None,
     ) -> dict[str, Any]:
         """The task's scores on a file, with the count of `rows`, and of those `skipped` by reason.
 
         `task="summarize"` scores a T5 model that was not fine-tuned for it.
         """
-        manifest, predictor = for_task(self._manifest, task or self.task), self
+        manifest, runner = for_task(self._manifest, task or self.task), self._runner
         if manifest.task not in (self.task, "summarize"):
             raise InputError(f"this model's head is for {self.task}: fine-tune it for {task} first")
-        file = TaskFile(data, columns, encoding, delimiter)
+        file = TaskFile(data, columns, encoding, delimiter, header, tag_names)
         rows = TASKS[manifest.task].read(file)
         if manifest.task != self.task:
-            predictor = self._live(self._bundle._replace(manifest=manifest))
-        scores = TASKS[manifest.task].score(predictor, rows)
+            runner = LiveRunner(replace(self._runner.bundle, manifest=manifest))
+        scores = TASKS[manifest.task].score(runner, rows)
         return scores | {"rows": len(rows), "skipped": dict(file.skipped)}
 
-    def _require_writer(self) -> None:
+    def _require_generator(self) -> None:
         if not isinstance(TASKS[self.task], Generate):
-            raise InputError(f"a model for {self.task} writes no text: use predict")
+            raise InputError(f"a model for {self.task} generates no text: use predict")
 
     def _named(self, item: Any) -> Row:
         names = TASKS[self.task].inputs
@@ -187,37 +168,3 @@ class Predictor:
                 return dict(zip(form, values, strict=True))
         wanted = ", or ".join(" and ".join(form) for form in forms)
         raise InputError(f"each input of a model for {self.task} must be its {wanted}, as text")
-
-    def _run(self, signature: str, rows: Sequence[Row], **settings: Any) -> list[Row]:
-        results: list[Row] = [{} for _ in rows]
-        for batch in _batches(rows, _ROWS_AT_ONCE // max(1, settings.get("beam_size", 1))):
-            inputs = {name: [rows[index][name] for index in batch] for name in rows[0]} | settings
-            try:
-                outputs = self._signatures()[signature](
-                    **{k: tf.constant(v) for k, v in inputs.items()}
-                )
-            except tf.errors.InvalidArgumentError as error:
-                if reason := refusal_in(error):
-                    raise InputError(reason) from None
-                raise
-            for name in sorted(outputs):
-                for index, value in zip(batch, _plain(outputs[name].numpy()), strict=True):
-                    results[index][name] = value
-        return results
-
-
-def _batches(rows: Sequence[Row], most: int) -> Iterator[list[int]]:
-    """The rows' indices, in batches of like lengths and bounded size."""
-    lengths = [sum(len(value) for value in row.values() if isinstance(value, str)) for row in rows]
-    order = sorted(range(len(rows)), key=lambda index: -lengths[index])
-    first = 0
-    while first < len(order):
-        count = max(1, min(most, _CHARACTERS_AT_ONCE // (lengths[order[first]] + 1)))
-        yield order[first : first + count]
-        first += count
-
-
-def _plain(array: np.ndarray) -> list[Any]:
-    if array.dtype == object:
-        return np.frompyfunc(bytes.decode, 1, 1)(array).tolist()
-    return (array.astype(float).round(6) if array.dtype.kind == "f" else array).tolist()

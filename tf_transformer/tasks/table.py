@@ -3,23 +3,17 @@
 from dataclasses import replace
 
 from tf_transformer.errors import InputError
-from tf_transformer.export.manifest import TaskManifest
-from tf_transformer.models import (
-    DecoderOnly,
-    EncoderOnly,
-    Reformer,
-    Transformer,
-    TransformerXL,
-    class_for,
-)
+from tf_transformer.export.manifest import Manifest
 from tf_transformer.tasks.answer import Answer
 from tf_transformer.tasks.classify import Classify
 from tf_transformer.tasks.generate import Generate, Summarize
 from tf_transformer.tasks.tag import Tag
 from tf_transformer.tasks.task import Task
+from tf_transformer.tasks.translate.task import Translate
 from tf_transformer.tasks.words import Embed, FillMask
 
 TASKS: dict[str, Task] = {
+    "translate": Translate(),
     "classify": Classify(),
     "tag": Tag(),
     "answer": Answer(),
@@ -30,17 +24,17 @@ TASKS: dict[str, Task] = {
 }
 _SUMMARY_SOURCE_TOKENS = 512
 _TRAINED_WITH = {
-    EncoderOnly: ("classify", "tag", "answer"),
-    DecoderOnly: ("generate", "classify"),
-    TransformerXL: ("generate", "classify"),
-    Reformer: ("generate",),
-    Transformer: ("summarize",),
+    "EncoderOnly": ("classify", "tag", "answer"),
+    "DecoderOnly": ("generate", "classify"),
+    "TransformerXL": ("generate", "classify"),
+    "Reformer": ("generate",),
+    "Transformer": ("summarize",),
 }
 
 
-def for_task(manifest: TaskManifest, task: str) -> TaskManifest:
+def for_task(manifest: Manifest, task: str) -> Manifest:
     """The manifest of the same model on a task that has data. Its head is not changed yet."""
-    possible = _TRAINED_WITH[class_for(manifest.model)]
+    possible = _TRAINED_WITH[str(manifest.architecture)]
     if manifest.backward:
         possible = ("generate",)
     elif manifest.model.get("direction") == "forward":  # no token could see the words after it

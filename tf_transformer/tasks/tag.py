@@ -7,7 +7,8 @@ import tensorflow as tf
 
 from tf_transformer.data.labelled.tag_files import split_tag
 from tf_transformer.data.labelled.task_files import Row, TaskFile
-from tf_transformer.tasks.bundle import Bundle
+from tf_transformer.export.bundle import Bundle
+from tf_transformer.tasks.runner import Runner
 from tf_transformer.tasks.task import IGNORED, Example, Task, at_most, column, over_texts
 from tf_transformer.text.pieces import Spans
 
@@ -75,10 +76,10 @@ class Tag(Task):
                 examples.append(Example((part,), [IGNORED, *labels[first : first + room], IGNORED]))
         return examples
 
-    def score(self, predictor: Any, rows: list[Row]) -> dict[str, float]:
+    def score(self, runner: Runner, rows: list[Row]) -> dict[str, float]:
         texts = enumerate(row["text"] for row in rows)
-        parts = _fitting(predictor._bundle, [(number, 0, text) for number, text in texts])
-        results = predictor.predict([text for _, _, text in parts])
+        parts = _fitting(runner, [(number, 0, text) for number, text in texts])
+        results = self.predict(runner, [{"text": text} for _, _, text in parts])
         found = {
             (number, first + entity["start"], first + entity["end"], entity["label"])
             for (number, first, _), result in zip(parts, results, strict=True)
@@ -93,17 +94,17 @@ class Tag(Task):
         }
 
 
-def _fitting(bundle: Bundle, parts: list[_Part]) -> list[_Part]:
+def _fitting(runner: Runner, parts: list[_Part]) -> list[_Part]:
     """The parts, with those that are too long for the model halved, at a space if they have one."""
-    lengths = map(len, bundle.tokenizer.encode([text for _, _, text in parts]))
+    lengths = map(len, runner.tokenizer.encode([text for _, _, text in parts]))
     fitting, halves = [], []
     for (number, first, text), length in zip(parts, lengths, strict=True):
-        if length <= bundle.manifest.max_length - 2 or len(text) < 2:
+        if length <= runner.manifest.max_length - 2 or len(text) < 2:
             fitting.append((number, first, text))
         else:
             middle = max(0, text.rfind(" ", 0, len(text) // 2 + 1)) or len(text) // 2
             halves += [(number, first, text[:middle]), (number, first + middle, text[middle:])]
-    return fitting + (_fitting(bundle, halves) if halves else [])
+    return fitting + (_fitting(runner, halves) if halves else [])
 
 
 def _begins_word(tokens: Spans) -> tf.RaggedTensor:

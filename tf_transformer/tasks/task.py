@@ -1,4 +1,4 @@
-"""The task seam."""
+"""The base class of tasks, and what their graphs share."""
 
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -7,8 +7,9 @@ import numpy as np
 import tensorflow as tf
 
 from tf_transformer.data.labelled.task_files import Row, TaskFile
-from tf_transformer.export.control import checked
-from tf_transformer.tasks.bundle import Bundle
+from tf_transformer.export.bundle import Bundle
+from tf_transformer.search.graph_control import checked
+from tf_transformer.tasks.runner import Runner
 from tf_transformer.text.published import PAD
 
 IGNORED = PAD  # a label that is not trained on
@@ -25,7 +26,7 @@ class Task:
     """A subclass defines `signatures`; and `read`, `examples` and `score` if it has data."""
 
     inputs: tuple[str, ...] = ("text",)  # those of `serving_default`
-    metric = ""  # the score by which a run keeps its model
+    metric = ""  # the score by which a run chooses its best checkpoint
     learning_rate, batch_rows, most_validation_rows = 5e-5, 32, 1000
 
     def signatures(self, bundle: Bundle) -> dict[str, Any]:
@@ -35,6 +36,12 @@ class Task:
     def result(self, outputs: dict[str, Any], given: dict[str, str], labels: list[str]) -> Row:
         """One row of outputs, as `predict` gives it."""
         return outputs
+
+    def predict(self, runner: Runner, rows: list[Row]) -> list[Row]:
+        """The result for each row of inputs."""
+        outputs = runner.run("pair" if rows and "text_pair" in rows[0] else "serving_default", rows)
+        labels = runner.manifest.labels
+        return [self.result(*each, labels) for each in zip(outputs, rows, strict=True)]
 
     def read(self, file: TaskFile) -> list[Row]:
         raise NotImplementedError
@@ -46,7 +53,8 @@ class Task:
     def examples(self, bundle: Bundle, rows: list[Row]) -> list[Example]:
         raise NotImplementedError
 
-    def score(self, predictor: Any, rows: list[Row]) -> dict[str, float]:
+    def score(self, runner: Runner, rows: list[Row]) -> dict[str, float]:
+        """The task's metrics on labelled rows."""
         raise NotImplementedError
 
 

@@ -6,8 +6,8 @@ from typing import Any
 import tensorflow as tf
 
 from tf_transformer.data.labelled.task_files import Row
-from tf_transformer.export.control import checked
-from tf_transformer.tasks.bundle import Bundle
+from tf_transformer.export.bundle import Bundle
+from tf_transformer.search.graph_control import checked
 from tf_transformer.tasks.task import Task, at_most, over_texts
 from tf_transformer.text.published import PAD, PublishedTokenizer
 
@@ -24,7 +24,7 @@ def split_at_masks(tokenizer: PublishedTokenizer, text: tf.Tensor) -> tf.RaggedT
 
 class FillMask(Task):
     def signatures(self, bundle: Bundle) -> dict[str, Any]:
-        model, tokenizer, manifest = bundle
+        model, tokenizer, manifest = bundle.model, bundle.tokenizer, bundle.manifest
         mask_id = tokenizer.id_of("mask")
 
         @over_texts("text")
@@ -50,7 +50,7 @@ class FillMask(Task):
 
 class Embed(Task):
     def signatures(self, bundle: Bundle) -> dict[str, Any]:
-        model, tokenizer, manifest = bundle
+        model, tokenizer, manifest = bundle.model, bundle.tokenizer, bundle.manifest
 
         @over_texts("text")
         def embed(text: tf.Tensor) -> dict[str, tf.Tensor]:

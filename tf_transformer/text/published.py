@@ -1,10 +1,15 @@
 """The tokeniser of a published model, or of one that was pretrained here."""
 
+import json
 from collections.abc import Sequence
-from typing import Any
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any, Self
 
 import tensorflow as tf
 
+from tf_transformer.errors import InputError
+from tf_transformer.text.interface import BaseTokenizer
 from tf_transformer.text.pieces import BytePairs, Spans, Subwords, Unigram, WordPiece, find
 from tf_transformer.text.tokenizer import unescaped
 from tf_transformer.text.vocabulary import Vocabulary
@@ -19,14 +24,16 @@ _KINDS: dict[str, Any] = {
 _TEXTS = [tf.TensorSpec([None], tf.string)]
 
 
-class PublishedTokenizer(tf.Module):
+class PublishedTokenizer(BaseTokenizer):
     """Gives the ids that the model was trained with. Text that spells a special token stays text.
 
     `tokenize` and `locate` take strings `(batch,)`, also in a graph, and add no special tokens.
     """
 
+    FILE = "vocabulary.json"
+
     def __init__(self, vocabulary: Vocabulary) -> None:
-        super().__init__(name="tokenizer")
+        super().__init__()
         # In a function, or a SavedModel would track each of its pieces.
         self._vocabulary = lambda: vocabulary
         self._pieces = _KINDS[vocabulary.kind](vocabulary)
@@ -36,6 +43,16 @@ class PublishedTokenizer(tf.Module):
         self._spellings = tf.constant([*spellings, b""])
         spans = tf.function(lambda texts: self._pieces(_valid(texts)), _TEXTS, autograph=False)
         self._spans = lambda texts: spans(texts)
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        try:
+            return cls(Vocabulary(**json.loads(path.read_bytes())))
+        except (OSError, ValueError, TypeError):
+            raise InputError(f"{path} is missing or damaged") from None
+
+    def to_bytes(self) -> bytes:
+        return json.dumps(asdict(self.vocabulary)).encode()
 
     @property
     def vocabulary(self) -> Vocabulary:
@@ -97,10 +114,6 @@ class PublishedTokenizer(tf.Module):
         ids = ids.to_tensor(PAD)
         in_second = (tf.range(tf.shape(ids)[1]) >= first_lengths[:, None]) & (ids != PAD)
         return ids, tf.cast(in_second, tf.int32)
-
-    def encode(self, texts: Sequence[str]) -> list[list[int]]:
-        """`tokenize` for Python lists."""
-        return self.tokenize(tf.constant(list(texts), tf.string)).to_list()
 
     def pieces(self, ids: Sequence[int]) -> list[str]:
         """The piece that each id stands for."""

@@ -16,6 +16,7 @@ import tensorflow_text
 from sentencepiece import sentencepiece_model_pb2
 
 from tf_transformer.errors import InputError
+from tf_transformer.text.interface import BaseTokenizer
 from tf_transformer.text.special_ids import END_ID, PAD_ID, START_ID, UNKNOWN_ID
 
 # SentencePiece writes a space as U+2581, so a real U+2581 would come back as a space.
@@ -85,7 +86,7 @@ def learn_merges(
     return proto
 
 
-class Tokenizer(tf.Module):
+class Tokenizer(BaseTokenizer):
     """Turns text into subword ids and back. Unseen characters travel as their UTF-8 bytes.
 
     Id 0 is padding, `start_id` (2) begins a decoder's input, and `end_id` (3) ends a sentence.
@@ -93,15 +94,17 @@ class Tokenizer(tf.Module):
     Args:
         model: A serialised SentencePiece model, as `learn` makes and `self.model` holds.
 
+    >>> from tf_transformer.text import Tokenizer
     >>> tokenizer = Tokenizer.learn(["I want to run.", "I want to swim."], vocab_size=300)
     >>> tokenizer.decode(tokenizer.encode(["I want 🍜！"]))
     ['I want 🍜！']
     """
 
+    FILE = "tokenizer.model"
     start_id, end_id = START_ID, END_ID
 
     def __init__(self, model: bytes) -> None:
-        super().__init__(name="tokenizer")
+        super().__init__()
         self.model = model
         self._vocabulary = sentencepiece.SentencePieceProcessor(model_proto=model)
         self._ops = tensorflow_text.SentencepieceTokenizer(model)
@@ -112,14 +115,18 @@ class Tokenizer(tf.Module):
         return cls(learn_merges(texts, vocab_size).SerializeToString())
 
     @classmethod
-    def read(cls, path: Path) -> Tokenizer:
-        """Opens a file that holds `self.model`."""
+    def read(cls, path: str | Path) -> Tokenizer:
+        """Opens a file that holds what `to_bytes` gave."""
         try:
-            model = path.read_bytes()
+            model = Path(path).read_bytes()
             sentencepiece.SentencePieceProcessor().load_from_serialized_proto(model)
         except (OSError, RuntimeError):
             raise InputError(f"{path} is missing or damaged") from None
         return cls(model)
+
+    def to_bytes(self) -> bytes:
+        """The contents of a file that `read` opens."""
+        return self.model
 
     @property
     def vocab_size(self) -> int:
@@ -142,15 +149,6 @@ class Tokenizer(tf.Module):
     def to_pieces(self, ids: Any) -> tf.Tensor:
         """`pieces` in a graph: ids to strings of the same shape."""
         return self._ops.id_to_string(ids)
-
-    def encode(self, texts: Sequence[str]) -> list[list[int]]:
-        """`tokenize` for Python lists."""
-        return self.tokenize(tf.constant(list(texts), tf.string)).to_list()
-
-    def decode(self, ids: Sequence[Sequence[int]]) -> list[str]:
-        """`detokenize` for Python lists."""
-        rows = tf.ragged.constant([list(map(int, row)) for row in ids], tf.int32, ragged_rank=1)
-        return [text.decode() for text in self.detokenize(rows).numpy()]
 
     def pieces(self, ids: Sequence[int]) -> list[str]:
         """The subword that each id stands for, with `▁` for a space."""

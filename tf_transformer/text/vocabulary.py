@@ -1,10 +1,6 @@
 """A published or pretrained model's tokeniser, as plain data."""
 
-import json
-from dataclasses import asdict, dataclass, field
-from pathlib import Path
-
-from tf_transformer.errors import InputError
+from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True)
@@ -25,15 +21,3 @@ class Vocabulary:
     straight_quotes: bool = False  # reads `` and '' as "
     prefix_space: bool = False  # bpe: puts a space before a text that lacks one
     separators: int = 1  # how many "last" tokens stand between the texts of a pair
-
-    def to_bytes(self) -> bytes:
-        """The JSON that `read` takes."""
-        return json.dumps(asdict(self)).encode()
-
-    @classmethod
-    def read(cls, path: Path) -> "Vocabulary":
-        """Opens what `to_bytes` gave."""
-        try:
-            return cls(**json.loads(path.read_bytes()))
-        except (OSError, ValueError, TypeError):
-            raise InputError(f"{path} is missing or damaged") from None

@@ -12,7 +12,7 @@ from tf_transformer.export.weights import load_weights, named_arrays, named_weig
 from tf_transformer.training.budget import Budget, Progress
 from tf_transformer.training.cluster import Cluster
 from tf_transformer.training.console import Console
-from tf_transformer.training.job import Scorer
+from tf_transformer.training.job import Validation
 from tf_transformer.training.recipes import Recipe
 from tf_transformer.training.run_folder.checkpoints import (
     Arrays,
@@ -69,7 +69,7 @@ class Schedule(keras.callbacks.Callback):
 
 
 class Average(keras.callbacks.Callback):
-    """A moving average of the weights, whose span grows with the run."""
+    """An exponential moving average (EMA) of the weights, whose span grows with the run."""
 
     def __init__(self, progress: Progress, share: float) -> None:
         super().__init__()
@@ -90,7 +90,7 @@ class Validate(keras.callbacks.Callback):
 
     def __init__(
         self,
-        validation: Scorer,
+        validation: Validation,
         average: Average,
         run: RunFolder,
         budget: Budget,
@@ -107,24 +107,24 @@ class Validate(keras.callbacks.Callback):
         if not due and not self.model.stop_training:
             return
         load_weights(self.validation.model, self.average.weights.__getitem__)
-        scores, outputs = self.validation.run()
-        # After a kill, the kept model can be newer than the history that was resumed.
+        scores = self.validation.run()
+        # After a kill, the best checkpoint can be newer than the history that was resumed.
         checkpoints = self.run.checkpoints
-        kept = checkpoints.kept_history() if checkpoints.best.exists() else []
+        earlier = checkpoints.best_history() if checkpoints.best.exists() else []
         row = {
             "step": progress.steps,
             "epoch": round(progress.epochs, 2),
             "seconds": round(progress.seconds),
             "loss": round(progress.loss, 4),
             **scores,
-            "kept": self.validation.is_good_enough(scores, kept),
+            "kept": self.validation.is_best(scores, earlier),
         }
         progress.history.append(row)
         progress.losses, progress.loss_count = 0.0, 0
         if row["kept"]:
             checkpoints.write(checkpoints.best, self.average.weights, progress)
         self.run.write_history(progress.history)
-        self.validation.show(self.console, row, outputs)
+        self.validation.show(self.console, row)
 
 
 class Checkpoint(keras.callbacks.Callback):

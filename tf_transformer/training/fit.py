@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import keras
 
+from tf_transformer.export.bundle import model_class
+from tf_transformer.export.manifest import Manifest
 from tf_transformer.export.weights import named_weights
-from tf_transformer.models import class_for
 from tf_transformer.objectives import Pretrainer
 from tf_transformer.objectives.objective import Objective
 from tf_transformer.training import callbacks
@@ -24,7 +24,7 @@ from tf_transformer.training.tensorboard import TensorBoard
 
 def compiled_model(
     recipe: Recipe,
-    arguments: dict[str, Any],
+    manifest: Manifest,
     loss: keras.losses.Loss | Objective,
     cluster: Cluster | None = None,
 ) -> keras.Model:
@@ -32,13 +32,12 @@ def compiled_model(
     cluster = cluster or Cluster()
     alone = cluster.replicas == 1
     policy = "float32" if recipe.precision == "float32" else f"mixed_{recipe.precision}"
+    kind, arguments = model_class(manifest), manifest.model | {"dtype": policy}
     with cluster.strategy.scope():
         if isinstance(loss, Objective):
-            inner = class_for(arguments)(**arguments, dtype=policy)
-            model = (Pretrainer if alone else replicated(Pretrainer))(inner, loss)
+            model = (Pretrainer if alone else replicated(Pretrainer))(kind(**arguments), loss)
         else:
-            model_class = class_for(arguments) if alone else replicated(class_for(arguments))
-            model = model_class(**arguments, dtype=policy)
+            model = (kind if alone else replicated(kind))(**arguments)
         model.compile(
             create_optimizer(recipe),
             None if isinstance(loss, Objective) else loss,
@@ -63,8 +62,8 @@ class Fit:
     def __call__(self, checkpoint: Arrays | None) -> None:
         job, progress = self.job, self.progress
         keras.utils.set_random_seed(job.seed)
-        model = compiled_model(job.recipe, job.arguments, job.loss(), self.cluster)
-        subwords = job.arguments.get("vocab_size") or job.arguments["target_vocab_size"]
+        model = compiled_model(job.recipe, job.trained_manifest(), job.loss(), self.cluster)
+        subwords = job.manifest.model.get("vocab_size") or job.manifest.model["target_vocab_size"]
         replicas = f", on {self.cluster.replicas} replicas" * (self.cluster.replicas > 1)
         self.console.say(
             f"model: {model.count_params():,} parameters, {subwords:,} subwords{replicas}"
@@ -92,12 +91,11 @@ class Fit:
         """What only the chief does."""
         if not self.cluster.is_chief:
             return []
-        # The scorer's own model holds the averaged weights, so validating never disturbs training.
-        scorer = self.job.scorer(self.console, is_new)
+        validation = self.job.validation(is_new)
         every = min(max(round(self.job.epoch_size), 200), 2000 * self.job.recipe.batches_per_step)
         return [
             callbacks.ProgressBar(self.progress, self.budget, self.console),
             average,
-            callbacks.Validate(scorer, average, self.run, self.budget, every, self.console),
+            callbacks.Validate(validation, average, self.run, self.budget, every, self.console),
             TensorBoard(self.progress, self.run.logs),
         ]

@@ -14,6 +14,8 @@ class SmoothedCrossentropy(keras.losses.Loss):
 
     It gives a loss for each token. Keras then averages over those that the logits' mask keeps.
 
+    >>> from keras import ops
+    >>> from tf_transformer.training import SmoothedCrossentropy
     >>> round(float(SmoothedCrossentropy(0.1)(ops.array([[1]]), ops.zeros((1, 1, 4)))), 3)  # log 4
     1.386
     """

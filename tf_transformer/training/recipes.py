@@ -27,12 +27,12 @@ class Recipe:
     num_heads: int = 8
     dff: int = 2048
     dropout_rate: float = 0.1
-    token_dropout: float = 0.0  # the share of the decoder's inputs hidden; half that of the source
+    token_dropout: float = 0.0  # the share of the decoder's inputs dropped; half that of the source
     norm_first: bool = False
     vocab_size: int = 37_000
     max_tokens: int = 256  # longer pairs are left out, and counted
     batch_tokens: int = 3125  # real target tokens
-    batches_per_step: int = 8  # stands in for the paper's eight GPUs
+    batches_per_step: int = 8  # gradient accumulation stands in for the paper's eight GPUs
     batch_shapes: int = 8
     jit_compile: bool = True
     precision: str = "float32"  # of the computation; the weights stay float32
@@ -43,14 +43,19 @@ class Recipe:
     warmup_steps: int = 4000
     weight_decay: float = 0.0
     muon_steps: int = 5  # Newton-Schulz iterations in each update
-    average_over: float = 0.05  # the share of the steps so far that the averaged weights span
+    average_over: float = 0.05  # the share of the steps so far that the EMA of the weights spans
     length_penalty: float = 0.6
-    mechanisms: dict[str, Any] = field(default_factory=dict)  # the model's other arguments
+    model_options: dict[str, Any] = field(default_factory=dict)  # the model's other arguments
+
+    @property
+    def architecture(self) -> str:
+        """The class of a translator."""
+        return "Recurrent" if "cell" in self.model_options else "Transformer"
 
     def model_arguments(self, vocab_size: int) -> dict[str, Any]:
         """The arguments of the model, for a tokeniser with this many pieces."""
         sizes = {name: getattr(self, name) for name in _TRANSFORMER_SIZES}
-        if "cell" in self.mechanisms:
+        if self.architecture == "Recurrent":
             sizes = {"d_model": self.d_model, "units": 2 * self.d_model}
         return {
             **sizes,
@@ -58,7 +63,7 @@ class Recipe:
             "input_vocab_size": vocab_size,
             "target_vocab_size": vocab_size,
             "tie_embeddings": True,
-            **self.mechanisms,
+            **self.model_options,
         }
 
 

@@ -1,10 +1,10 @@
-"""What every run goes through: lock, prepare or resume, fit, export."""
+"""The trainer, through which every run goes: lock, prepare or resume, fit, export."""
 
 import errno
 import os
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
@@ -12,13 +12,19 @@ import keras
 import tensorflow as tf
 
 from tf_transformer.errors import InputError
-from tf_transformer.export.manifest import read_manifest, versions
+from tf_transformer.export.folders import versions
+from tf_transformer.export.manifest import Manifest
+from tf_transformer.tasks.live import write_bundle
+from tf_transformer.text.kinds import TOKENIZERS
 from tf_transformer.training.budget import Budget, Progress
 from tf_transformer.training.cluster import Cluster
 from tf_transformer.training.console import Console
 from tf_transformer.training.fit import Fit
 from tf_transformer.training.job import Job
-from tf_transformer.training.run_folder.folder import RunFolder
+from tf_transformer.training.recipes import with_budget_of
+from tf_transformer.training.run_folder.best import load_best
+from tf_transformer.training.run_folder.fingerprint import require_same
+from tf_transformer.training.run_folder.folder import RunFolder, Settings
 
 _LOST_WORKER = (
     tf.errors.UnavailableError,
@@ -28,7 +34,7 @@ _LOST_WORKER = (
 )
 
 
-class Conductor:
+class Trainer:
     """One process's part in a run. Its clock starts when it is made."""
 
     def __init__(
@@ -57,49 +63,57 @@ class Conductor:
         with _faults_explained(self._cluster), closing(self.console), self.files:
             yield
 
-    def conduct(
-        self,
-        prepare: Callable[[RunFolder], Job],
-        budget: Budget,
-        export: Callable[[RunFolder, Path], None],
-    ) -> Path:
-        """Trains the job that `prepare` begins or resumes in a folder, and returns its export."""
+    def train(self, job: Job, budget: Budget) -> Path:
+        """Begins or resumes the job's run, spends the budget, and returns the export's folder."""
         run, cluster, console = self._run, self._cluster, self.console
         if cluster.is_chief:
             self.files.enter_context(run.locked())
-            job = prepare(run)
+            _begin_or_resume(job, run)
             run.remove_unfinished_exports()
             checkpoint = run.checkpoints.recover(console.warn)
         mine = _share(run, cluster, self.files)
         if not cluster.is_chief:
-            job = prepare(mine)
+            _begin_or_resume(job, mine)
             checkpoint = mine.checkpoints.recover(console.warn)
         arrays, progress = checkpoint or (None, Progress())
         if budget.spent(progress) < 1:
             Fit(mine, job, budget, progress, cluster, console, self._began)(arrays)
             console.close()
-        exported = self._export(export) if cluster.is_chief else run.exports
+        exported = self._export(job) if cluster.is_chief else run.exports
         cluster.total(0)  # a worker that left early would look to the chief like a failure
         return exported
 
-    def _export(self, export: Callable[[RunFolder, Path], None]) -> Path:
-        """Exports the kept model, unless the newest SavedModel already holds it."""
+    def _export(self, job: Job) -> Path:
+        """Exports the best checkpoint, unless the newest SavedModel already holds it."""
         run = self._run
-        kept = run.checkpoints.read(run.checkpoints.best)[1]
-        row = kept.history[-1]
-        name = (
-            "valid_bleu" if "valid_bleu" in row else next(name for name in row if "valid_" in name)
-        )
+        best = run.checkpoints.read(run.checkpoints.best)[1]
+        row = best.history[-1]
+        name = "valid_bleu" if "valid_bleu" in row else next(n for n in row if "valid_" in n)
         shown = name.replace("_", " ").replace("bleu", "BLEU")
         score = f"{shown} {row[name]:.{2 if name == 'valid_loss' else 1}f}"
-        self.console.say(f"kept the model of step {kept.steps:,}, {score}")
+        self.console.say(f"the best checkpoint is that of step {best.steps:,}, {score}")
         earlier = versions(run.exports)
-        if earlier and read_manifest(earlier[-1]).steps == kept.steps:
+        if earlier and Manifest.read(earlier[-1]).steps == best.steps:
             self.console.say("it is already exported; a larger budget trains further")
             return earlier[-1]
         folder = run.next_export()
-        export(run, folder)
+        write_bundle(load_best(run), folder)
         return folder
+
+
+def _begin_or_resume(job: Job, run: RunFolder) -> None:
+    if run.exists:
+        settings = run.read_settings()
+        require_same(run, settings, job.fingerprint)
+        # A short trial that is given a long budget takes on that budget's dropout and batching.
+        job.recipe, job.manifest = with_budget_of(settings.recipe, job.recipe), settings.manifest
+        job.tokenizer = TOKENIZERS[job.manifest.tokenizer].read(run.tokenizer_file)
+        job.open(run)
+    else:
+        with run.creating() as finish:
+            job.manifest, job.tokenizer = job.begin(run)
+            job.open(run)  # first, so that data that will not do leaves no run
+            finish(Settings(job.fingerprint, job.recipe, job.manifest), job.tokenizer.to_bytes())
 
 
 @contextmanager

@@ -59,14 +59,6 @@ class Mixture:
         weights = np.array(sizes, float) ** (1 / self._temperature)
         return weights / weights.sum()
 
-    # Until `train` calls the two functions below.
-    def _store(self, seed: int, hints: Hints) -> Any:
-        return store_mixture(self, seed, hints)
-
-    @property
-    def _prefixes(self) -> list[str]:
-        return prefixes_of(self)
-
 
 def prefixes_of(mixture: Mixture) -> list[str]:
     """The words that ask for each task."""

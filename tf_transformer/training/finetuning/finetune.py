@@ -3,6 +3,7 @@
 import hashlib
 import os
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,21 +12,20 @@ import tensorflow as tf
 
 from tf_transformer.data.labelled.task_files import Row, TaskFile
 from tf_transformer.errors import InputError
-from tf_transformer.export.manifest import TaskManifest, find_saved_model, is_exported
+from tf_transformer.export.bundle import Bundle
+from tf_transformer.export.folders import find_saved_model, is_exported
+from tf_transformer.export.manifest import Manifest
+from tf_transformer.export.saved_model import read_bundle
 from tf_transformer.export.weights import named_arrays
 from tf_transformer.pretrained.importing import load_bundle
-from tf_transformer.tasks.bundle import Bundle
-from tf_transformer.tasks.saving import read_bundle, write_bundle
 from tf_transformer.tasks.table import TASKS, for_task
 from tf_transformer.training.budget import Budget
 from tf_transformer.training.console import Console
 from tf_transformer.training.finetuning.job import TaskJob
 from tf_transformer.training.memory import pool_memory
 from tf_transformer.training.recipes import Recipe
-from tf_transformer.training.run_folder.best import load_kept
-from tf_transformer.training.run_folder.fingerprint import digest, require_same
-from tf_transformer.training.run_folder.folder import RunFolder, Settings
-from tf_transformer.training.trainer import Conductor
+from tf_transformer.training.run_folder.fingerprint import digest
+from tf_transformer.training.trainer import Trainer
 
 _DEFAULT_BUDGET = Budget("epochs", 2)
 _HELD_OUT_SHARE = 0.1
@@ -49,6 +49,8 @@ def finetune(
     columns: str | None = None,
     encoding: str | None = None,
     delimiter: str | None = None,
+    header: bool | None = None,
+    tag_names: str | Sequence[str] | None = None,
     verbose: bool = True,
 ) -> Path:
     r"""Trains all of a model's weights on a task, exports it, and returns the SavedModel's folder.
@@ -63,9 +65,11 @@ def finetune(
         minutes, epochs, steps: The budget, by default two epochs.
         learning_rate, batch_size: The peak rate, and the rows in a step. Each task has its own,
             but the rate is 5e-4 for a model from `pretrain`.
+        tag_names: The names of integer tags, from 0, as `"O,B-PER,I-PER"`.
 
     >>> import tempfile
-    >>> from tf_transformer.training import pretrain
+    >>> from pathlib import Path
+    >>> from tf_transformer.training import finetune, pretrain
     >>> with tempfile.TemporaryDirectory() as folder:
     ...     rows, brief = Path(folder, "rows.csv"), {"steps": 1, "verbose": False}
     ...     _ = rows.write_text("text,label\n" + "".join(f"day {n},{n % 2}\n" for n in range(50)))
@@ -83,24 +87,28 @@ def finetune(
         raise InputError(
             "the learning rate must be above 0 and at most 1, and the batch size above 0"
         )
-    conductor = Conductor(out, seed, strategy, verbose)
-    with conductor.working():
-        console, hints = conductor.console, (columns, encoding, delimiter)
+    trainer = Trainer(out, seed, strategy, verbose)
+    with trainer.working():
+        console, hints = trainer.console, (columns, encoding, delimiter, header, tag_names)
         rows = _read(task, TaskFile(data, *hints), "training", console)
         valid_rows = valid and _read(task, TaskFile(valid, *hints), "validation", console)
-        start = read_bundle(find_saved_model(model)) if is_exported(model) else load_bundle(model)
+        start = (
+            read_bundle(find_saved_model(model), translates=False)
+            if is_exported(model)
+            else load_bundle(model)
+        )
         manifest = for_task(start.manifest, task)
         is_own = start.tokenizer.vocabulary.kind == "subwords"
         rate = learning_rate or (_RATE_AFTER_PRETRAIN if is_own else kind.learning_rate)
         labels = kind.labels(rows + (valid_rows or []), manifest.labels)
         manifest, weights = _with_head(start, replace(manifest, labels=labels))
-        bundle = start._replace(manifest=manifest)
+        bundle = replace(start, manifest=manifest)
         rows, valid_rows = _split(rows, valid_rows or [], task, seed)
         console.say(f"training on {len(rows):,} rows, and validating on {len(valid_rows):,}")
         if labels:
             console.say(f"labels: {', '.join(labels)[:300]}")
         examples = kind.examples(bundle, rows)
-        identity = {
+        fingerprint = {
             "task": task,
             "starting model": hashlib.sha256(
                 b"".join(w.flat[:4096].tobytes() for w in weights.values())
@@ -119,18 +127,8 @@ def finetune(
             learning_rate=rate,
             warmup_steps=warmup,
         )
-
-        def prepare(run: RunFolder) -> TaskJob:
-            if not run.exists:
-                with run.creating() as finish:
-                    finish(
-                        Settings(identity, recipe, manifest), bundle.tokenizer.vocabulary.to_bytes()
-                    )
-            settings = run.read_settings()
-            require_same(run, settings, identity)
-            return TaskJob(settings, bundle, examples, valid_rows, weights)
-
-        return conductor.conduct(prepare, budget, lambda run, to: write_bundle(load_kept(run), to))
+        job = TaskJob(fingerprint, recipe, console, bundle, examples, valid_rows, weights)
+        return trainer.train(job, budget)
 
 
 def _read(task: str, file: TaskFile, part: str, console: Console) -> list[Row]:
@@ -141,20 +139,20 @@ def _read(task: str, file: TaskFile, part: str, console: Console) -> list[Row]:
     return rows
 
 
-def _with_head(start: Bundle, manifest: TaskManifest) -> tuple[TaskManifest, dict[str, np.ndarray]]:
+def _with_head(start: Bundle, manifest: Manifest) -> tuple[Manifest, dict[str, np.ndarray]]:
     """The model to train, and the weights that it takes over. A head that does not fit is new."""
     weights = named_arrays(start.model)
     fits = (manifest.task, manifest.labels) == (start.manifest.task, start.manifest.labels)
     if fits or manifest.task in ("generate", "summarize"):
         return manifest, weights
     model = manifest.model
-    if "head" not in model:  # a language model's blocks are an encoder's that looks one way
+    if manifest.architecture != "EncoderOnly":  # a language model is an encoder that looks one way
         model = {name: model[name] for name in model if name != "segment_length"}
         model["direction"] = "forward"
         weights = {name.replace("decoder-", "encoder-"): array for name, array in weights.items()}
     head = {"head": manifest.task, "num_labels": len(manifest.labels), "head_activation": None}
     body = {name: array for name, array in weights.items() if not name.startswith("head-")}
-    return replace(manifest, model=model | head), body
+    return replace(manifest, architecture="EncoderOnly", model=model | head), body
 
 
 def _split(rows: list[Row], valid: list[Row], task: str, seed: int) -> tuple[list[Row], list[Row]]:

@@ -10,22 +10,26 @@ import tensorflow as tf
 from tf_transformer.data.labelled.task_files import Row
 from tf_transformer.data.parallel.batching import Shard
 from tf_transformer.errors import InputError
-from tf_transformer.models import create_model
-from tf_transformer.tasks.bundle import Bundle
-from tf_transformer.tasks.predictor import Predictor
+from tf_transformer.export.bundle import Bundle
+from tf_transformer.export.manifest import Manifest
+from tf_transformer.tasks.live import LiveRunner
 from tf_transformer.tasks.table import TASKS
 from tf_transformer.tasks.task import IGNORED, Example, padded
 from tf_transformer.training.console import Console
+from tf_transformer.training.job import Job, Scores, Validation
+from tf_transformer.training.recipes import Recipe
 from tf_transformer.training.run_folder.checkpoints import Arrays
-from tf_transformer.training.run_folder.folder import Settings
+from tf_transformer.training.run_folder.folder import RunFolder
 
 _BATCHES_SORTED_TOGETHER = 32  # by length, which saves padding and still leaves the order mixed
 
 
-class TaskJob:
+class TaskJob(Job):
     def __init__(
         self,
-        settings: Settings,
+        fingerprint: dict[str, Any],
+        recipe: Recipe,
+        console: Console,
         bundle: Bundle,
         examples: list[Example],
         valid_rows: list[Row],
@@ -33,11 +37,18 @@ class TaskJob:
     ) -> None:
         if not examples:
             raise InputError("there is too little text to train on")
-        self.recipe, self.seed = settings.recipe, settings.identity["seed"]
-        self.bundle, self.examples, self.valid_rows = bundle, examples, valid_rows
-        self.arguments, self.first_weights = settings.manifest.model, first_weights
-        self.rows = settings.identity["batch size"]
-        self.epoch_size: float = -(-len(examples) // self.rows)
+        super().__init__(fingerprint, recipe, console)
+        self.start, self.examples, self.valid_rows = bundle, examples, valid_rows
+        self.first_weights, self.rows = first_weights, fingerprint["batch size"]
+
+    def begin(self, run: RunFolder) -> tuple[Manifest, Any]:
+        return self.start.manifest, self.start.tokenizer
+
+    def open(self, run: RunFolder) -> None:
+        self.epoch_size = -(-len(self.examples) // self.rows)
+
+    def trained_manifest(self) -> Manifest:
+        return self.manifest  # with the dropout that it was pretrained with
 
     def loss(self) -> keras.losses.Loss:
         return keras.losses.SparseCategoricalCrossentropy(from_logits=True, ignore_class=IGNORED)
@@ -71,30 +82,22 @@ class TaskJob:
             arrays = tf.numpy_function(part, [count], [tf.int32] * len(tf.nest.flatten(structure)))
             arrays = [tf.ensure_shape(array, [None, None]) for array in arrays]
             inputs, labels = tf.nest.pack_sequence_as(structure, arrays)
-            return inputs, labels[:, 0] if self.bundle.manifest.task == "classify" else labels
+            return inputs, labels[:, 0] if self.manifest.task == "classify" else labels
 
         return tf.data.Dataset.counter().map(batch)
 
-    def scorer(self, console: Console, is_new: bool) -> "TaskValidation":
-        bundle = self.bundle._replace(model=create_model(self.arguments))
-        return TaskValidation(bundle, self.valid_rows)
+    def validation(self, is_new: bool) -> Validation:
+        return TaskValidation(self.new_bundle(), self.valid_rows)
 
 
-class TaskValidation:
-    """The task's own scores, through the functions that the export will hold."""
+class TaskValidation(Validation):
+    """The task's own metrics, through the functions that the export will hold."""
 
     def __init__(self, bundle: Bundle, rows: list[Row]) -> None:
-        self.model, self._rows = bundle.model, rows
-        self._task, self._predictor = TASKS[bundle.manifest.task], Predictor._live(bundle)
+        self.model, self._runner, self._rows = bundle.model, LiveRunner(bundle), rows
+        self._task = TASKS[bundle.manifest.task]
+        self.metric = f"valid_{self._task.metric}"
 
-    def run(self) -> tuple[dict[str, Any], list[str]]:
-        scores = self._task.score(self._predictor, self._rows)
-        return {f"valid_{name}": round(score, 2) for name, score in scores.items()}, []
-
-    def is_good_enough(self, scores: dict[str, Any], earlier: list[dict[str, Any]]) -> bool:
-        name, sign = f"valid_{self._task.metric}", -1 if self._task.metric == "perplexity" else 1
-        return all(sign * scores[name] >= sign * row[name] for row in earlier)
-
-    def show(self, console: Console, row: dict[str, Any], outputs: list[str]) -> None:
-        scores = (f"{name.replace('_', ' ')} {row[name]}" for name in row if "valid_" in name)
-        console.say(f"epoch {row['epoch']:.1f}: loss {row['loss']:.2f}, {', '.join(scores)}")
+    def run(self) -> Scores:
+        scores = self._task.score(self._runner, self._rows)
+        return {f"valid_{name}": round(score, 2) for name, score in scores.items()}

@@ -5,17 +5,20 @@ from typing import Any
 
 from tf_transformer.attention import LSH
 from tf_transformer.base import describe_plainly
-from tf_transformer.export.manifest import MAX_NEW_TOKENS, TaskManifest
+from tf_transformer.export.manifest import MAX_NEW_TOKENS, Manifest
 from tf_transformer.objectives.objective import Objective
 from tf_transformer.positions import Learned
 from tf_transformer.tasks.generate import MOST_SOURCE_TOKENS
 from tf_transformer.text.published import PAD
 from tf_transformer.training.pretraining.families import FAMILIES, Sizes
 
+_ARCHITECTURES = {"both": "Transformer", "encoder": "EncoderOnly", "decoder": "DecoderOnly"}
+_ARCHITECTURES |= {"reformer": "Reformer", "transformer-xl": "TransformerXL"}
+
 
 def manifest_for(
     preset: str, position: str, objective: Objective, sizes: Sizes, vocab_size: int
-) -> TaskManifest:
+) -> Manifest:
     family, parts = FAMILIES[preset], {part.name: part for part in objective.parts}
     model: dict[str, Any] = asdict(sizes) | {"dff": 4 * sizes.d_model, "pad_id": PAD}
     model |= family.options | {"position": position}
@@ -38,5 +41,6 @@ def manifest_for(
         model["attention"] = describe_plainly(LSH(2 * max(1, longest // 128), rounds=2))
     elif preset == "transformer-xl":
         model["segment_length"], longest = longest // 4, max(longest, 2 * MAX_NEW_TOKENS)
+    architecture = _ARCHITECTURES.get(preset) or _ARCHITECTURES[family.kind]
     backward = getattr(parts.get("lm"), "direction", None) == "backward"
-    return TaskManifest(task, model, longest, backward=backward)
+    return Manifest(task, architecture, model, "vocabulary", max_length=longest, backward=backward)

@@ -1,35 +1,67 @@
 """Pretraining, as a `Job`."""
 
+import random
+from dataclasses import fields, replace
 from functools import lru_cache
+from itertools import islice
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
 from tf_transformer.data.parallel.batching import Shard
+from tf_transformer.data.raw.text import RawText
+from tf_transformer.data.raw.token_stream import token_stream
 from tf_transformer.errors import InputError
-from tf_transformer.models import create_model
-from tf_transformer.objectives import Pretrainer
+from tf_transformer.export.manifest import Manifest
+from tf_transformer.objectives import Pretrainer, Tokens
+from tf_transformer.objectives.names import parse_objective
 from tf_transformer.objectives.objective import Batch, Objective, in_graph, padded
+from tf_transformer.text.learning import learn_vocabulary
+from tf_transformer.text.published import PAD, PublishedTokenizer
+from tf_transformer.text.vocabulary import Vocabulary
 from tf_transformer.training.console import Console
-from tf_transformer.training.pretraining.families import FAMILIES
+from tf_transformer.training.job import Job
+from tf_transformer.training.pretraining.families import FAMILIES, Sizes
+from tf_transformer.training.pretraining.family_models import manifest_for
 from tf_transformer.training.pretraining.validation import PretrainingValidation
-from tf_transformer.training.run_folder.checkpoints import Arrays
-from tf_transformer.training.run_folder.folder import Settings
+from tf_transformer.training.recipes import Recipe
+from tf_transformer.training.run_folder.folder import RunFolder
 
-_MOST_VALIDATION_TOKENS = 50_000
+_MOST_VALIDATION_TOKENS, _SENTINELS, _CHARACTERS_TO_LEARN_FROM = 50_000, 100, 20_000_000
 
 
-class PretrainingJob:
+class PretrainingJob(Job):
     def __init__(
-        self, settings: Settings, objective: Objective, ids: np.ndarray, valid_ids: np.ndarray
+        self,
+        fingerprint: dict[str, Any],
+        recipe: Recipe,
+        console: Console,
+        texts: tuple[RawText, RawText],  # for training, and for validation
+        objective: Objective,  # on stand-in tokens, until there is a vocabulary
     ) -> None:
-        self.recipe, self.seed = settings.recipe, settings.identity["seed"]
-        self.arguments = settings.manifest.model | {"dropout_rate": self.recipe.dropout_rate}
-        self.first_weights: Arrays = {}
-        self.objective, self.ids, self.valid_ids = objective, ids, valid_ids
-        context = settings.identity["context"]
-        self.kind = FAMILIES[settings.identity["preset"]].kind
+        super().__init__(fingerprint, recipe, console)
+        self.texts, self.objective, self.preset = texts, objective, fingerprint["preset"]
+        self.kind = FAMILIES[self.preset].kind
+
+    def begin(self, run: RunFolder) -> tuple[Manifest, PublishedTokenizer]:
+        size, characters = self.fingerprint["vocabulary"]
+        sentinels = _SENTINELS * any(part.name == "span" for part in self.objective.parts)
+        lines = _sample(self.texts[0])
+        vocabulary = learn_vocabulary(lines, size, characters, self.kind == "both", sentinels)
+        sizes = Sizes(**{field.name: self.fingerprint[field.name] for field in fields(Sizes)})
+        position, size = self.fingerprint["position"], len(vocabulary.pieces)
+        manifest = manifest_for(self.preset, position, self.objective, sizes, size)
+        return manifest, PublishedTokenizer(vocabulary)
+
+    def open(self, run: RunFolder) -> None:
+        name, context = self.fingerprint["objective"], self.fingerprint["context"]
+        self.objective = parse_objective(name, _tokens(self.tokenizer.vocabulary))
+        ids, valid_ids = (token_stream(text, self.tokenizer, run.path) for text in self.texts)
+        self.ids, self.valid_ids = ids, valid_ids
+        self.console.say(
+            f"{self.preset} with {name}: {len(ids):,} tokens, and {len(valid_ids):,} held out"
+        )
         self.rows = self.recipe.batch_tokens // context
         # The text in a row. A decoder reads all but its last token; the others add special ones.
         self.width = context + {"decoder": 1, "encoder": -2, "both": -1}[self.kind]
@@ -40,7 +72,7 @@ class PretrainingJob:
                 f"{len(ids):,} tokens, and {len(valid_ids):,} to validate on, are too few for a "
                 f"context of {context}: add text, or lower --context"
             )
-        self.epoch_size: float = self.blocks / self.rows
+        self.epoch_size = self.blocks / self.rows
         self.valid_batches = self._valid_batches()
 
     def loss(self) -> Objective:
@@ -58,8 +90,8 @@ class PretrainingJob:
 
     def _shuffled(self, epoch: int) -> np.ndarray:
         """Where each row of an epoch begins. The borders move from one epoch to the next."""
-        random = np.random.default_rng([self.seed, epoch])
-        return random.permutation(self.blocks) * self.stride + random.integers(self.stride)
+        draw = np.random.default_rng([self.seed, epoch])
+        return draw.permutation(self.blocks) * self.stride + draw.integers(self.stride)
 
     def batches(self, skip: int, shard: Shard | None) -> tf.data.Dataset:
         (replicas, total), shuffled = shard or Shard([0], 1), lru_cache(2)(self._shuffled)
@@ -67,8 +99,8 @@ class PretrainingJob:
         def part(count: Any) -> Batch:
             number, turn = divmod(int(count), len(replicas))
             number += skip
-            places = (divmod(number * self.rows + row, self.blocks) for row in range(self.rows))
-            firsts = np.array([shuffled(epoch)[index] for epoch, index in places])
+            rows = (divmod(number * self.rows + row, self.blocks) for row in range(self.rows))
+            firsts = np.array([shuffled(epoch)[index] for epoch, index in rows])
             # Drawn for the whole batch, so that the number of replicas changes nothing.
             whole = self.objective(self._rows_at(self.ids, firsts), [self.seed, number])
             return tf.nest.map_structure(lambda array: array[replicas[turn] :: total], whole)
@@ -93,6 +125,18 @@ class PretrainingJob:
                 )
         return batches
 
-    def scorer(self, console: Console, is_new: bool) -> PretrainingValidation:
-        model = Pretrainer(create_model(self.arguments), self.objective)
+    def validation(self, is_new: bool) -> PretrainingValidation:
+        model = Pretrainer(self.new_bundle().model, self.objective)
         return PretrainingValidation(model, self.objective.tokens, self.valid_batches, self.ids)
+
+
+def _sample(text: RawText) -> list[str]:
+    """Lines from all over the text. Every nth could miss one of two alternating languages."""
+    share, draw = _CHARACTERS_TO_LEARN_FROM / max(1, len(text)), random.Random(0).random
+    return [line for line in text if draw() < share] or list(islice(text, 1))
+
+
+def _tokens(vocabulary: Vocabulary) -> Tokens:
+    learned = vocabulary.pieces[: vocabulary.roles["mask"]]
+    sentinels = len(vocabulary.pieces) - len(learned) - 1
+    return replace(Tokens.from_pieces(learned, sentinels), pad_id=PAD)

@@ -1,9 +1,7 @@
 """Pretraining: from raw text to a model for `finetune`, `generate` and `predict`."""
 
 import os
-import random
 from dataclasses import asdict, replace
-from itertools import islice
 from pathlib import Path
 
 import tensorflow as tf
@@ -11,16 +9,12 @@ import tensorflow as tf
 from tf_transformer.data.formats.reading import Hints
 from tf_transformer.data.parallel.corpus import Data
 from tf_transformer.data.raw.text import RawText
-from tf_transformer.data.raw.token_stream import token_stream
 from tf_transformer.errors import InputError
-from tf_transformer.models import create_model
+from tf_transformer.export.bundle import create_model
 from tf_transformer.objectives import Tokens
 from tf_transformer.objectives.names import parse_objective
 from tf_transformer.objectives.objective import Objective
-from tf_transformer.tasks.saving import write_bundle
-from tf_transformer.text.learning import learn_vocabulary
-from tf_transformer.text.published import PAD, PublishedTokenizer
-from tf_transformer.text.vocabulary import Vocabulary
+from tf_transformer.text.published import PAD
 from tf_transformer.training.budget import Budget
 from tf_transformer.training.memory import pool_memory
 from tf_transformer.training.pretraining.families import (
@@ -31,14 +25,11 @@ from tf_transformer.training.pretraining.families import (
 )
 from tf_transformer.training.pretraining.family_models import manifest_for
 from tf_transformer.training.pretraining.job import PretrainingJob
-from tf_transformer.training.recipes import CPU, Recipe, for_text, with_budget_of, with_hardware
-from tf_transformer.training.run_folder.best import load_kept
-from tf_transformer.training.run_folder.fingerprint import require_same
-from tf_transformer.training.run_folder.folder import RunFolder, Settings
-from tf_transformer.training.trainer import Conductor
+from tf_transformer.training.recipes import CPU, Recipe, for_text, with_hardware
+from tf_transformer.training.trainer import Trainer
 
 _DEFAULT_BUDGET = Budget("minutes", 10)
-_BATCH_TOKENS, _SENTINELS, _CHARACTERS_TO_LEARN_FROM = 2048, 100, 20_000_000
+_BATCH_TOKENS = 2048
 
 
 def pretrain(
@@ -86,6 +77,8 @@ def pretrain(
         feature: The text's name in a TFDS data set, if that is not `text`.
 
     >>> import tempfile
+    >>> from pathlib import Path
+    >>> from tf_transformer.training import pretrain
     >>> with tempfile.TemporaryDirectory() as folder:
     ...     _ = (text := Path(folder, "text.txt")).write_text("One thing after another.\n" * 99)
     ...     small = {"num_layers": 1, "context": 16, "steps": 1, "verbose": False}
@@ -100,9 +93,9 @@ def pretrain(
     given = {"num_layers": num_layers, "d_model": d_model, "num_heads": num_heads}
     given["context"] = FAMILIES[preset].context if context is None else context
     sizes = Sizes(**{name: size for name, size in given.items() if size is not None})
-    conductor = Conductor(out, seed, strategy, verbose)
-    usual_rows = max(1, round(_BATCH_TOKENS / sizes.context / conductor.replicas))
-    rows = usual_rows * conductor.replicas if batch_size is None else batch_size
+    trainer = Trainer(out, seed, strategy, verbose)
+    usual_rows = max(1, round(_BATCH_TOKENS / sizes.context / trainer.replicas))
+    rows = usual_rows * trainer.replicas if batch_size is None else batch_size
     recipe = _recipe(sizes, rows, learning_rate, precision, accumulate)
     if vocab_size is not None:
         require_size("vocab_size", vocab_size, 300, 500_000)
@@ -110,18 +103,18 @@ def pretrain(
         raise InputError(f"dropout_rate must be from 0 to under 1, not {dropout_rate}")
     trial = _try_out(preset, position, objective, sizes)
     names = [part.name for part in trial.parts]
-    _require_rows(recipe.batch_tokens // sizes.context, conductor.replicas, names)
+    _require_rows(recipe.batch_tokens // sizes.context, trainer.replicas, names)
     encoding = Hints.parse(encoding).encoding
 
-    with conductor.working():
+    with trainer.working():
         training = RawText.open(text, encoding, feature, "train")
         if valid:
             held_out = RawText.open(valid, encoding, feature, "validation")
         else:
             training, held_out = training.held_out()
         for line in (*training.notes, *held_out.notes):
-            conductor.console.say(line)
-        identity = {
+            trainer.console.say(line)
+        fingerprint = {
             "preset": preset,
             "position": position,
             "objective": objective,
@@ -141,36 +134,8 @@ def pretrain(
             adapted = replace(adapted, dropout_rate=dropout_rate)
         if preset == "reformer":  # XLA ignores the order that keeps its memory low
             adapted = replace(adapted, jit_compile=False)
-
-        def prepare(run: RunFolder) -> PretrainingJob:
-            if run.exists:
-                settings = run.read_settings()
-                require_same(run, settings, identity)
-                settings = replace(settings, recipe=with_budget_of(settings.recipe, adapted))
-                return _job(run, settings, Vocabulary.read(run.tokenizer_file))
-            vocabulary = learn_vocabulary(
-                _sample(training),
-                vocab_size,
-                characters,
-                has_decoder=FAMILIES[preset].kind == "both",
-                sentinels=_SENTINELS * ("span" in names),
-            )
-            manifest = manifest_for(preset, position, trial, sizes, len(vocabulary.pieces))
-            settings = Settings(identity, adapted, manifest)
-            job = _job(run, settings, vocabulary)  # first, so that too little text leaves no run
-            with run.creating() as finish:
-                finish(settings, vocabulary.to_bytes())
-            return job
-
-        def _job(run: RunFolder, settings: Settings, vocabulary: Vocabulary) -> PretrainingJob:
-            tokenizer = PublishedTokenizer(vocabulary)
-            ids = [token_stream(part, tokenizer, run.path) for part in (training, held_out)]
-            conductor.console.say(
-                f"{preset} with {objective}: {len(ids[0]):,} tokens, and {len(ids[1]):,} held out"
-            )
-            return PretrainingJob(settings, parse_objective(objective, _tokens(vocabulary)), *ids)
-
-        return conductor.conduct(prepare, budget, lambda run, to: write_bundle(load_kept(run), to))
+        job = PretrainingJob(fingerprint, adapted, trainer.console, (training, held_out), trial)
+        return trainer.train(job, budget)
 
 
 def _recipe(
@@ -192,8 +157,9 @@ def _try_out(preset: str, position: str, objective: str, sizes: Sizes) -> Object
     try:
         tokens = Tokens(8, 4, PAD, sentinels=[5], inside_words=[6])
         parsed = parse_objective(objective, tokens)
-        arguments = manifest_for(preset, position, parsed, replace(sizes, num_layers=1), 8).model
-        model = create_model(arguments)
+        model = create_model(
+            manifest_for(preset, position, parsed, replace(sizes, num_layers=1), 8)
+        )
     except ValueError as error:
         raise InputError(str(error)) from None
     if needed := parsed.needs(model):
@@ -207,15 +173,3 @@ def _require_rows(rows: int, replicas: int, objectives: list[str]) -> None:
     # `nsp` draws from the whole batch, but `dim` contrasts on each device.
     if ("nsp" in objectives and rows < 2) or ("dim" in objectives and rows < 2 * replicas):
         raise InputError("nsp and dim compare a row with others: raise the batch size")
-
-
-def _sample(text: RawText) -> list[str]:
-    """Lines from all over the text. Every nth could miss one of two alternating languages."""
-    share, draw = _CHARACTERS_TO_LEARN_FROM / max(1, len(text)), random.Random(0).random
-    return [line for line in text if draw() < share] or list(islice(text, 1))
-
-
-def _tokens(vocabulary: Vocabulary) -> Tokens:
-    learned = vocabulary.pieces[: vocabulary.roles["mask"]]
-    sentinels = len(vocabulary.pieces) - len(learned) - 1
-    return replace(Tokens.from_pieces(learned, sentinels), pad_id=PAD)

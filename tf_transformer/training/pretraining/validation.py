@@ -11,14 +11,17 @@ from tf_transformer.objectives import Pretrainer, Tokens
 from tf_transformer.objectives.objective import Batch
 from tf_transformer.objectives.pretrainer import cross_entropies
 from tf_transformer.training.console import Console
+from tf_transformer.training.job import Scores, Validation
 
 _TOKENS_TO_COUNT = 10_000_000
 _CHOICES = ("rtd", "nsp", "sop", "dim")  # their labels are classes, not tokens
 
 
-class PretrainingValidation:
+class PretrainingValidation(Validation):
     """The same batches each time. `valid_loss` is the sum that is trained on. Its parts' scores
     leave out special tokens, which are too easy to predict."""
+
+    metric = "valid_loss"
 
     def __init__(self, model: Pretrainer, tokens: Tokens, batches: list[Batch], ids: Any) -> None:
         self.model, self._tokens, self._batches = model, tokens, batches
@@ -35,7 +38,7 @@ class PretrainingValidation:
 
         self._measure = tf.function(measure, autograph=False)
 
-    def run(self) -> tuple[dict[str, Any], list[str]]:
+    def run(self) -> Scores:
         for seed in self._seeds:  # the generator's samples must not depend on earlier validations
             seed.assign([0, 0])
         totals, found = [], defaultdict(list)
@@ -48,7 +51,7 @@ class PretrainingValidation:
         self._names = sorted(found)
         for name in self._names:
             scores |= self._scores(name, np.concatenate(found[name], axis=1))
-        return {name: round(score, 4) for name, score in scores.items()}, []
+        return {name: round(score, 4) for name, score in scores.items()}
 
     def _scores(self, name: str, columns: np.ndarray) -> dict[str, float]:
         counted = (columns[3] > 0) & (name in _CHOICES or self._tokens.is_ordinary(columns[2]))
@@ -62,10 +65,7 @@ class PretrainingValidation:
             f"baseline_{name}_accuracy": float(np.mean(labels == counts.argmax())),
         }
 
-    def is_good_enough(self, scores: dict[str, Any], earlier: list[dict[str, Any]]) -> bool:
-        return all(scores["valid_loss"] <= row["valid_loss"] for row in earlier)
-
-    def show(self, console: Console, row: dict[str, Any], outputs: list[str]) -> None:
+    def show(self, console: Console, row: Scores) -> None:
         console.say(
             f"epoch {row['epoch']:.1f}: loss {row['loss']:.2f}, valid {row['valid_loss']:.2f}"
         )

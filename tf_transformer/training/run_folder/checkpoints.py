@@ -17,7 +17,7 @@ Checkpoint = tuple[Arrays, Progress]
 
 
 class Checkpoints:
-    """`last` is for resuming, `previous` is the one before it, and `best` has the kept weights."""
+    """`last` is for resuming, `previous` is the one before it, and `best` scored best."""
 
     def __init__(self, folder: Path) -> None:
         self.last, self.previous = folder / "last.npz", folder / "previous.npz"
@@ -50,8 +50,8 @@ class Checkpoints:
                     f"{path} is damaged: restore it, or train in a new folder"
                 ) from None
 
-    def kept_history(self) -> list[dict[str, Any]]:
-        """The validations up to that of the kept model."""
+    def best_history(self) -> list[dict[str, Any]]:
+        """The validations up to that of the best checkpoint."""
         return self.read(self.best)[1].history
 
     def recover(self, warn: Callable[[str], None]) -> Checkpoint | None:

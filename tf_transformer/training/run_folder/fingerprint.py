@@ -17,9 +17,11 @@ def digest(rows: Iterable[Any]) -> str:
     return hashed.hexdigest()
 
 
-def require_same(run: RunFolder, settings: Settings, identity: dict[str, Any]) -> None:
+def require_same(run: RunFolder, settings: Settings, fingerprint: dict[str, Any]) -> None:
     """Refuses to resume a run that the command does not describe."""
-    if changed := [name for name in identity if identity[name] != settings.identity.get(name)]:
+    if changed := [
+        name for name in fingerprint if fingerprint[name] != settings.fingerprint.get(name)
+    ]:
         raise InputError(
             f"the run in {run.path} differs in {' and '.join(changed)}: "
             "repeat its command to resume it, or choose a new folder"

@@ -13,22 +13,23 @@ from pathlib import Path
 from typing import Any
 
 from tf_transformer.errors import InputError
-from tf_transformer.export.manifest import Manifest, TaskManifest, read_versioned_json, versions
+from tf_transformer.export.folders import versions
+from tf_transformer.export.manifest import Manifest, read_versioned_json
 from tf_transformer.files import PARTIAL, replacing, require_unused
 from tf_transformer.training.recipes import Recipe
 from tf_transformer.training.run_folder.checkpoints import Checkpoints
 
 # An earlier version lacks some of the recipe's fields, and their defaults are what it did.
-FORMAT_VERSION = 4
+FORMAT_VERSION = 5
 
 
 @dataclass(frozen=True)
 class Settings:
     """What a run decided when it began."""
 
-    identity: dict[str, Any]  # what a command must repeat to resume the run
+    fingerprint: dict[str, Any]  # what a command must repeat to resume the run
     recipe: Recipe
-    manifest: Any  # a Manifest, or a TaskManifest
+    manifest: Manifest
 
 
 class RunFolder:
@@ -98,10 +99,10 @@ class RunFolder:
         """The settings of a run that exists."""
         fields = read_versioned_json(self.settings_file, FORMAT_VERSION)
         try:
-            kind = TaskManifest if "task" in fields["manifest"] else Manifest
-            recipe, manifest = Recipe(**fields["recipe"]), kind(**fields["manifest"])
-            return Settings(fields["identity"], recipe, manifest)
-        except (KeyError, TypeError):
+            fields = fields if "fingerprint" in fields else _from_version_4(fields)
+            recipe, manifest = Recipe(**fields["recipe"]), Manifest.from_fields(fields["manifest"])
+            return Settings(fields["fingerprint"], recipe, manifest)
+        except (KeyError, TypeError, AttributeError):
             raise InputError(f"{self.settings_file} is damaged") from None
 
     def write_history(self, history: list[dict[str, Any]]) -> None:
@@ -109,7 +110,7 @@ class RunFolder:
         from tf_transformer.plots import training_curves
 
         table = io.StringIO()
-        writer = csv.DictWriter(table, history[0].keys(), lineterminator="\n")
+        writer = csv.DictWriter(table, history[-1].keys(), lineterminator="\n")
         writer.writeheader()
         writer.writerows(history)
         with replacing(self.history_file) as file:
@@ -126,3 +127,11 @@ class RunFolder:
         """The folder for the next version of the SavedModel."""
         earlier = versions(self.exports)
         return self.exports / str(int(earlier[-1].name) + 1 if earlier else 1)
+
+
+def _from_version_4(fields: dict[str, Any]) -> dict[str, Any]:
+    """Up to version 4, the fingerprint and the model's options had other names."""
+    fingerprint, recipe = dict(fields["identity"]), dict(fields["recipe"])
+    fingerprint["model options"] = fingerprint.pop("mechanisms", None)
+    recipe["model_options"] = recipe.pop("mechanisms", {})
+    return fields | {"fingerprint": fingerprint, "recipe": recipe}

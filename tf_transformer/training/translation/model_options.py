@@ -5,12 +5,12 @@ import json
 from dataclasses import replace
 from typing import Any
 
+from tf_transformer import models
 from tf_transformer.attention.multi_head import KERNELS
 from tf_transformer.attention.scores import SCORES
 from tf_transformer.base import describe_plainly
 from tf_transformer.errors import InputError
 from tf_transformer.export.manifest import MAX_SOURCE_TOKENS
-from tf_transformer.models import create_model
 from tf_transformer.positions import POSITIONS, Learned
 from tf_transformer.training.recipes import Recipe
 
@@ -19,26 +19,28 @@ _OF_TRANSFORMER = ("score", "position", "attention", "norm_first")
 _OF_RECURRENT = ("cell", "attention", "score")
 
 
-def with_mechanisms(recipe: Recipe, choices: dict[str, Any]) -> Recipe:
+def with_model_options(recipe: Recipe, choices: dict[str, Any]) -> Recipe:
     """`recipe` with these keywords. What cannot work is refused before any corpus is read."""
     if not choices:
         return recipe
     recurrent = "cell" in choices
     known = _OF_RECURRENT if recurrent else _OF_TRANSFORMER
-    mechanisms: dict[str, Any] = {}
+    model_options: dict[str, Any] = {}
     try:
         for keyword, choice in sorted(choices.items()):
             if keyword not in known:
                 kind = "a recurrent model" if recurrent else "a Transformer"
                 raise ValueError(f"{kind} is trained with {', '.join(known)}, not {keyword}")
-            mechanisms |= _arguments(keyword, choice, recurrent)
-        recipe = replace(recipe, mechanisms=json.loads(json.dumps(mechanisms)))
-        trial = create_model(replace(recipe, num_layers=1).model_arguments(vocab_size=8))
+            model_options |= _arguments(keyword, choice, recurrent)
+        recipe = replace(recipe, model_options=json.loads(json.dumps(model_options)))
+        trial = getattr(models, recipe.architecture)(
+            **replace(recipe, num_layers=1).model_arguments(8)
+        )
     except ValueError as error:
         raise InputError(str(error)) from None
     except TypeError:
         raise InputError(
-            "a run stores its mechanisms: register your own class with "
+            "a run stores its model options: register your own class with "
             "keras.saving.register_keras_serializable, and give it a get_config of plain data"
         ) from None
     position = trial.source_embedding.position

@@ -4,8 +4,8 @@ import hashlib
 import os
 from dataclasses import replace
 
-from tf_transformer.export.manifest import find_saved_model
-from tf_transformer.export.saved_model import read_saved_model
+from tf_transformer.export.folders import find_saved_model
+from tf_transformer.export.saved_model import read_bundle
 from tf_transformer.export.weights import named_arrays
 from tf_transformer.training.recipes import Recipe
 
@@ -16,8 +16,9 @@ class Start:
     """A saved translator's weights, tokeniser and sizes."""
 
     def __init__(self, model: str | os.PathLike[str]) -> None:
-        transformer, self.tokenizer, self.manifest = read_saved_model(find_saved_model(model))
-        self.weights = named_arrays(transformer)
+        bundle = read_bundle(find_saved_model(model), translates=True)
+        self.tokenizer, self.manifest = bundle.tokenizer, bundle.manifest
+        self.weights = named_arrays(bundle.model)
         digest = hashlib.sha256(self.tokenizer.model)
         for name in sorted(self.weights):
             digest.update(self.weights[name].tobytes())
@@ -38,7 +39,7 @@ class Start:
             recipe = replace(recipe, optimizer="adam", learning_rate=1e-3, jit_compile=False)
         return replace(
             recipe,
-            mechanisms=shape,
+            model_options=shape,
             vocab_size=self.tokenizer.vocab_size,
             learning_rate=_LEARNING_RATE_SHARE * recipe.learning_rate,
             length_penalty=self.manifest.length_penalty,

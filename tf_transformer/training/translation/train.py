@@ -6,24 +6,18 @@ from typing import Any
 
 import tensorflow as tf
 
-from tf_transformer.data.formats.reading import Hints, Pair
-from tf_transformer.data.parallel import report
-from tf_transformer.data.parallel.corpus import Corpus, Data, store_training_data
-from tf_transformer.data.parallel.mixture import Mixture
+from tf_transformer.data.formats.reading import Hints
+from tf_transformer.data.parallel.corpus import Data, store_training_data
+from tf_transformer.data.parallel.mixture import Mixture, prefixes_of, store_mixture
 from tf_transformer.errors import InputError
-from tf_transformer.export.saved_model import write_saved_model
 from tf_transformer.training.budget import Budget
-from tf_transformer.training.console import Console
 from tf_transformer.training.memory import pool_memory
 from tf_transformer.training.recipes import adapt, find_preset, with_hardware
-from tf_transformer.training.run_folder.best import load_best
-from tf_transformer.training.run_folder.folder import RunFolder
-from tf_transformer.training.trainer import Conductor
-from tf_transformer.training.translation import prepare
+from tf_transformer.training.run_folder.fingerprint import digest
+from tf_transformer.training.trainer import Trainer
 from tf_transformer.training.translation.job import TranslationJob
-from tf_transformer.training.translation.model_options import with_mechanisms
+from tf_transformer.training.translation.model_options import with_model_options
 from tf_transformer.training.translation.start import Start
-from tf_transformer.training.translation.validation import choose_pairs
 
 
 def train(
@@ -45,8 +39,9 @@ def train(
     encoding: str | None = None,
     delimiter: str | None = None,
     columns: str | None = None,
+    header: bool | None = None,
     verbose: bool = True,
-    **mechanisms: Any,
+    **model_options: Any,
 ) -> Path:
     """Trains a translator, exports it, and returns the SavedModel's folder.
 
@@ -66,12 +61,14 @@ def train(
         precision: `"bfloat16"` or `"float16"` computes in that type, with float32 weights.
         accumulate: Splits each step into this many batches, which need less memory.
         strategy: By default, the workers in `TF_CONFIG`, or else all of this machine's GPUs.
-        encoding, delimiter, columns: For a file that does not settle them, as `columns="2,3"`.
+        encoding, delimiter, columns, header: For a file that does not settle them, as
+            `columns="2,3"` or `header=False`.
         verbose: Shows progress on stderr.
-        mechanisms: `score`, `position`, `attention` and `norm_first`, as `Transformer` takes
+        model_options: `score`, `position`, `attention` and `norm_first`, as `Transformer` takes
             them. Or `cell="gru"` or `"lstm"`, with the `attention` and `score` of `Recurrent`.
 
     >>> import tempfile
+    >>> from tf_transformer.training import train
     >>> with tempfile.TemporaryDirectory() as run:
     ...     train("tfds:practice_zh_en", run, steps=2, verbose=False).name
     '1'
@@ -80,17 +77,19 @@ def train(
     recipe, default_budget = find_preset(preset)
     with_hardware(recipe, precision, accumulate)  # refuses a bad value before the corpus is read
     budget = Budget.choose(default_budget, minutes=minutes, epochs=epochs, steps=steps)
-    hints = Hints.parse(encoding, delimiter, columns)
-    if mechanisms and start_from is not None:
-        raise InputError(f"a model that is adapted keeps its {' and '.join(mechanisms)}: omit that")
-    recipe = with_mechanisms(recipe, mechanisms)
-    conductor = Conductor(out, seed, strategy, verbose)
-    with conductor.working():
+    hints = Hints.parse(encoding, delimiter, columns, header)
+    if model_options and start_from is not None:
+        raise InputError(
+            f"a model that is adapted keeps its {' and '.join(model_options)}: omit that"
+        )
+    recipe = with_model_options(recipe, model_options)
+    trainer = Trainer(out, seed, strategy, verbose)
+    with trainer.working():
         start = None if start_from is None else Start(start_from)
         if isinstance(data, Mixture):
-            if valid or source or target:
+            if valid is not None or source or target:
                 raise InputError("each task of a mixture has its own source, target and valid")
-            corpus, held_out = data._store(seed, hints)
+            corpus, held_out = store_mixture(data, seed, hints)
         else:
             if start and not (source or target):
                 source, target = start.language("source"), start.language("target")
@@ -98,39 +97,19 @@ def train(
         if preset == "cpu":
             recipe = adapt(recipe, corpus.pairs, budget)
         recipe = with_hardware(start.fitted(recipe) if start else recipe, precision, accumulate)
-        choices = {
+        fingerprint = {  # a choice that was not made is None, and the budget is no part of it
+            "languages": [corpus.source, corpus.target],
+            "training data": digest(corpus.pairs),
+            "validation data": digest(held_out.pairs),
+            "preset": preset,
+            "seed": seed,
             "starting model": start and start.digest,
             "precision": None if precision == "float32" else precision,
             "accumulation": accumulate,
-            "mechanisms": None if start else recipe.mechanisms or None,
+            "model options": None if start else recipe.model_options or None,
         }
-        identity = prepare.identify(corpus, held_out, preset=preset, seed=seed, **choices)
-        prefixes = data._prefixes if isinstance(data, Mixture) else []
-        plan = prepare.Plan(corpus, identity, recipe, start, prefixes)
-
-        def job_in(run: RunFolder) -> TranslationJob:
-            open_run, console = prepare.resume if run.exists else prepare.begin, conductor.console
-            prepared = open_run(run, plan, conductor.files, console.say)
-            return TranslationJob(prepared, _describe(corpus, held_out, prepared, console), start)
-
-        return conductor.conduct(
-            job_in, budget, lambda run, to: write_saved_model(*load_best(run), to)
+        prefixes = prefixes_of(data) if isinstance(data, Mixture) else []
+        job = TranslationJob(
+            fingerprint, recipe, trainer.console, trainer.files, (corpus, held_out), start, prefixes
         )
-
-
-def _describe(
-    corpus: Corpus, held_out: Corpus, prepared: prepare.Prepared, console: Console
-) -> list[Pair]:
-    """Says what is used of each corpus, and returns the pairs to validate on."""
-    valid_pairs, unused = choose_pairs(held_out.pairs, prepared.tokenizer)
-    too_long = {"too many tokens": len(corpus.pairs) - len(prepared.examples.lengths)}
-    lines = [
-        *report.summary("training", corpus, too_long),
-        *report.summary("validation", held_out, unused),
-    ]
-    shared, warning = report.overlap(corpus.pairs, held_out.pairs)
-    for line in [*lines, warning] if shared else lines:
-        console.say(line)
-    if not valid_pairs:
-        raise InputError("every validation pair is too long: put a sentence on a line")
-    return valid_pairs
+        return trainer.train(job, budget)

@@ -5,63 +5,65 @@ from itertools import islice
 from typing import Any
 
 import keras
-import tensorflow as tf
 
 from tf_transformer.data.parallel.batching import validation_batches
 from tf_transformer.data.parallel.examples import Examples
 from tf_transformer.data.parallel.stored_pairs import StoredPairs
-from tf_transformer.export.graph import TranslationGraph
+from tf_transformer.export.bundle import Bundle
 from tf_transformer.export.manifest import MAX_SOURCE_TOKENS
-from tf_transformer.tasks.translate.metrics import bleu_metric
+from tf_transformer.tasks.live import LiveRunner
+from tf_transformer.tasks.translate.metrics import Metrics
 from tf_transformer.training.console import Console
-from tf_transformer.training.loss import SmoothedCrossentropy
+from tf_transformer.training.job import Scores, Validation
 
 MAX_PAIRS = 1200
-# Validation BLEU wobbles by about this much, so a later model that is this close still wins.
-_BLEU_NOISE = 0.5
 
 
-class Validation:
-    """Loss, next-token accuracy and greedy BLEU."""
+class TranslationValidation(Validation):
+    """Loss, next-token accuracy, and the BLEU and chrF of greedy search."""
+
+    tolerance = 0.5  # either score wobbles by about this much
 
     def __init__(
-        self, graph: TranslationGraph, pairs: Sequence[tuple[str, str]], label_smoothing: float
+        self, bundle: Bundle, pairs: Sequence[tuple[str, str]], loss: keras.losses.Loss
     ) -> None:
-        self.graph, self.model = graph, graph.model
-        self.pairs = pairs
-        self._batches = validation_batches(Examples.in_memory(self.pairs, graph.tokenizer))
-        self._bleu = bleu_metric([target for _, target in self.pairs])
+        self.model, self.pairs, self._runner = bundle.model, pairs, LiveRunner(bundle)
+        self._batches = validation_batches(Examples.in_memory(pairs, bundle.tokenizer))
+        self._metrics = Metrics([target for _, target in pairs], bundle.manifest.target)
+        self.metric = f"valid_{self._metrics.main}"
+        accuracy = keras.metrics.SparseCategoricalAccuracy(name="accuracy")
         # Not through XLA, which would compile each batch's shape.
-        graph.model.compile(
-            loss=SmoothedCrossentropy(label_smoothing),
-            metrics=[keras.metrics.SparseCategoricalAccuracy(name="accuracy")],
-            optimizer=None,
-            jit_compile=False,
-        )
+        self.model.compile(loss=loss, metrics=[accuracy], optimizer=None, jit_compile=False)
 
-    def run(self) -> tuple[dict[str, Any], list[str]]:
-        """The scores, and the translations of `self.pairs`."""
-        scores = self.graph.model.evaluate(self._batches, verbose=0, return_dict=True)
-        sources = tf.constant([source for source, _ in self.pairs])
-        outputs = self.graph.greedy(sources, 1.0)["translation"].numpy()
-        translations = [output.decode(errors="replace") for output in outputs]
+    def translate(self, sources: list[str]) -> list[str]:
+        return self._runner.call("greedy", text=sources, length_penalty=1.0)["translation"]
+
+    def run(self) -> Scores:
+        logs = self.model.evaluate(self._batches, verbose=0, return_dict=True)
+        self._outputs = self.translate([source for source, _ in self.pairs])
+        scores = self._metrics(self._outputs)
         return {
-            "valid_loss": round(scores["loss"], 4),
-            "valid_accuracy": round(scores["accuracy"], 4),
-            "valid_bleu": round(self._bleu.corpus_score(translations, None).score, 2),
-        }, translations
+            "valid_loss": round(logs["loss"], 4),
+            "valid_accuracy": round(logs["accuracy"], 4),
+            "valid_bleu": round(scores["bleu"], 2),
+            "valid_chrf": round(scores["chrf"], 2),
+        }
 
-    def is_good_enough(self, scores: dict[str, Any], earlier: list[dict[str, Any]]) -> bool:
-        return all(scores["valid_bleu"] >= row["valid_bleu"] - _BLEU_NOISE for row in earlier)
+    def is_best(self, scores: Scores, earlier: list[Scores]) -> bool:
+        # Rows from before format 5 have BLEU alone.
+        old = (row["valid_bleu"] for row in earlier if self.metric not in row)
+        is_level = scores["valid_bleu"] >= max(old, default=0) - self.tolerance
+        return is_level and super().is_best(scores, earlier)
 
-    def show(self, console: Console, row: dict[str, Any], outputs: list[str]) -> None:
+    def show(self, console: Console, row: Scores) -> None:
         """Prints the scores, and the same two sentences each time, to show them improve."""
         console.say(
             f"epoch {row['epoch']:.1f}: loss {row['loss']:.2f}, valid loss {row['valid_loss']:.2f},"
-            f" accuracy {row['valid_accuracy']:.1%}, BLEU {row['valid_bleu']:.1f}"
+            f" accuracy {row['valid_accuracy']:.1%}, BLEU {row['valid_bleu']:.1f},"
+            f" chrF {row['valid_chrf']:.1f}"
         )
         for index in sorted({0, len(self.pairs) // 2}):
-            console.say(f"  {self.pairs[index][0][:150]} → {outputs[index][:150]}")
+            console.say(f"  {self.pairs[index][0][:150]} → {self._outputs[index][:150]}")
 
 
 def choose_pairs(

@@ -6,33 +6,25 @@ import math
 import os
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property
+from itertools import compress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
-import tensorflow as tf
 
 from tf_transformer.errors import InputError
-from tf_transformer.export.loading import load
-from tf_transformer.export.manifest import (
-    DEFAULT_BEAM_SIZE,
-    MAX_BEAM_SIZE,
-    MAX_SOURCE_TOKENS,
-    TOKENIZER_FILE,
-    Manifest,
-    find_saved_model,
-)
+from tf_transformer.export.folders import find_saved_model
+from tf_transformer.export.manifest import DEFAULT_BEAM_SIZE, MAX_BEAM_SIZE, MAX_SOURCE_TOKENS
+from tf_transformer.tasks.runner import Runner, SavedRunner
 from tf_transformer.text.sentences import join_sentences, split_in_two, split_sentences
 from tf_transformer.text.special_ids import END_ID, START_ID
-from tf_transformer.text.tokenizer import Tokenizer
 
 if TYPE_CHECKING:
     from tf_transformer.models import EncoderDecoder
 
 
 class Alignment(NamedTuple):
-    """Where the decoder looked as it wrote each piece of a translation."""
+    """Where the decoder looked as it generated each piece of a translation."""
 
     translation: str
     source: list[str]
@@ -48,17 +40,20 @@ class Translator:
         prefixes: For a model of several tasks, what a line must begin with to choose one.
         tokenizer: The `Tokenizer` of both.
 
+    >>> from tf_transformer import Translator
     >>> translator = Translator.load("zh-en")
     >>> translator.translate(["我想跑步"], beam_size=4)
     ['I want to run.']
     """
 
-    def __init__(self, folder: Path) -> None:
-        self._folder, self._manifest = folder, Manifest.read(folder)
+    def __init__(self, folder: Path | Runner) -> None:
+        self._runner = (
+            folder if isinstance(folder, Runner) else SavedRunner(folder, translates=True)
+        )
+        self._runner.signatures  # noqa: B018  (a damaged graph is refused now, not at first use)
+        self._manifest, self.tokenizer = self._runner.manifest, self._runner.tokenizer
         self.source, self.target = self._manifest.source, self._manifest.target
         self.prefixes = self._manifest.prefixes
-        self.tokenizer = Tokenizer.read(folder / TOKENIZER_FILE)
-        self._saved = load(folder)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Translator:
@@ -95,10 +90,41 @@ class Translator:
             for lines in layout
         ]
 
+    def evaluate(
+        self,
+        pairs: Any,
+        beam_size: int = DEFAULT_BEAM_SIZE,
+        *,
+        tokenize: str | None = None,
+    ) -> dict[str, Any]:
+        """Scores the translator: `bleu` and `chrf`, their `signature`s, and the `sentences`.
+
+        Each source is translated whole, as it is for published scores.
+
+        Args:
+            pairs: `(source, reference)` pairs, or any other data that `train` takes.
+            tokenize: sacreBLEU's tokeniser. By default the target language chooses it.
+
+        >>> from tf_transformer import Translator
+        >>> round(Translator.load("zh-en").evaluate([("我想跑步", "I want to run.")])["chrf"])
+        100
+        """
+        from tf_transformer.data.parallel.corpus import read_corpus
+        from tf_transformer.tasks.translate.metrics import Metrics
+
+        corpus = read_corpus(pairs, self.source, self.target, default_split="test")
+        if corpus.skipped:
+            reasons = ", ".join(f"{count:,} ({why})" for why, count in corpus.skipped.items())
+            warnings.warn(f"not scored: {reasons}", stacklevel=2)
+        sources, references = zip(*corpus.pairs, strict=True)
+        metrics = Metrics(references, corpus.target, tokenize)
+        return metrics(self.translate(sources, beam_size, split=False))
+
     def attention(self, text: str, beam_size: int = DEFAULT_BEAM_SIZE) -> Alignment:
         """Translates a text whole, and returns `translation`, the `source` and `target` pieces,
         and the cross-attention `weights`, shaped `(layers, heads, target, source)`.
 
+        >>> from tf_transformer import Translator
         >>> Translator.load("zh-en").attention("我想跑步").weights.ndim
         4
         """
@@ -113,25 +139,24 @@ class Translator:
         labels = self.tokenizer.labels
         return Alignment(translation, labels(source), labels(target), np.array(weights["cross"][0]))
 
-    @cached_property
+    @property
     def model(self) -> EncoderDecoder:
         """A Keras `Transformer` or `Recurrent` with a copy of the weights, to study or train.
 
+        >>> from tf_transformer import Translator
         >>> Translator.load("zh-en").model.count_params() > 1_000_000
         True
         """
-        from tf_transformer.export.saved_model import read_saved_model
-
-        return read_saved_model(self._folder)[0]
+        return self._runner.bundle.model
 
     def export(self, folder: str | os.PathLike[str]) -> None:
         """Writes a new SavedModel with the weights that `self.model` has now.
 
         `translate` keeps to the weights that were loaded, so load the export to use new ones.
         """
-        from tf_transformer.export.saved_model import write_saved_model
+        from tf_transformer.tasks.live import write_bundle
 
-        write_saved_model(self.model, self.tokenizer, self._manifest, Path(folder))
+        write_bundle(self._runner.bundle, Path(folder))
 
     def _parts(self, line: str, split: bool) -> list[str]:
         if not line.strip():
@@ -169,19 +194,17 @@ class Translator:
         penalty = self._manifest.length_penalty if length_penalty is None else length_penalty
         if not 0 <= penalty < math.inf:
             raise InputError(f"the length penalty must be 0 or more, not {penalty}")
-        inputs = {
-            "text": tf.constant(parts, tf.string),
-            "length_penalty": tf.constant(penalty, tf.float32),
-        }
+        if not parts:
+            return []
+        inputs = {"text": parts, "length_penalty": float(penalty)}
         if beam_size == 1:
-            results = self._saved.signatures["greedy"](**inputs)
+            results = self._runner.call("greedy", **inputs)
         else:
-            beam = tf.constant(beam_size, tf.int32)
-            results = self._saved.signatures["beam"](**inputs, beam_size=beam)
-        for index in np.flatnonzero(results["truncated"].numpy()).tolist():
-            message = f"the translation of {parts[index][:60]!r} was cut at its length limit"
+            results = self._runner.call("beam", **inputs, beam_size=int(beam_size))
+        for part in compress(parts, results["truncated"]):
+            message = f"the translation of {part[:60]!r} was cut at its length limit"
             warnings.warn(message, stacklevel=3)
-        return [text.decode(errors="replace") for text in results["translation"].numpy()]
+        return results["translation"]
 
 
 def _lines(text: str) -> list[str]:

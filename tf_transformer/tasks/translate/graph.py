@@ -8,19 +8,17 @@ import keras
 import tensorflow as tf
 
 from tf_transformer.data.parallel.examples import with_end
-from tf_transformer.export.control import GraphControlFlow, checked, shape_invariant
+from tf_transformer.export.bundle import Bundle
 from tf_transformer.export.manifest import (
     MAX_BEAM_SIZE,
     MAX_SOURCE_TOKENS,
     OUTPUT_MARGIN,
-    Manifest,
 )
 from tf_transformer.export.threads import SEARCHES_AT_ONCE
-from tf_transformer.models import EncoderDecoder
 from tf_transformer.positions import Learned
 from tf_transformer.search import Hypotheses, beam_search, greedy_search
+from tf_transformer.search.graph_control import GraphControlFlow, checked, shape_invariant
 from tf_transformer.text.special_ids import END_ID, PAD_ID, START_ID
-from tf_transformer.text.tokenizer import Tokenizer
 
 _ROWS_AT_ONCE = 256
 _SOURCE_TOKENS_AT_ONCE = 8192
@@ -29,7 +27,7 @@ Outputs = dict[str, tf.Tensor]
 Search = Callable[..., Hypotheses]
 
 
-class _Written(NamedTuple):
+class _Decoded(NamedTuple):
     """The outputs of the groups so far, one after another."""
 
     inputs: tf.Tensor  # (): how many are done
@@ -39,15 +37,16 @@ class _Written(NamedTuple):
 
 
 class TranslationGraph:
-    """The functions that a SavedModel holds. Training scores its model with them too.
+    """A translator's searches, from strings to strings.
 
     `greedy` and `beam` take strings `(batch,)` and return `(batch,)` tensors: `translation`,
     `score`, and `truncated`, which is True if the output met its length limit before it ended.
     `n_best` returns the same as `(batch, count)`, best first.
     """
 
-    def __init__(self, model: EncoderDecoder, tokenizer: Tokenizer, manifest: Manifest) -> None:
-        self.model, self.tokenizer, self.manifest = model, tokenizer, manifest
+    def __init__(self, bundle: Bundle) -> None:
+        self.model, self.manifest = bundle.model, bundle.manifest
+        self.tokenizer, self.output_tokenizer = bundle.tokenizer, bundle.output_tokenizer
         text = tf.TensorSpec([None], tf.string, "text")
         beam_size, count = (tf.TensorSpec([], tf.int32, name) for name in ("beam_size", "count"))
         penalty = tf.TensorSpec([], tf.float32, "length_penalty")
@@ -81,12 +80,13 @@ class TranslationGraph:
         order = tf.where(~tf.strings.regex_full_match(text, r"[\s\p{Z}]*"))[:, 0]
         order = tf.gather(order, tf.argsort(tf.gather(lengths, order), 0, "DESCENDING"))
 
-        written = self._search_in_groups(tf.gather(sources, order), search, beam_size, count)
-        ids = tf.RaggedTensor.from_row_lengths(written.ids, tf.cast(written.lengths, tf.int64))
+        decoded = self._search_in_groups(tf.gather(sources, order), search, beam_size, count)
+        ids = tf.RaggedTensor.from_row_lengths(decoded.ids, tf.cast(decoded.lengths, tf.int64))
+        translations = self.output_tokenizer.detokenize(ids)
         outputs = {
             # A model can spell a line break in bytes, which would shift every later line.
-            "translation": tf.strings.regex_replace(self.tokenizer.detokenize(ids), "[\r\n]", " "),
-            "score": written.scores,
+            "translation": tf.strings.regex_replace(translations, "[\r\n]", " "),
+            "score": decoded.scores,
             "truncated": tf.reduce_all(tf.not_equal(ids, END_ID), axis=1),
         }
         return {  # a blank text keeps the zeros: "", 0 and False
@@ -100,7 +100,7 @@ class TranslationGraph:
 
     def _search_in_groups(
         self, sources: tf.RaggedTensor, search: Search, beam_size: Any, count: Any
-    ) -> _Written:
+    ) -> _Decoded:
         """Works through sources, longest first, in groups that bound padding and memory."""
         lengths = tf.cast(sources.row_lengths(), tf.int32)
         limits = tf.cast(tf.cast(lengths, tf.float32) * self.manifest.length_ratio, tf.int32)
@@ -108,10 +108,10 @@ class TranslationGraph:
         if isinstance(position := self.model.target_embedding.position, Learned):
             limits = tf.minimum(limits, position.max_length)
 
-        def search_group(written: _Written) -> tuple[_Written]:
-            size = tf.minimum(_ROWS_AT_ONCE, _SOURCE_TOKENS_AT_ONCE // lengths[written.inputs])
+        def search_group(decoded: _Decoded) -> tuple[_Decoded]:
+            size = tf.minimum(_ROWS_AT_ONCE, _SOURCE_TOKENS_AT_ONCE // lengths[decoded.inputs])
             size = tf.maximum(1, tf.minimum(size, 2 * size // beam_size))
-            rows = tf.range(written.inputs, tf.minimum(written.inputs + size, tf.size(lengths)))
+            rows = tf.range(decoded.inputs, tf.minimum(decoded.inputs + size, tf.size(lengths)))
             found = search(
                 self.model.step,
                 self.model.start(tf.gather(sources, rows).to_tensor()),
@@ -125,16 +125,16 @@ class TranslationGraph:
             new = (ids[real], tf.reduce_sum(tf.cast(real, tf.int32), 2), found.scores[:, :count])
             longer = [
                 tf.concat([old, tf.reshape(more, [-1])], 0)
-                for old, more in zip(written[1:], new, strict=True)
+                for old, more in zip(decoded[1:], new, strict=True)
             ]
-            return (_Written(written.inputs + size, *longer),)
+            return (_Decoded(decoded.inputs + size, *longer),)
 
-        nothing = _Written(tf.constant(0), *(tf.zeros(0, t) for t in ("int32", "int32", "float32")))
+        nothing = _Decoded(tf.constant(0), *(tf.zeros(0, t) for t in ("int32", "int32", "float32")))
         # A loop that touches a variable takes its turns one by one, so the weights are read first.
         weights = [(weight, tf.identity(weight.value)) for weight in self.model.weights]
         with keras.StatelessScope(weights):
             return tf.while_loop(
-                lambda written: written.inputs < tf.size(lengths),
+                lambda decoded: decoded.inputs < tf.size(lengths),
                 search_group,
                 (nothing,),
                 (tf.nest.map_structure(shape_invariant, nothing),),

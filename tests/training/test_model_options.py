@@ -10,13 +10,15 @@ from tf_transformer.attention import LSH
 from tf_transformer.cli.main import main as command
 from tf_transformer.training.recipes import CPU
 from tf_transformer.training.run_folder.folder import RunFolder
-from tf_transformer.training.translation.model_options import with_mechanisms
+from tf_transformer.training.translation.model_options import with_model_options
 
 
 def test_settings_in_a_name_equal_an_object_and_are_plain_data():
-    by_name = with_mechanisms(CPU, {"attention": "lsh:rounds=2,window=8", "position": "none"})
-    assert by_name == with_mechanisms(CPU, {"attention": LSH(rounds=2, window=8), "position": None})
-    assert json.loads(json.dumps(by_name.mechanisms))["attention"]["config"]["window"] == 8
+    by_name = with_model_options(CPU, {"attention": "lsh:rounds=2,window=8", "position": "none"})
+    assert by_name == with_model_options(
+        CPU, {"attention": LSH(rounds=2, window=8), "position": None}
+    )
+    assert json.loads(json.dumps(by_name.model_options))["attention"]["config"]["window"] == 8
 
 
 @pytest.mark.parametrize(
@@ -53,9 +55,9 @@ def test_a_recurrent_model_learns_and_translates_through_its_export(numbers, tmp
 
 
 @pytest.mark.end_to_end
-def test_a_run_keeps_its_mechanisms_and_resumes_only_with_them(numbers, tmp_path):
+def test_a_run_keeps_its_model_options_and_resumes_only_with_them(numbers, tmp_path):
     main(numbers, tmp_path, steps=1, attention="lsh:rounds=1,window=2", position="t5")
     assert RunFolder(tmp_path).read_settings().manifest.model["position"] == "t5"
     main(numbers, tmp_path, steps=1, position="t5", attention=LSH(rounds=1, window=2))
-    with pytest.raises(InputError, match="differs in mechanisms"):
+    with pytest.raises(InputError, match="differs in model options"):
         main(numbers, tmp_path, steps=1, position="t5")

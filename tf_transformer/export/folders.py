@@ -1,0 +1,47 @@
+"""From a folder or a name, as a user gives it, to a SavedModel."""
+
+import os
+from pathlib import Path
+
+from tf_transformer.errors import InputError
+
+
+def shipped_translators() -> dict[str, Path]:
+    """The translators that come with the package, by name."""
+    package = Path(__file__).resolve().parents[1]
+    # A wheel has them inside the package, and a checkout beside it.
+    for folder in (package / "saved_models", package.parent / "saved_models"):
+        if found := sorted(folder.glob("*/saved_model.pb")):
+            return {graph.parent.name: graph.parent for graph in found}
+    return {}
+
+
+def versions(base: Path) -> list[Path]:
+    """The numbered SavedModels in a folder, oldest first."""
+    folders = (graph.parent for graph in base.glob("*/saved_model.pb"))
+    return sorted((f for f in folders if f.name.isdecimal()), key=lambda f: int(f.name))
+
+
+def is_exported(model: str | os.PathLike[str]) -> bool:
+    """Whether this is a folder of ours, and not a published checkpoint."""
+    path = Path(model).expanduser()
+    ours = ("saved_model.pb", "settings.json")
+    return any((path / name).is_file() for name in ours) or bool(versions(path))
+
+
+def find_saved_model(model: str | os.PathLike[str]) -> Path:
+    """The SavedModel that a folder or a shipped translator's name stands for."""
+    path, shipped = Path(model).expanduser(), shipped_translators()
+    if (path / "saved_model.pb").is_file():
+        return path
+    if numbered := versions(path / "saved_model") or versions(path):
+        return numbered[-1]
+    if (path / "settings.json").is_file():
+        raise InputError(
+            f"the run in {model} has not finished: run its command again, "
+            f"or export it as it is with `tf-transformer export {model} --out DIR`"
+        )
+    if str(model) in shipped:
+        return shipped[str(model)]
+    names = f" ({', '.join(shipped)})" if shipped else ""
+    raise InputError(f"{model} is not a run folder, a SavedModel or a shipped translator{names}")
