@@ -101,13 +101,13 @@ def forced_lengths(folder, rows=16):
 
     from tf_transformer.export.saved_model import read_bundle
     from tf_transformer.search import greedy_search
-    from tf_transformer.search.graph_control import GraphControlFlow
+    from tf_transformer.search.graph_control import ExportControlFlow
 
     model = read_bundle(folder).model
 
     @tf.function(autograph=False)
     def decode(source, length):
-        options = {"start_id": 2, "end_id": -1, "control": GraphControlFlow()}  # it never ends
+        options = {"start_id": 2, "end_id": -1, "control": ExportControlFlow()}  # it never ends
         return greedy_search(model.step, model.start(source), max_length=length, **options).ids
 
     def microseconds_per_token(length):

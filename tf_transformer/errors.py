@@ -4,10 +4,12 @@
 class InputError(ValueError):
     """Bad input. The message is one line that names the cause and the remedy.
 
-    >>> from tf_transformer import Translator
-    >>> Translator.load("no/such/folder")  # doctest: +ELLIPSIS
-    Traceback (most recent call last):
-    tf_transformer.errors.InputError: no/such/folder is not a run folder, ...
+    >>> from tf_transformer import InputError, Translator
+    >>> try:
+    ...     Translator.load("no/such/folder")
+    ... except InputError as error:
+    ...     print(error)
+    no/such/folder is not a run folder, a SavedModel or a shipped translator (en-fr, en-zh, zh-en)
     """
 
 

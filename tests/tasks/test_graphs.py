@@ -32,7 +32,7 @@ def test_classifying_texts_and_pairs_that_may_be_too_long(tmp_path):
         found = [list(result["scores"].values()) for result in results]
         np.testing.assert_allclose(found, theirs(**batch).logits.softmax(-1), atol=1e-5)
         assert [result["truncated"] for result in results] == [False, len(sides) == 2, True]
-    with pytest.raises(InputError, match="writes no text"):
+    with pytest.raises(InputError, match="generates no text"):
         ours.generate("who")
 
 

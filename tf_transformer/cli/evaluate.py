@@ -19,7 +19,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     shared.add_data(parser)
     shared.add_beam(parser)
     shared.add_prefix(parser)
-    shared.add_tag_names(parser)
     parser.add_argument(
         "--tokenize",
         choices=["13a", "zh", "ja-mecab", "ko-mecab", "intl", "char", "none"],

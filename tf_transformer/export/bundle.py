@@ -27,8 +27,8 @@ def model_class(manifest: Manifest) -> Any:
     """The class that a manifest names."""
     if manifest.architecture is None:
         raise InputError(
-            "this model's layers are its author's own, so its SavedModel has the graph alone: "
-            "for the Keras model, load a .keras file of it"
+            "the SavedModel of a model of your own design holds its graph alone: for the Keras "
+            "model or its attention, load its .keras file and use Translator.from_model"
         )
     if manifest.architecture not in models.__all__:
         raise InputError(f"there is no model {manifest.architecture!r}: upgrade the package")

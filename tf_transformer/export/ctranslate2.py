@@ -11,7 +11,6 @@ from tf_transformer.errors import InputError
 from tf_transformer.export.bundle import Bundle
 from tf_transformer.export.manifest import MAX_SOURCE_TOKENS, OUTPUT_MARGIN
 from tf_transformer.files import new_folder
-from tf_transformer.layers.residual import NORM_EPSILON
 from tf_transformer.models import Transformer
 
 _SUPPORTED = {
@@ -21,6 +20,9 @@ _SUPPORTED = {
     "activation": "relu",
     "norm": "layer",
     "gated": False,
+    "use_bias": True,
+    "share_layers": False,
+    "source_prefix": [],
 }
 
 
@@ -33,43 +35,53 @@ def write_ctranslate2(bundle: Bundle, folder: Path, quantization: str) -> None:
             "this format needs the ctranslate2 extra: run `pip install ctranslate2`"
         ) from None
     model, tokenizer, manifest = bundle.model, bundle.tokenizer, bundle.manifest
-    if not isinstance(model, Transformer):
-        raise InputError("CTranslate2 export is for Transformers, not for recurrent models")
     config = model.get_config()
+    heads, width = config["num_heads"], config["d_model"] // config["num_heads"]
     for keyword, supported in _SUPPORTED.items():
-        if config[keyword] != supported:
+        if config.get(keyword, supported) != supported:
             raise InputError(f"CTranslate2 export supports only {keyword}={supported!r}")
+    if (config.get("key_dim") or width) != width or config.get("num_key_value_heads") not in (
+        None,
+        heads,
+    ):
+        raise InputError("CTranslate2 export needs the default key_dim and num_key_value_heads")
 
     spec = TransformerSpec.from_config(
         config["num_layers"], config["num_heads"], pre_norm=config["norm_first"]
     )
     longest = int(MAX_SOURCE_TOKENS * manifest.length_ratio) + OUTPUT_MARGIN
-    _copy_model(spec, model, longest)
-    pieces = tokenizer.pieces(range(tokenizer.vocab_size))
-    spec.register_source_vocabulary(pieces)
-    spec.register_target_vocabulary(pieces)
+    source, target = (
+        each.pieces(range(each.vocab_size)) for each in (tokenizer, bundle.output_tokenizer)
+    )
+    _copy_model(spec, model, longest, len(source), len(target))
+    spec.register_source_vocabulary(source)
+    spec.register_target_vocabulary(target)
     spec.config.add_source_eos = True
-    spec.config.layer_norm_epsilon = NORM_EPSILON
+    spec.config.layer_norm_epsilon = config["norm_epsilon"]
     spec.validate()
     spec.optimize(quantization)
     with new_folder(folder) as scratch:
         spec.save(str(scratch))
         (scratch / "tokenizer.model").write_bytes(tokenizer.model)
+        if bundle.target_tokenizer is not None:
+            (scratch / "target_tokenizer.model").write_bytes(bundle.target_tokenizer.model)
         languages: dict[str, Any] = {"source": manifest.source, "target": manifest.target}
         if manifest.prefixes:
             languages["prefixes"] = manifest.prefixes
         (scratch / "languages.json").write_text(json.dumps(languages) + "\n", "utf-8")
 
 
-def _copy_model(spec: Any, model: Transformer, longest: int) -> None:
-    spec.encoder.embeddings[0].weight = model.source_embedding.embeddings.numpy()
-    spec.decoder.embeddings.weight = model.target_embedding.embeddings.numpy()
+def _copy_model(spec: Any, model: Transformer, longest: int, sources: int, targets: int) -> None:
+    """`sources` and `targets` count the tokenisers' ids, of which the model may have more."""
+    spec.encoder.embeddings[0].weight = model.source_embedding.embeddings.numpy()[:sources]
+    spec.decoder.embeddings.weight = model.target_embedding.embeddings.numpy()[:targets]
     if not model.has_output_layer:
         spec.decoder.projection.weight = spec.decoder.embeddings.weight
     else:
-        _copy_dense(spec.decoder.projection, model.output_dense)
+        spec.decoder.projection.weight = model.output_dense.kernel.numpy().T[:targets].copy()
+        spec.decoder.projection.bias = model.output_dense.bias.numpy()[:targets]
     # CTranslate2's own sinusoids are not interleaved, so it gets our table.
-    zeros = ops.zeros((1, longest, model.encoder.d_model))
+    zeros = ops.zeros((1, longest, model.source_embedding.d_model))
     waves = ops.convert_to_numpy(model.source_embedding.position.add_to_embeddings(zeros, 0))[0]
 
     for stack_spec, stack in ((spec.encoder, model.encoder), (spec.decoder, model.decoder)):

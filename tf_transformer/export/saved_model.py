@@ -21,7 +21,10 @@ def write_saved_model(bundle: Bundle, functions: dict[str, Any], folder: Path) -
     if "__call__" in signatures:
         module.__call__ = signatures.pop("__call__")
     # Only the variables: tracking the Keras model would save its optimiser's state as well.
-    module.weights = {name: weight.value for name, weight in named_weights(bundle.model).items()}
+    weights = named_weights(bundle.model)
+    if bundle.manifest.architecture is None:  # the names in a user's own model need not differ
+        weights = {str(index): weight for index, weight in enumerate(bundle.model.weights)}
+    module.weights = {name: weight.value for name, weight in weights.items()}
     module.tokenizer, module.target_tokenizer = bundle.tokenizer, bundle.target_tokenizer
     options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
     with new_folder(folder) as scratch:

@@ -6,8 +6,8 @@ from typing import NamedTuple
 from keras import ops
 
 from tf_transformer.base import Tensor
+from tf_transformer.search.control import current_control_flow
 from tf_transformer.search.interface import (
-    EAGER,
     ControlFlow,
     Hypotheses,
     State,
@@ -22,7 +22,7 @@ from tf_transformer.search.interface import (
 class _Live(NamedTuple):
     """The inputs that are still being searched. Each starts with one beam."""
 
-    rows: Tensor  # (live,): their places in the batch
+    rows: Tensor  # (live,): their indices in the batch
     limit: Tensor  # (live,)
     tokens: Tensor  # (live, beams): each beam's last token
     ids: Tensor  # (live, beams, longest limit)
@@ -47,7 +47,7 @@ def beam_search(
     beam_size: Tensor = 4,
     length_penalty: Tensor = 1.0,
     alternatives: Tensor = 0,
-    control: ControlFlow = EAGER,
+    control: ControlFlow | None = None,
 ) -> Hypotheses:
     """Returns the `beam_size` best outputs found. The other arguments are `greedy_search`'s.
 
@@ -58,6 +58,8 @@ def beam_search(
 
     Here 1 is the likelier first token, but 2 leads to the likelier whole:
 
+    >>> from keras import ops
+    >>> from tf_transformer.search import State, beam_search
     >>> chances = [[0, 0.6, 0.4, 0], [0, 0.3, 0.3, 0.4], [0, 0, 0, 1], [0, 0, 0, 1]]
     >>> table = ops.log(ops.array(chances))
     >>> def step(tokens, state):
@@ -71,7 +73,7 @@ def beam_search(
     require_at_least(0, length_penalty=length_penalty, alternatives=alternatives)
     if isinstance(beam_size, int) and isinstance(alternatives, int):
         require_at_least(alternatives + 1, beam_size=beam_size)
-    batch = count_rows(state)
+    batch, flow = count_rows(state), control or current_control_flow()
     limit = ops.zeros((batch,), "int32") + ops.cast(max_length, "int32")
     longest = ops.max(limit, initial=1)
 
@@ -90,11 +92,11 @@ def beam_search(
         # An ending counts only if it would have earned a place in the beam.
         divisor = length_divisor(length, length_penalty)
         scores = ops.where(ends, log_prob / divisor, -inf)[:, :beam_size]
-        finished = _merge(control.take_rows(loop.finished, live.rows), ids[:, :beam_size], scores)
-        places = ops.expand_dims(live.rows, 1)
+        finished = _merge(flow.take_rows(loop.finished, live.rows), ids[:, :beam_size], scores)
+        indices = ops.expand_dims(live.rows, 1)
         all_finished = Hypotheses(
-            ops.scatter_update(loop.finished.ids, places, finished.ids),
-            ops.scatter_update(loop.finished.scores, places, finished.scores),
+            ops.scatter_update(loop.finished.ids, indices, finished.ids),
+            ops.scatter_update(loop.finished.scores, indices, finished.scores),
         )
 
         log_prob, kept = _top(ops.where(ends, -inf, log_prob), beam_size)  # (live, beams)
@@ -109,12 +111,12 @@ def beam_search(
         live = _Live(
             live.rows, live.limit, _pick(tokens, kept), _pick(ids, kept), log_prob, state.per_input
         )
-        live, parents = control.when(
+        live, parents = flow.when(
             ops.logical_not(ops.all(going)),
-            lambda tree: control.take_rows(tree, true_rows(going)),
+            lambda tree: flow.take_rows(tree, true_rows(going)),
             (live, parents),
         )
-        per_hypothesis = control.take_rows(state.per_hypothesis, ops.reshape(parents, (-1,)))
+        per_hypothesis = flow.take_rows(state.per_hypothesis, ops.reshape(parents, (-1,)))
         return _Loop(length, live, per_hypothesis, all_finished)
 
     live = _Live(
@@ -130,7 +132,7 @@ def beam_search(
         ops.zeros((batch, beam_size), "float32") - inf,
     )
     loop = _Loop(ops.array(0, "int32"), live, state.per_hypothesis, nothing_yet)
-    loop = control.repeat(lambda loop: ops.size(loop.live.rows) > 0, advance, loop)
+    loop = flow.repeat(lambda loop: ops.size(loop.live.rows) > 0, advance, loop)
     return Hypotheses(loop.finished.ids[:, :, : loop.length], loop.finished.scores)
 
 

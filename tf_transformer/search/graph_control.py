@@ -1,4 +1,4 @@
-"""Loops, branches and checks as ops of a TensorFlow graph."""
+"""The searches' loops and branches as ops of a TensorFlow graph."""
 
 from collections.abc import Callable
 from typing import Any
@@ -9,13 +9,14 @@ from tf_transformer.search.interface import ControlFlow, Loop
 
 
 class GraphControlFlow(ControlFlow):
-    """The searches' `while` and `if` as graph ops, with shapes that may change."""
+    """`while` and `if` for any step function. Tracing finds which sizes of its state change."""
 
     def repeat(
         self, condition: Callable[[Loop], Any], body: Callable[[Loop], Loop], loop: Loop
     ) -> Loop:
-        invariants = tf.nest.map_structure(shape_invariant, loop)
-        return tf.while_loop(condition, lambda loop: (body(loop),), (loop,), (invariants,))[0]
+        loop = tf.nest.map_structure(tf.convert_to_tensor, loop)
+        shapes = self.shape_invariants(body, loop)
+        return tf.while_loop(condition, lambda loop: (body(loop),), (loop,), (shapes,))[0]
 
     def when(self, condition: Any, change: Callable[[Loop], Loop], value: Loop) -> Loop:
         return tf.cond(condition, lambda: change(value), lambda: value)
@@ -24,14 +25,38 @@ class GraphControlFlow(ControlFlow):
         # One op for each tensor, where `ops.take` spends five more on negative indices.
         return tf.nest.map_structure(lambda tensor: tf.gather(tensor, rows), tree)
 
+    def shape_invariants(self, body: Callable[[Loop], Loop], loop: Loop) -> Any:
+        """The shapes that hold in every turn, with None for a size that changes."""
+
+        def loosened(spec: tf.TensorSpec, tensor: tf.Tensor) -> tf.TensorSpec:
+            return tf.TensorSpec(
+                spec.shape.most_specific_compatible_shape(tensor.shape), spec.dtype
+            )
+
+        specs, earlier = tf.nest.map_structure(_any_rows, loop), None
+        while specs != earlier:
+            turn = tf.function(body, autograph=False).get_concrete_function(specs)
+            specs, earlier = tf.nest.map_structure(loosened, specs, turn.structured_outputs), specs
+        return tf.nest.map_structure(lambda spec: spec.shape, specs)
+
+
+class ExportControlFlow(GraphControlFlow):
+    """For the package's own models, which need no tracing to tell their shapes."""
+
+    def shape_invariants(self, body: Callable[[Loop], Loop], loop: Loop) -> Any:
+        return tf.nest.map_structure(shape_invariant, loop)
+
 
 def shape_invariant(tensor: tf.Tensor) -> tf.TensorShape:
-    if tensor.shape.rank == 4:  # a cache, whose heads the layers need to know
+    if tensor.shape.rank == 4:  # a KV cache, whose heads the layers need to know
         return tf.TensorShape([None, tensor.shape[1], None, tensor.shape[3]])
     return tf.TensorShape([None] * tensor.shape.rank)
 
 
-def checked(value: tf.Tensor, condition: tf.Tensor, message: str) -> tf.Tensor:
-    """`value`, which cannot be used unless `condition` holds."""
-    with tf.control_dependencies([tf.raw_ops.Assert(condition=condition, data=[message])]):
-        return tf.identity(value)
+def is_tracing() -> bool:
+    """Whether this is inside a `tf.function`."""
+    return not tf.executing_eagerly()
+
+
+def _any_rows(tensor: tf.Tensor) -> tf.TensorSpec:
+    return tf.TensorSpec([None, *tensor.shape[1:]][: tensor.shape.rank], tensor.dtype)

@@ -6,8 +6,8 @@ from typing import NamedTuple
 from keras import ops
 
 from tf_transformer.base import Tensor
+from tf_transformer.search.control import current_control_flow
 from tf_transformer.search.interface import (
-    EAGER,
     ControlFlow,
     Hypotheses,
     State,
@@ -18,15 +18,15 @@ from tf_transformer.search.interface import (
     true_rows,
 )
 
-# From log-probabilities (live, vocabulary), the rows' places in the batch and the step's number, to
-# the chosen tokens' log-probabilities and ids, each (live, 1).
+# From log-probabilities (live, vocabulary), the rows' indices in the batch and the step's number,
+# to the chosen tokens' log-probabilities and ids, each (live, 1).
 Choose = Callable[[Tensor, Tensor, Tensor], tuple[Tensor, Tensor]]
 
 
 class _Live(NamedTuple):
-    """The inputs that are still being written."""
+    """The inputs that are still being decoded."""
 
-    rows: Tensor  # (live,): their places in the batch
+    rows: Tensor  # (live,): their indices in the batch
     tokens: Tensor  # (live,): their last tokens
     log_prob: Tensor  # (live,)
     limit: Tensor  # (live,)
@@ -48,19 +48,23 @@ def greedy_search(
     end_id: int,
     max_length: Tensor,
     length_penalty: Tensor = 1.0,
-    control: ControlFlow = EAGER,
+    control: ControlFlow | None = None,
 ) -> Hypotheses:
-    """Writes each output up to its end token or its limit. Finished rows cost nothing more.
+    """Decodes by always taking the likeliest token. Finished rows cost nothing more.
+
+    Like the other searches, it also runs inside a `tf.function`, but not under `jit_compile`.
 
     Args:
         step: `(tokens, state) → (logits, state)`, such as `Transformer.step`.
         state: The first state, such as `Transformer.start(source_ids)`.
         start_id: The token that the first step reads: one id, or one per input.
         end_id: The token that ends an output.
-        max_length: The most tokens to write, end token included: one number, or one per input.
+        max_length: The most tokens to generate, end token included: one number, or one per input.
         length_penalty: α in the score, log-probability / ((5 + length) / 6)^α.
         control: Private.
 
+    >>> from keras import ops
+    >>> from tf_transformer.search import State, greedy_search
     >>> def count_up(tokens, state):
     ...     return ops.one_hot(tokens + 1, 6), state
     >>> found = greedy_search(count_up, State((), ops.zeros(1)), start_id=1, end_id=4, max_length=5)
@@ -82,12 +86,12 @@ def follow(
     end_id: int,
     max_length: Tensor,
     length_penalty: Tensor,
-    control: ControlFlow,
+    control: ControlFlow | None,
 ) -> Hypotheses:
-    """Writes one output for each input, from the tokens that `choose` picks."""
+    """Decodes one output for each input, from the tokens that `choose` picks."""
     require_at_least(1, max_length=max_length)
     require_at_least(0, length_penalty=length_penalty)
-    batch = count_rows(state)
+    batch, flow = count_rows(state), control or current_control_flow()
     limit = ops.zeros((batch,), "int32") + ops.cast(max_length, "int32")
 
     def advance(loop: _Loop) -> _Loop:
@@ -97,15 +101,15 @@ def follow(
         tokens = ops.cast(ops.squeeze(tokens, 1), "int32")
         log_prob = live.log_prob + ops.squeeze(log_prob, 1)
 
-        places = ops.stack([live.rows, ops.zeros_like(live.rows) + loop.length], axis=1)
-        ids = ops.scatter_update(loop.ids, places, tokens)
+        indices = ops.stack([live.rows, ops.zeros_like(live.rows) + loop.length], axis=1)
+        ids = ops.scatter_update(loop.ids, indices, tokens)
         score = log_prob / length_divisor(length, length_penalty)
         scores = ops.scatter_update(loop.scores, ops.expand_dims(live.rows, 1), score)
 
         going = ops.logical_and(ops.not_equal(tokens, end_id), length < live.limit)
-        live = control.when(
+        live = flow.when(
             ops.logical_not(ops.all(going)),
-            lambda live: control.take_rows(live, true_rows(going)),
+            lambda live: flow.take_rows(live, true_rows(going)),
             _Live(live.rows, tokens, log_prob, live.limit, state),
         )
         return _Loop(length, live, ids, scores)
@@ -118,6 +122,6 @@ def follow(
         ids=ops.zeros((batch, ops.max(limit, initial=1)), "int32"),
         scores=zeros,
     )
-    loop = control.repeat(lambda loop: ops.size(loop.live.rows) > 0, advance, loop)
+    loop = flow.repeat(lambda loop: ops.size(loop.live.rows) > 0, advance, loop)
     ids = loop.ids[:, : loop.length]
     return Hypotheses(ops.expand_dims(ids, 1), ops.expand_dims(loop.scores, 1))

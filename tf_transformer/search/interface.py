@@ -17,6 +17,8 @@ class State(NamedTuple):
     Search drops the rows of finished inputs from both. Beam search also repeats and reorders
     `per_hypothesis`, keeping the beams of one input next to each other.
 
+    >>> from keras import ops
+    >>> from tf_transformer.search import State
     >>> State(per_input=(), per_hypothesis=ops.zeros((2, 8))).per_input
     ()
     """
@@ -28,6 +30,8 @@ class State(NamedTuple):
 class Hypotheses(NamedTuple):
     """A search's results, best first. Greedy search gives one for each input.
 
+    >>> from keras import ops
+    >>> from tf_transformer.search import Hypotheses
     >>> best = Hypotheses(ids=ops.array([[[7, 3, 0]]]), scores=ops.array([[-0.5]]))
     >>> ops.convert_to_numpy(best.ids)[0, 0].tolist()
     [7, 3, 0]
@@ -44,7 +48,7 @@ class ControlFlow:
     """Python's `while` and `if`.
 
     `ops.while_loop` needs shapes that never change, but a cache grows and a batch shrinks.
-    Export passes a subclass that builds the same loop in a TensorFlow graph.
+    A subclass builds the same loop in a TensorFlow graph.
     """
 
     def repeat(
@@ -60,9 +64,6 @@ class ControlFlow:
     def take_rows(self, tree: Any, rows: Tensor) -> Any:
         """Those rows of every tensor in a tree."""
         return keras.tree.map_structure(lambda tensor: ops.take(tensor, rows, axis=0), tree)
-
-
-EAGER = ControlFlow()
 
 
 def require_at_least(least: int, **settings: Tensor) -> None:

@@ -5,7 +5,6 @@ from keras import ops
 from tf_transformer.base import Tensor
 from tf_transformer.search.greedy import follow
 from tf_transformer.search.interface import (
-    EAGER,
     ControlFlow,
     Hypotheses,
     State,
@@ -26,7 +25,7 @@ def sample_search(
     top_k: Tensor = 0,
     top_p: Tensor = 1.0,
     seed: Tensor = 0,
-    control: ControlFlow = EAGER,
+    control: ControlFlow | None = None,
 ) -> Hypotheses:
     """Draws one output for each input. Its score is its log-probability under the model.
 
@@ -38,6 +37,8 @@ def sample_search(
             depends on its own seed only, not on the rest of the batch.
         The others are those of `greedy_search`.
 
+    >>> from keras import ops
+    >>> from tf_transformer.search import State, sample_search
     >>> def one_or_two(tokens, state):
     ...     return ops.array([[-99.0, 0, 0, -99]]), state
     >>> state = State((), ops.zeros(1))

@@ -14,7 +14,6 @@ from tf_transformer.export.manifest import (
     DEFAULT_BEAM_SIZE,
     DEFAULT_NEW_TOKENS,
     MAX_BEAM_SIZE,
-    MAX_SOURCE_TOKENS,
     Manifest,
 )
 from tf_transformer.export.warm_up import WARM_UP_TEXT
@@ -86,7 +85,7 @@ class Servable:
         beams = 1 if signature == "greedy" else int(inputs.get("beam_size", DEFAULT_BEAM_SIZE))
         if not 1 <= beams <= MAX_BEAM_SIZE or inputs.get("length_penalty", 0) < 0:
             raise Refusal(f"beam_size must be 1 to {MAX_BEAM_SIZE}, and length_penalty at least 0")
-        most = min(MAX_SOURCE_TOKENS, MAX_COST // beams)
+        most = min(self.manifest.max_length, MAX_COST // beams)
         costs = []
         for row, text in enumerate(inputs["text"].flat):
             tokens = self._tokenizer.count(text.decode(errors="replace")) + 1

@@ -13,9 +13,9 @@ from tf_transformer.export.bundle import Bundle
 from tf_transformer.export.manifest import DEFAULT_NEW_TOKENS, MAX_BEAM_SIZE, MAX_NEW_TOKENS
 from tf_transformer.models import DecoderOnly
 from tf_transformer.search import Hypotheses, beam_search, sample_search
-from tf_transformer.search.graph_control import GraphControlFlow, checked
+from tf_transformer.search.graph_control import ExportControlFlow
 from tf_transformer.tasks.runner import Runner
-from tf_transformer.tasks.task import IGNORED, Example, Task, at_most, over_texts, padded
+from tf_transformer.tasks.task import IGNORED, Example, Task, at_most, checked, over_texts, padded
 from tf_transformer.tasks.words import split_at_masks
 from tf_transformer.text.published import PAD, PublishedTokenizer
 
@@ -117,7 +117,7 @@ def _generate(
         prompt = at_most(prompt, MOST_SOURCE_TOKENS)
         ids, start_id = tokenizer.frame(prompt)[0], _start_id(tokenizer)
     limits = {"start_id": start_id, "end_id": end_id, "max_length": limit}
-    found = search(model.step, model.start(ids), **limits, control=GraphControlFlow())
+    found = search(model.step, model.start(ids), **limits, control=ExportControlFlow())
     ids = found.ids[:, 0]
     # The zeros after an output's end could be tokens, so its length decides.
     ended = tf.cumsum(tf.cast(ids == end_id, tf.int32), axis=1) > 0

@@ -8,7 +8,6 @@ import tensorflow as tf
 
 from tf_transformer.data.labelled.task_files import Row, TaskFile
 from tf_transformer.export.bundle import Bundle
-from tf_transformer.search.graph_control import checked
 from tf_transformer.tasks.runner import Runner
 from tf_transformer.text.published import PAD
 
@@ -63,6 +62,12 @@ def over_texts(*names: str, **others: tf.TensorSpec) -> Callable[[Any], Any]:
     specs = [tf.TensorSpec([None], tf.string, name) for name in names]
     specs += [tf.TensorSpec(spec.shape, spec.dtype, name) for name, spec in others.items()]
     return tf.function(input_signature=specs, autograph=False)
+
+
+def checked(value: tf.Tensor, condition: tf.Tensor, message: str) -> tf.Tensor:
+    """`value`, which cannot be used unless `condition` holds."""
+    with tf.control_dependencies([tf.raw_ops.Assert(condition=condition, data=[message])]):
+        return tf.identity(value)
 
 
 def at_most(ids: tf.RaggedTensor, limit: int) -> tf.RaggedTensor:

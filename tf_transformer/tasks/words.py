@@ -7,8 +7,7 @@ import tensorflow as tf
 
 from tf_transformer.data.labelled.task_files import Row
 from tf_transformer.export.bundle import Bundle
-from tf_transformer.search.graph_control import checked
-from tf_transformer.tasks.task import Task, at_most, over_texts
+from tf_transformer.tasks.task import Task, at_most, checked, over_texts
 from tf_transformer.text.published import PAD, PublishedTokenizer
 
 _GUESSES = 5

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import io
 import random
 import re
@@ -107,7 +108,9 @@ class Tokenizer(BaseTokenizer):
         super().__init__()
         self.model = model
         self._vocabulary = sentencepiece.SentencePieceProcessor(model_proto=model)
-        self._ops = tensorflow_text.SentencepieceTokenizer(model)
+        # A loaded SavedModel shares a resource among the ops of one name, so two must differ.
+        name = f"sentencepiece_{hashlib.sha256(model).hexdigest()[:16]}"
+        self._ops = tensorflow_text.SentencepieceTokenizer(model, name=name)
 
     @classmethod
     def learn(cls, texts: Sequence[str], vocab_size: int = 8000) -> Tokenizer:
@@ -169,3 +172,13 @@ class Tokenizer(BaseTokenizer):
             else:
                 labels[index] = label.lstrip("▁") or label
         return labels
+
+
+def tokenizer_pair(given: Any) -> tuple[Tokenizer, Tokenizer]:
+    """The source's and the target's tokeniser, from one for both or from a pair."""
+    pair = tuple(given) if isinstance(given, tuple | list) else (given, given)
+    if len(pair) != 2 or not all(isinstance(each, Tokenizer) for each in pair):
+        raise InputError(
+            "the tokeniser must be a tf_transformer.text.Tokenizer, or a (source, target) pair"
+        )
+    return pair[0], pair[1]

@@ -12,7 +12,12 @@ from tf_transformer.base import Tensor
 class SmoothedCrossentropy(keras.losses.Loss):
     """Cross-entropy against (1 − ε) on the right token and ε spread over the vocabulary.
 
-    It gives a loss for each token. Keras then averages over those that the logits' mask keeps.
+    This is label smoothing. The loss is the mean over the tokens that the logits' mask keeps.
+
+    Args:
+        smoothing: ε.
+        ignore_class: A label that does not count either. Give 0, the padding, for a model whose
+            logits may have lost their mask.
 
     >>> from keras import ops
     >>> from tf_transformer.training import SmoothedCrossentropy
@@ -20,16 +25,24 @@ class SmoothedCrossentropy(keras.losses.Loss):
     1.386
     """
 
-    def __init__(self, smoothing: float = 0.1, **kwargs: Any) -> None:
+    def __init__(
+        self, smoothing: float = 0.1, *, ignore_class: int | None = None, **kwargs: Any
+    ) -> None:
         super().__init__(**{"name": "loss", "dtype": "float32"} | kwargs)
-        self.smoothing = smoothing
+        self.smoothing, self.ignore_class = smoothing, ignore_class
 
     def call(self, labels: Tensor, logits: Tensor) -> Tensor:
         vocabulary = logits.shape[-1]
         right = ops.equal(ops.arange(vocabulary), ops.expand_dims(ops.cast(labels, "int32"), -1))
         spread = self.smoothing / vocabulary
         wanted = ops.where(right, 1 - self.smoothing + spread, spread)
-        return ops.logsumexp(logits, axis=-1) - ops.sum(wanted * logits, axis=-1)
+        losses = ops.logsumexp(logits, axis=-1) - ops.sum(wanted * logits, axis=-1)
+        if self.ignore_class is not None:  # the way of Keras's own losses
+            losses._keras_mask = ops.not_equal(labels, self.ignore_class)
+        return losses
 
     def get_config(self) -> dict[str, Any]:
-        return super().get_config() | {"smoothing": self.smoothing}
+        return super().get_config() | {
+            "smoothing": self.smoothing,
+            "ignore_class": self.ignore_class,
+        }

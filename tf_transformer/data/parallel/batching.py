@@ -23,6 +23,8 @@ def teacher_forcing(source: tf.Tensor, labels: tf.Tensor) -> Any:
 
     Both arguments are ids `(batch, length)`, whose rows end with the end token and then padding.
 
+    >>> import tensorflow as tf
+    >>> from tf_transformer.data import teacher_forcing
     >>> (_, inputs), _ = teacher_forcing(tf.constant([[9, 3]]), tf.constant([[7, 8, 3, 0]]))
     >>> inputs.numpy().tolist()
     [[2, 7, 8, 0]]
@@ -62,8 +64,8 @@ def training_batches(
         source, labels, chance, weights = (tf.ensure_shape(array, [None, None]) for array in arrays)
         (source, inputs), labels = teacher_forcing(source, labels)
         width = tf.shape(source)[1]
-        source = _hide(source, chance[:, :width] < token_dropout / 2)
-        inputs = _hide(inputs, chance[:, width:] < token_dropout)
+        source = _drop_tokens(source, chance[:, :width] < token_dropout / 2)
+        inputs = _drop_tokens(inputs, chance[:, width:] < token_dropout)
         return ((source, inputs), labels, weights) if shard else ((source, inputs), labels)
 
     def for_each_replica(number: tf.Tensor, indices: tf.Tensor) -> tf.data.Dataset:
@@ -100,8 +102,8 @@ def _shuffled_indices(buckets: Buckets, seed: int) -> tf.data.Dataset:
     )
 
 
-def _hide(ids: tf.Tensor, chosen: tf.Tensor) -> tf.Tensor:
-    """Makes some words unknown, so that a model cannot learn a small corpus by heart."""
+def _drop_tokens(ids: tf.Tensor, chosen: tf.Tensor) -> tf.Tensor:
+    """Token dropout: with some tokens unknown, a model cannot learn a small corpus by heart."""
     return tf.where(chosen & (ids > END_ID), UNKNOWN_ID, ids)
 
 

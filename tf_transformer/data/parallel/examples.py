@@ -10,14 +10,15 @@ import io
 import zlib
 from collections.abc import Iterable, Sequence
 from itertools import islice
-from typing import BinaryIO
+from threading import Lock
+from typing import Any, BinaryIO
 
 import numpy as np
 import tensorflow as tf
 
 from tf_transformer.data.formats.reading import Pair
 from tf_transformer.text.special_ids import END_ID
-from tf_transformer.text.tokenizer import Tokenizer
+from tf_transformer.text.tokenizer import tokenizer_pair
 
 _PAIRS_AT_ONCE = 4096
 _BYTES_AT_ONCE = 1 << 20
@@ -30,12 +31,17 @@ def with_end(ids: tf.RaggedTensor) -> tf.RaggedTensor:
 
 
 def write_examples(
-    pairs: Iterable[Pair], tokenizer: Tokenizer, file: BinaryIO, max_tokens: float = np.inf
+    pairs: Iterable[Pair], tokenizer: Any, file: BinaryIO, max_tokens: float = np.inf
 ) -> None:
-    """Writes the pairs that have at most `max_tokens` on each side, the end token included."""
+    """Writes the pairs that have at most `max_tokens` on each side, the end token included.
+
+    `tokenizer` may be a (source, target) pair.
+    """
     remaining, all_lengths, checksum = iter(pairs), [np.zeros((0, 2), "<i4")], 0
     while group := list(islice(remaining, _PAIRS_AT_ONCE)):
-        ids = with_end(tokenizer.tokenize(tf.constant([text for pair in group for text in pair])))
+        sides = zip(tokenizer_pair(tokenizer), zip(*group, strict=True), strict=True)
+        ids = tf.concat([with_end(own.tokenize(tf.constant(texts))) for own, texts in sides], 0)
+        ids = tf.gather(ids, np.arange(2 * len(group)).reshape(2, -1).T.ravel())  # pair by pair
         lengths = ids.row_lengths().numpy().astype("<i4").reshape(-1, 2)
         kept = lengths.max(axis=1) <= max_tokens
         data = ids.values.numpy().astype("<i4")[np.repeat(kept, lengths.sum(axis=1))].tobytes()
@@ -51,7 +57,7 @@ class Examples:
     """What `write_examples` wrote. A damaged file raises ValueError."""
 
     def __init__(self, file: BinaryIO) -> None:
-        self._file = file
+        self._file, self._lock = file, Lock()  # tf.data may read from several threads
         size = file.seek(0, io.SEEK_END) - _TRAILER_BYTES
         file.seek(0)
         checksum = 0
@@ -67,10 +73,12 @@ class Examples:
             raise ValueError("the examples are damaged")
 
     @classmethod
-    def in_memory(cls, pairs: Iterable[Pair], tokenizer: Tokenizer) -> Examples:
-        """For a few pairs, such as a validation set."""
+    def in_memory(
+        cls, pairs: Iterable[Pair], tokenizer: Any, max_tokens: float = np.inf
+    ) -> Examples:
+        """For pairs that fit in memory, such as a validation set."""
         file = io.BytesIO()
-        write_examples(pairs, tokenizer, file)
+        write_examples(pairs, tokenizer, file, max_tokens)
         return cls(file)
 
     def padded(self, indices: Sequence[int], rows: int, widths: Sequence[int]) -> list[np.ndarray]:
@@ -78,7 +86,8 @@ class Examples:
         sources, targets = (np.zeros((rows, width), "int32") for width in widths)
         for row, index in enumerate(indices):
             source, target = self.lengths[index].tolist()
-            self._file.seek(4 * (int(self._ends[index]) - source - target))
-            ids = np.frombuffer(self._file.read(4 * (source + target)), "<i4")
+            with self._lock:
+                self._file.seek(4 * (int(self._ends[index]) - source - target))
+                ids = np.frombuffer(self._file.read(4 * (source + target)), "<i4")
             sources[row, :source], targets[row, :target] = ids[:source], ids[source:]
         return [sources, targets]

@@ -7,7 +7,7 @@ import tensorflow as tf
 from tf_transformer.data.parallel.batching import teacher_forcing
 from tf_transformer.data.parallel.examples import with_end
 from tf_transformer.export.manifest import DEFAULT_BEAM_SIZE
-from tf_transformer.search.graph_control import checked
+from tf_transformer.tasks.task import checked
 from tf_transformer.tasks.translate.graph import Outputs, TranslationGraph
 
 MAX_EXPLAINED_TOKENS = 100  # the weights grow with the square of the length

@@ -11,13 +11,14 @@ from tf_transformer.data.parallel.examples import with_end
 from tf_transformer.export.bundle import Bundle
 from tf_transformer.export.manifest import (
     MAX_BEAM_SIZE,
-    MAX_SOURCE_TOKENS,
     OUTPUT_MARGIN,
 )
 from tf_transformer.export.threads import SEARCHES_AT_ONCE
 from tf_transformer.positions import Learned
-from tf_transformer.search import Hypotheses, beam_search, greedy_search
-from tf_transformer.search.graph_control import GraphControlFlow, checked, shape_invariant
+from tf_transformer.search import Hypotheses, State, beam_search, greedy_search
+from tf_transformer.search.graph_control import ExportControlFlow, shape_invariant
+from tf_transformer.tasks.task import checked
+from tf_transformer.tasks.translate.uncached import Uncached
 from tf_transformer.text.special_ids import END_ID, PAD_ID, START_ID
 
 _ROWS_AT_ONCE = 256
@@ -75,8 +76,9 @@ class TranslationGraph:
     def _translate(self, text: tf.Tensor, search: Search, beam_size: Any, count: Any) -> Outputs:
         sources = with_end(self.tokenizer.tokenize(text))
         lengths = tf.cast(sources.row_lengths(), tf.int32)
-        message = f"a text has more than {MAX_SOURCE_TOKENS} tokens: send its sentences one by one"
-        lengths = checked(lengths, tf.reduce_all(lengths <= MAX_SOURCE_TOKENS), message)
+        most = self.manifest.max_length
+        message = f"a text has more than {most} tokens: send its sentences one by one"
+        lengths = checked(lengths, tf.reduce_all(lengths <= most), message)
         order = tf.where(~tf.strings.regex_full_match(text, r"[\s\p{Z}]*"))[:, 0]
         order = tf.gather(order, tf.argsort(tf.gather(lengths, order), 0, "DESCENDING"))
 
@@ -105,20 +107,21 @@ class TranslationGraph:
         lengths = tf.cast(sources.row_lengths(), tf.int32)
         limits = tf.cast(tf.cast(lengths, tf.float32) * self.manifest.length_ratio, tf.int32)
         limits += OUTPUT_MARGIN
-        if isinstance(position := self.model.target_embedding.position, Learned):
+        if isinstance(self.model, Uncached):
+            limits = tf.minimum(limits, self.model.max_target)
+        elif isinstance(position := self.model.target_embedding.position, Learned):
             limits = tf.minimum(limits, position.max_length)
 
         def search_group(decoded: _Decoded) -> tuple[_Decoded]:
-            size = tf.minimum(_ROWS_AT_ONCE, _SOURCE_TOKENS_AT_ONCE // lengths[decoded.inputs])
-            size = tf.maximum(1, tf.minimum(size, 2 * size // beam_size))
+            size = self._group_size(lengths[decoded.inputs :], limits[decoded.inputs], beam_size)
             rows = tf.range(decoded.inputs, tf.minimum(decoded.inputs + size, tf.size(lengths)))
             found = search(
-                self.model.step,
+                self._step,
                 self.model.start(tf.gather(sources, rows).to_tensor()),
                 start_id=START_ID,
                 end_id=END_ID,
                 max_length=tf.gather(limits, rows),
-                control=GraphControlFlow(),
+                control=ExportControlFlow(),
             )
             ids = found.ids[:, :count]  # (rows, count, length)
             real = ids != PAD_ID
@@ -140,6 +143,21 @@ class TranslationGraph:
                 (tf.nest.map_structure(shape_invariant, nothing),),
                 parallel_iterations=SEARCHES_AT_ONCE,
             )[0]
+
+    def _group_size(self, lengths: tf.Tensor, limit: tf.Tensor, beam_size: Any) -> tf.Tensor:
+        """How many of the sources with these `lengths`, longest first, to decode together."""
+        size = tf.minimum(_ROWS_AT_ONCE, _SOURCE_TOKENS_AT_ONCE // lengths[0])
+        size = tf.minimum(size, 2 * size // beam_size)
+        if isinstance(self.model, Uncached):
+            size = tf.minimum(size, self.model.rows_at_once(limit) // beam_size)
+            if not self.model.masks_padding:  # or a translation would depend on its batch
+                size = tf.minimum(size, tf.reduce_sum(tf.cast(lengths == lengths[0], tf.int32)))
+        return tf.maximum(1, size)
+
+    def _step(self, tokens: tf.Tensor, state: State) -> tuple[tf.Tensor, State]:
+        logits, state = self.model.step(tokens, state)
+        size = self.output_tokenizer.vocab_size  # a model may have ids to spare
+        return logits if logits.shape[-1] == size else logits[:, :size], state
 
 
 def _best(outputs: Outputs) -> Outputs:

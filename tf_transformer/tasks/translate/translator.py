@@ -14,13 +14,13 @@ import numpy as np
 
 from tf_transformer.errors import InputError
 from tf_transformer.export.folders import find_saved_model
-from tf_transformer.export.manifest import DEFAULT_BEAM_SIZE, MAX_BEAM_SIZE, MAX_SOURCE_TOKENS
+from tf_transformer.export.manifest import DEFAULT_BEAM_SIZE, MAX_BEAM_SIZE
 from tf_transformer.tasks.runner import Runner, SavedRunner
 from tf_transformer.text.sentences import join_sentences, split_in_two, split_sentences
 from tf_transformer.text.special_ids import END_ID, START_ID
 
 if TYPE_CHECKING:
-    from tf_transformer.models import EncoderDecoder
+    import keras
 
 
 class Alignment(NamedTuple):
@@ -33,12 +33,12 @@ class Alignment(NamedTuple):
 
 
 class Translator:
-    """Translates with an exported SavedModel. Make one with `Translator.load`.
+    """Translates text. Make one with `Translator.load`, or with `Translator.from_model`.
 
     Attributes:
         source, target: The two languages.
         prefixes: For a model of several tasks, what a line must begin with to choose one.
-        tokenizer: The `Tokenizer` of both.
+        tokenizer: The `Tokenizer` of both, or of the source if `target_tokenizer` is another.
 
     >>> from tf_transformer import Translator
     >>> translator = Translator.load("zh-en")
@@ -50,15 +50,44 @@ class Translator:
         self._runner = (
             folder if isinstance(folder, Runner) else SavedRunner(folder, translates=True)
         )
-        self._runner.signatures  # noqa: B018  (a damaged graph is refused now, not at first use)
         self._manifest, self.tokenizer = self._runner.manifest, self._runner.tokenizer
         self.source, self.target = self._manifest.source, self._manifest.target
-        self.prefixes = self._manifest.prefixes
+        self.prefixes, self.target_tokenizer = (
+            self._manifest.prefixes,
+            self._runner.output_tokenizer,
+        )
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Translator:
         """Opens a run folder, a SavedModel folder, or a shipped translator such as `"zh-en"`."""
-        return cls(find_saved_model(path))
+        runner = SavedRunner(find_saved_model(path), translates=True)
+        _ = runner.signatures  # a damaged graph is refused now, and not at its first use
+        return cls(runner)
+
+    @classmethod
+    def from_model(
+        cls, model: keras.Model, tokenizer: Any, *, source: str = "source", target: str = "target"
+    ) -> Translator:
+        """Makes a translator of any fitted Keras model from `(source_ids, target_ids)` to logits.
+
+        The ids are those of `translation_batches`. A `Transformer` decodes with its KV cache. Any
+        other model is run on the whole target at each step, which is slower. The translator
+        follows the model's weights, so it may be made once and used while training goes on.
+
+        Args:
+            tokenizer: A `Tokenizer`, or a `(source, target)` pair of them.
+            source, target: The languages, such as `"pt"` and `"en"`.
+
+        >>> from tf_transformer import Translator
+        >>> shipped = Translator.load("zh-en")
+        >>> own = Translator.from_model(shipped.model, shipped.tokenizer, source="zh", target="en")
+        >>> own.translate("我想跑步", beam_size=1)
+        'I want to run.'
+        """
+        from tf_transformer.tasks.live import LiveRunner
+        from tf_transformer.tasks.translate.own_model import bundle_of
+
+        return cls(LiveRunner(bundle_of(model, tokenizer, source, target)))
 
     def translate(
         self,
@@ -128,42 +157,56 @@ class Translator:
         >>> Translator.load("zh-en").attention("我想跑步").weights.ndim
         4
         """
-        if not self.model.has_cross_attention:
-            raise InputError("this recurrent model has no attention to show: train one that has")
+        if not self._runner.bundle.model.has_cross_attention:
+            raise InputError(
+                "this model gives no attention weights: train a Transformer to see them"
+            )
         translation = self.translate(text, beam_size, split=False)
-        source, target = ([*ids, END_ID] for ids in self.tokenizer.encode([text, translation]))
-        if len(source) > MAX_SOURCE_TOKENS:
-            raise InputError(f"attention takes at most {MAX_SOURCE_TOKENS} tokens: give a sentence")
+        source = [*self.tokenizer.encode([text])[0], END_ID]
+        target = [*self.target_tokenizer.encode([translation])[0], END_ID]
+        if len(source) > (most := self._manifest.max_length):
+            raise InputError(f"attention takes at most {most} tokens: give a sentence")
         inputs = np.array([source]), np.array([[START_ID, *target[:-1]]])
         _, weights = self.model(inputs, return_attention_scores=True)
-        labels = self.tokenizer.labels
-        return Alignment(translation, labels(source), labels(target), np.array(weights["cross"][0]))
+        labels = self.tokenizer.labels(source), self.target_tokenizer.labels(target)
+        return Alignment(translation, *labels, np.array(weights["cross"][0]))
 
     @property
-    def model(self) -> EncoderDecoder:
-        """A Keras `Transformer` or `Recurrent` with a copy of the weights, to study or train.
+    def model(self) -> keras.Model:
+        """The Keras model, to study or train. After `load`, it has a copy of the weights.
 
         >>> from tf_transformer import Translator
         >>> Translator.load("zh-en").model.count_params() > 1_000_000
         True
         """
-        return self._runner.bundle.model
+        model = self._runner.bundle.model
+        return getattr(model, "keras_model", model)
 
-    def export(self, folder: str | os.PathLike[str]) -> None:
-        """Writes a new SavedModel with the weights that `self.model` has now.
+    def export(
+        self,
+        folder: str | os.PathLike[str],
+        format: str = "savedmodel",
+        quantization: str = "float32",
+    ) -> None:
+        """Writes a new folder with the weights that `self.model` has now.
 
-        `translate` keeps to the weights that were loaded, so load the export to use new ones.
+        After `load`, `translate` keeps to the weights that were loaded: load the export to use
+        new ones.
+
+        Args:
+            format: `"savedmodel"` or `"ctranslate2"`.
+            quantization: `"float32"`, or `"int8"` for CTranslate2.
         """
-        from tf_transformer.tasks.live import write_bundle
+        from tf_transformer.tasks.exporting import export
 
-        write_bundle(self._runner.bundle, Path(folder))
+        export(self._runner, Path(folder), format, quantization)
 
     def _parts(self, line: str, split: bool) -> list[str]:
         if not line.strip():
             return []
         prefix, line = self._without_prefix(line)
         sentences = split_sentences(line) if split else [line]
-        limit = self._manifest.longest_source if split else MAX_SOURCE_TOKENS
+        limit = self._manifest.longest_source if split else self._manifest.max_length
         limit -= self.tokenizer.count(prefix)
         parts = (part for sentence in sentences for part in self._cut(sentence.strip(), limit))
         return [prefix + part for part in parts if part or not prefix]

@@ -4,6 +4,7 @@ import hashlib
 import os
 from dataclasses import replace
 
+from tf_transformer.errors import InputError
 from tf_transformer.export.folders import find_saved_model
 from tf_transformer.export.saved_model import read_bundle
 from tf_transformer.export.weights import named_arrays
@@ -17,6 +18,8 @@ class Start:
 
     def __init__(self, model: str | os.PathLike[str]) -> None:
         bundle = read_bundle(find_saved_model(model), translates=True)
+        if bundle.target_tokenizer is not None:
+            raise InputError(f"{model} has a tokeniser for each language: adapt it with model.fit")
         self.tokenizer, self.manifest = bundle.tokenizer, bundle.manifest
         self.weights = named_arrays(bundle.model)
         digest = hashlib.sha256(self.tokenizer.model)
