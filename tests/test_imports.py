@@ -17,6 +17,7 @@ ORDER = [
     {"files", "base"},
     {"dense", "text", "search", "plots"},
     {"data"},
+    {"documents"},
     {"positions"},
     {"attention"},
     {"layers"},
