@@ -6,6 +6,17 @@ from tf_transformer.cli import shared
 from tf_transformer.training.memory import pool_memory
 from tf_transformer.training.recipes import PRESETS
 
+_SIZES = (
+    ("--num-layers", int, "blocks in the encoder, and as many in the decoder"),
+    ("--d-model", int, "the model's width"),
+    ("--num-heads", int, "attention heads"),
+    ("--dff", int, "the feed-forward size"),
+    ("--dropout-rate", float, "from 0 to under 1"),
+    ("--vocab-size", int, "the most subwords to learn"),
+    ("--batch-tokens", int, "target tokens in a step"),
+    ("--learning-rate", float, "at its peak"),
+)
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     shared.add_data(parser)
@@ -27,7 +38,18 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--from", dest="start_from", metavar="MODEL", help=f"adapt {shared.MODEL_HELP}"
     )
+    parser.add_argument(
+        "--general",
+        action="append",
+        metavar="DATA",
+        help="pairs for an adapted model to rehearse (default: its own, or generated ones)",
+    )
+    explanation = "their share of the training (default: 0.5; with 0 the model forgets)"
+    parser.add_argument("--rehearsal", type=float, metavar="SHARE", help=explanation)
     shared.add_hardware(parser)
+    sizes = parser.add_argument_group("sizes", "What is not given is chosen for you.")
+    for flag, kind, explanation in _SIZES:
+        sizes.add_argument(flag, type=kind, metavar="N" if kind is int else "R", help=explanation)
     model = parser.add_argument_group(
         "the model",
         "A name may carry settings, as in --attention local:window=8.",

@@ -15,6 +15,7 @@ class Progress:
     steps: int = 0  # updates of the weights, each from one or more batches
     epochs: float = 0.0
     seconds: float = 0.0
+    tokens_per_minute: float = 0.0  # as last measured
     losses: float = 0.0  # summed over the batches since the last validation
     loss_count: int = 0
     history: list[dict[str, Any]] = field(default_factory=list)  # a row for each validation

@@ -1,19 +1,19 @@
 """What happens between the batches of `model.fit`. The callbacks share one `Progress`."""
 
 import math
-import signal
-import threading
 import time
+from collections.abc import Callable
+from threading import Event
 from typing import Any
 
 import keras
 
 from tf_transformer.export.weights import load_weights, named_arrays, named_weights, seed_states
 from tf_transformer.training.budget import Budget, Progress
+from tf_transformer.training.clock import BATCHES_TO_COMPILE, Clock
 from tf_transformer.training.cluster import Cluster
 from tf_transformer.training.console import Console
-from tf_transformer.training.job import Validation
-from tf_transformer.training.recipes import Recipe
+from tf_transformer.training.job import Job, Validation
 from tf_transformer.training.run_folder.checkpoints import (
     Arrays,
     Checkpoints,
@@ -24,7 +24,6 @@ from tf_transformer.training.run_folder.folder import RunFolder
 from tf_transformer.training.schedules import SCHEDULES
 
 _BATCHES_BETWEEN_AVERAGES = 8
-_BATCHES_TO_COMPILE = 10  # so slow that they would spoil the estimate of the time left
 _SECONDS_BETWEEN_CHECKPOINTS = 60
 _NEARLY_DONE = 0.99  # the last validation is about to come anyway
 
@@ -32,25 +31,15 @@ _NEARLY_DONE = 0.99  # the last validation is about to come anyway
 class Schedule(keras.callbacks.Callback):
     """Counts batches and time, sets the learning rate, and stops when the budget is spent."""
 
-    def __init__(
-        self,
-        progress: Progress,
-        budget: Budget,
-        recipe: Recipe,
-        epoch_size: float,
-        began: float,
-        cluster: Cluster,
-    ) -> None:
+    def __init__(self, progress: Progress, budget: Budget, job: Job, clock: Clock) -> None:
         super().__init__()
-        self.progress, self.budget, self.recipe = progress, budget, recipe
-        self.batches_per_epoch, self.cluster = epoch_size, cluster
-        self.clock_zero = began - progress.seconds
+        self.progress, self.budget, self.job, self.clock = progress, budget, job, clock
 
     def on_train_batch_begin(self, batch: int, logs: Any = None) -> None:
-        share = SCHEDULES[self.recipe.schedule](
-            self.progress.steps + 1, self.recipe.warmup_steps, self.budget.spent(self.progress)
+        share = SCHEDULES[self.job.recipe.schedule](
+            self.progress.steps + 1, self.job.recipe.warmup_steps, self.budget.spent(self.progress)
         )
-        self.model.optimizer.learning_rate = self.recipe.learning_rate * share
+        self.model.optimizer.learning_rate = self.job.recipe.learning_rate * share
 
     def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
         progress = self.progress
@@ -60,12 +49,10 @@ class Schedule(keras.callbacks.Callback):
         progress.losses += float(logs["loss"])
         progress.loss_count += 1
         progress.batches += 1
-        progress.steps = progress.batches // self.recipe.batches_per_step
-        progress.epochs = progress.batches / self.batches_per_epoch
-        # One clock, or the workers would differ on the learning rate and on when to stop.
-        milliseconds = round(1000 * (time.monotonic() - self.clock_zero))
-        progress.seconds = self.cluster.chiefs_number(milliseconds) / 1000
-        self.model.stop_training = self.budget.spent(progress) >= 1
+        progress.steps = progress.batches // self.job.recipe.batches_per_step
+        progress.epochs = progress.batches / self.job.epoch_size
+        self.clock.tick(self.job.recipe.batch_tokens)
+        self.model.stop_training |= self.budget.spent(progress) >= 1
 
 
 class Average(keras.callbacks.Callback):
@@ -96,8 +83,10 @@ class Validate(keras.callbacks.Callback):
         budget: Budget,
         every: int,
         console: Console,
+        on_validated: Callable[[dict[str, Any]], None],
     ) -> None:
         super().__init__()
+        self.on_validated = on_validated
         self.validation, self.average, self.run, self.budget = validation, average, run, budget
         self.progress, self.every, self.console = average.progress, every, console
 
@@ -125,42 +114,35 @@ class Validate(keras.callbacks.Callback):
             checkpoints.write(checkpoints.best, self.average.weights, progress)
         self.run.write_history(progress.history)
         self.validation.show(self.console, row)
+        self.on_validated(row)
 
 
 class Checkpoint(keras.callbacks.Callback):
     """Saves all that a resumed run needs: each minute, at the end, and on Ctrl-C or SIGTERM."""
 
-    def __init__(self, average: Average, checkpoints: Checkpoints, cluster: Cluster) -> None:
+    def __init__(
+        self, average: Average, checkpoints: Checkpoints, cluster: Cluster, interrupted: Event
+    ) -> None:
         super().__init__()
         self.average, self.checkpoints, self.cluster = average, checkpoints, cluster
-        self._saved_at = time.monotonic()
-        self._interrupted = False
-        self._handlers: dict[int, Any] = {}
-
-    def __enter__(self) -> "Checkpoint":
-        if threading.current_thread() is threading.main_thread():
-            for number in (signal.SIGINT, signal.SIGTERM):
-                self._handlers[number] = signal.signal(number, self._interrupt)
-        return self
-
-    def __exit__(self, *exception: Any) -> None:
-        for number, handler in self._handlers.items():
-            signal.signal(number, handler)
-
-    def _interrupt(self, *_: Any) -> None:
-        self._interrupted = True
+        self._saved_at, self._interrupted = time.monotonic(), interrupted
 
     def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
         due = time.monotonic() - self._saved_at >= _SECONDS_BETWEEN_CHECKPOINTS
-        interrupted = self.cluster.total(int(self._interrupted)) > 0
+        interrupted = self.cluster.total(int(self._interrupted.is_set())) > 0
+        # A user's callback may have stopped the chief.
+        self.model.stop_training = bool(self.cluster.chiefs_number(int(self.model.stop_training)))
         if self.cluster.is_chief and (due or interrupted or self.model.stop_training):
-            arrays = {name: state.numpy() for name, state in self._state(self.model).items()}
-            arrays |= {f"average/{name}": array for name, array in self.average.weights.items()}
-            self.checkpoints.write(self.checkpoints.last, arrays, self.average.progress)
+            self.checkpoints.write(self.checkpoints.last, self.arrays(), self.average.progress)
             self._saved_at = time.monotonic()
         if interrupted:
             self.cluster.total(0)  # the others wait until it is saved
             raise KeyboardInterrupt("the run is saved: the same command resumes it")
+
+    def arrays(self) -> Arrays:
+        """The weights, the seeds, the optimiser's state and the average, as they are now."""
+        arrays = {name: state.numpy() for name, state in self._state(self.model).items()}
+        return arrays | {f"average/{name}": array for name, array in self.average.weights.items()}
 
     def restore(self, model: keras.Model, arrays: Arrays) -> None:
         """Puts a checkpoint's arrays back into a compiled model and the average."""
@@ -190,8 +172,8 @@ class ProgressBar(keras.callbacks.Callback):
         self.console.say("compiling the training step, which can take a minute")
 
     def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
-        if batch < _BATCHES_TO_COMPILE and not self.model.stop_training:
-            return
+        if batch < BATCHES_TO_COMPILE and not self.model.stop_training:
+            return  # these would spoil the estimate of the time left
         progress = self.progress
         status = f"epoch {progress.epochs:.1f}, step {progress.steps}, loss {progress.loss:.2f}"
         self.console.show_progress(self.budget.spent(progress), status)

@@ -37,6 +37,16 @@ class Cluster:
 
         return self.strategy.reduce("SUM", self.strategy.run(once_for_each_worker), axis=None)
 
+    def describe(self) -> str:
+        """The devices, as a user knows them."""
+        gpus = tf.config.get_visible_devices("GPU")
+        names = {
+            tf.config.experimental.get_device_details(gpu).get("device_name", "GPU") for gpu in gpus
+        }
+        return (", ".join(sorted(names)) or "the CPU") + f", {self.replicas} replicas" * (
+            self.replicas > 1
+        )
+
     def total(self, number: int) -> int:
         """The sum of every worker's `number`. Each waits here for the others."""
         return number if self.workers == 1 else int(self._sum([number])[0])

@@ -1,7 +1,10 @@
 """The package's one training loop, which is `model.fit`."""
 
+import time
 from dataclasses import dataclass
 from functools import partial
+from threading import Event
+from typing import Any
 
 import keras
 
@@ -12,14 +15,18 @@ from tf_transformer.objectives import Pretrainer
 from tf_transformer.objectives.objective import Objective
 from tf_transformer.training import callbacks
 from tf_transformer.training.budget import Budget, Progress
+from tf_transformer.training.clock import Clock
 from tf_transformer.training.cluster import Cluster, replicated
 from tf_transformer.training.console import Console
+from tf_transformer.training.interrupts import deferred_interrupts
 from tf_transformer.training.job import Job
 from tf_transformer.training.optimizers import create_optimizer
 from tf_transformer.training.recipes import Recipe
+from tf_transformer.training.replan import Replan, Replanned, replan
 from tf_transformer.training.run_folder.checkpoints import Arrays
 from tf_transformer.training.run_folder.folder import RunFolder
 from tf_transformer.training.tensorboard import TensorBoard
+from tf_transformer.training.user_callbacks import UserCallbacks
 
 
 def compiled_model(
@@ -58,44 +65,60 @@ class Fit:
     cluster: Cluster
     console: Console
     began: float  # by `time.monotonic`
+    users: UserCallbacks
 
     def __call__(self, checkpoint: Arrays | None) -> None:
+        job, progress = self.job, self.progress
+        self.users.resume_at(progress)
+        replan(job, self.budget, progress, is_compiled=False)  # an earlier stretch knows the speed
+        self._validation = job.validation() if self.cluster.is_chief else None
+        with deferred_interrupts(self.console) as interrupted:
+            if state := self._fit(checkpoint, interrupted, [Replan(job, self.budget, progress)]):
+                self.began = time.monotonic()
+                self._fit(state, interrupted, [])
+
+    def _fit(self, checkpoint: Arrays | None, interrupted: Event, last: list[Any]) -> Arrays | None:
+        """Returns the run's state, if it must go on with another recipe."""
         job, progress = self.job, self.progress
         keras.utils.set_random_seed(job.seed)
         model = compiled_model(job.recipe, job.trained_manifest(), job.loss(), self.cluster)
         subwords = job.manifest.model.get("vocab_size") or job.manifest.model["target_vocab_size"]
-        replicas = f", on {self.cluster.replicas} replicas" * (self.cluster.replicas > 1)
         self.console.say(
-            f"model: {model.count_params():,} parameters, {subwords:,} subwords{replicas}"
+            f"model: {model.count_params():,} parameters, {subwords:,} subwords, "
+            f"on {self.cluster.describe()}"
         )
-        schedule = callbacks.Schedule(
-            progress, self.budget, job.recipe, job.epoch_size, self.began, self.cluster
-        )
+        clock = Clock(progress, self.budget, self.cluster, self.began)
+        schedule = callbacks.Schedule(progress, self.budget, job, clock)
         average = callbacks.Average(progress, job.recipe.average_over)
-        with callbacks.Checkpoint(average, self.run.checkpoints, self.cluster) as saver:
-            if checkpoint is not None:
-                saver.restore(model, checkpoint)
-                self.console.say(f"resuming at step {progress.steps:,}")
-            else:
-                for name, weight in named_weights(model).items():
-                    if name in job.first_weights:
-                        weight.assign(job.first_weights[name])
+        saver = callbacks.Checkpoint(average, self.run.checkpoints, self.cluster, interrupted)
+        if checkpoint is not None:
+            saver.restore(model, checkpoint)
+            self.console.say(f"resuming at step {progress.steps:,}")
+        else:
+            for name, weight in named_weights(model).items():
+                if name in job.first_weights:
+                    weight.assign(job.first_weights[name])
+        try:
             model.fit(
                 self.cluster.distribute(partial(job.batches, progress.batches)),
                 shuffle=False,
                 verbose=0,
-                callbacks=[schedule, *self._watchers(average, is_new=checkpoint is None), saver],
+                callbacks=[schedule, *self._watchers(average), saver, *last],
             )
+        except Replanned:
+            return saver.arrays()
+        return None
 
-    def _watchers(self, average: callbacks.Average, is_new: bool) -> list[keras.callbacks.Callback]:
+    def _watchers(self, average: callbacks.Average) -> list[keras.callbacks.Callback]:
         """What only the chief does."""
-        if not self.cluster.is_chief:
+        if self._validation is None:
             return []
-        validation = self.job.validation(is_new)
         every = min(max(round(self.job.epoch_size), 200), 2000 * self.job.recipe.batches_per_step)
+        settings = (self.run, self.budget, every, self.console, self.users.on_validated)
         return [
+            self.users,
             callbacks.ProgressBar(self.progress, self.budget, self.console),
             average,
-            callbacks.Validate(validation, average, self.run, self.budget, every, self.console),
+            callbacks.Validate(self._validation, average, *settings),
             TensorBoard(self.progress, self.run.logs),
         ]

@@ -1,5 +1,6 @@
 """The base classes of what the trainer trains, and of how that is validated."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -10,6 +11,7 @@ from tf_transformer.data.parallel.batching import Shard
 from tf_transformer.export.bundle import Bundle, create_model
 from tf_transformer.export.manifest import Manifest
 from tf_transformer.objectives.objective import Objective
+from tf_transformer.training.budget import Progress
 from tf_transformer.training.console import Console
 from tf_transformer.training.recipes import Recipe
 from tf_transformer.training.run_folder.checkpoints import Arrays
@@ -49,6 +51,7 @@ class Job:
     manifest: Manifest
     tokenizer: Any
     epoch_size: float  # in batches
+    plan: Callable[[float], Recipe] | None = None  # from tokens a minute, if the speed matters
 
     def __init__(self, fingerprint: dict[str, Any], recipe: Recipe, console: Console) -> None:
         self.fingerprint = fingerprint  # what a command must repeat to resume the run
@@ -79,5 +82,8 @@ class Job:
         """Endless batches, always in the same order, without the first `skip`."""
         raise NotImplementedError
 
-    def validation(self, is_new: bool) -> Validation:
+    def validation(self) -> Validation:
         raise NotImplementedError
+
+    def conclude(self, progress: Progress, best: Scores) -> None:
+        """Tells the user what they should know of the result. `best` is its row of the history."""

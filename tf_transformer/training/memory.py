@@ -1,4 +1,4 @@
-"""A setting that TensorFlow reads once, before its first op."""
+"""Settings that TensorFlow reads once, before its first op."""
 
 import os
 
@@ -6,3 +6,5 @@ import os
 def pool_memory() -> None:
     """Has TensorFlow keep freed memory. Otherwise each step faults its buffers in anew."""
     os.environ.setdefault("TF_CPU_ALLOCATOR_USE_BFC", "true")
+    # Or it would take the whole of a GPU at once, which a notebook's other cells may need.
+    os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")

@@ -13,8 +13,9 @@ from tf_transformer.training.budget import Budget
 # Rough figures are enough, because each setting follows the logarithm of the budget.
 _BYTES_PER_TOKEN = 4.3
 _CHARACTERS_PER_SUBWORD = 3.5
-_TOKENS_PER_MINUTE = 300_000  # on two cores
+_TOKENS_PER_MINUTE = 300_000  # a first guess, from two cores; the run then measures its own
 _TRANSFORMER_SIZES = ("num_layers", "d_model", "num_heads", "dff", "norm_first")
+REGULARISATION = ("dropout_rate", "token_dropout", "weight_decay")
 PRECISIONS = ("float32", "bfloat16", "float16")
 
 
@@ -45,6 +46,7 @@ class Recipe:
     muon_steps: int = 5  # Newton-Schulz iterations in each update
     average_over: float = 0.05  # the share of the steps so far that the EMA of the weights spans
     length_penalty: float = 0.6
+    rehearsal: float = 0.0  # when adapting, the share of the target tokens that is general text
     model_options: dict[str, Any] = field(default_factory=dict)  # the model's other arguments
 
     @property
@@ -102,7 +104,12 @@ def find_preset(name: str) -> tuple[Recipe, Budget]:
     return PRESETS[name]
 
 
-def adapt(recipe: Recipe, pairs: Iterable[tuple[str, str]], budget: Budget) -> Recipe:
+def adapt(
+    recipe: Recipe,
+    pairs: Iterable[tuple[str, str]],
+    budget: Budget,
+    speed: float = _TOKENS_PER_MINUTE,
+) -> Recipe:
     """Sizes the vocabulary to the corpus, and the regularisation to how often it will be read."""
     characters: set[str] = set()
     length, epoch_tokens = 0, 0.0
@@ -114,7 +121,7 @@ def adapt(recipe: Recipe, pairs: Iterable[tuple[str, str]], budget: Budget) -> R
     merges = min(2.2 * length**0.5, 8000)
     vocab_size = BYTES_AND_SPECIALS + len(characters) + round(merges)
 
-    tokens = _tokens_within(budget, epoch_tokens, recipe.batch_tokens)
+    tokens = _tokens_within(budget, epoch_tokens, recipe.batch_tokens, speed)
     passes = tokens / epoch_tokens
     # A larger batch is quicker for each token, but a short run needs the steps more.
     growth = _along(tokens, {2_000_000: 1, 16_000_000: 2})
@@ -132,11 +139,13 @@ def adapt(recipe: Recipe, pairs: Iterable[tuple[str, str]], budget: Budget) -> R
     )
 
 
-def for_text(recipe: Recipe, length: int, characters: bool, budget: Budget) -> Recipe:
+def for_text(
+    recipe: Recipe, length: int, characters: bool, budget: Budget, speed: float = _TOKENS_PER_MINUTE
+) -> Recipe:
     """`adapt`, for pretraining on a text of this many characters."""
     epoch_tokens = length if characters else length / _CHARACTERS_PER_SUBWORD
     step_tokens = recipe.batch_tokens * recipe.batches_per_step
-    tokens = _tokens_within(budget, epoch_tokens, step_tokens)
+    tokens = _tokens_within(budget, epoch_tokens, step_tokens, speed)
     passes, steps = tokens / max(1, epoch_tokens), tokens / step_tokens
     dropout_rate = round(_along(passes, {4: 0, 40: 0.15}), 2)
     return replace(_for_steps(recipe, steps), dropout_rate=dropout_rate)
@@ -147,8 +156,8 @@ def _for_steps(recipe: Recipe, steps: float) -> Recipe:
     return replace(recipe, jit_compile=steps >= 30, warmup_steps=warmup_steps)
 
 
-def _tokens_within(budget: Budget, epoch_tokens: float, step_tokens: int) -> float:
-    per_unit = {"minutes": _TOKENS_PER_MINUTE, "epochs": epoch_tokens, "steps": step_tokens}
+def _tokens_within(budget: Budget, epoch_tokens: float, step_tokens: int, speed: float) -> float:
+    per_unit = {"minutes": speed, "epochs": epoch_tokens, "steps": step_tokens}
     return budget.amount * per_unit[budget.unit]
 
 
@@ -165,9 +174,13 @@ def with_hardware(recipe: Recipe, precision: str, accumulate: int | None) -> Rec
 
 def with_budget_of(recipe: Recipe, other: Recipe) -> Recipe:
     """`recipe`, with the settings that `adapt` chose for `other` because of its budget."""
-    regularisation = ("dropout_rate", "token_dropout", "weight_decay")
-    names = (*regularisation, "batch_shapes", "jit_compile", "warmup_steps")
+    names = (*REGULARISATION, "batch_shapes", "jit_compile", "warmup_steps")
     return replace(recipe, **{name: getattr(other, name) for name in names})
+
+
+def require_size(name: str, size: Any, least: int, most: int) -> None:
+    if not isinstance(size, int) or isinstance(size, bool) or not least <= size <= most:
+        raise InputError(f"{name} must be a whole number from {least} to {most:,}, not {size}")
 
 
 def _along(x: float, points: dict[int, float]) -> float:

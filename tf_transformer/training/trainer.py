@@ -4,7 +4,7 @@ import errno
 import os
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
@@ -25,6 +25,7 @@ from tf_transformer.training.recipes import with_budget_of
 from tf_transformer.training.run_folder.best import load_best
 from tf_transformer.training.run_folder.fingerprint import require_same
 from tf_transformer.training.run_folder.folder import RunFolder, Settings
+from tf_transformer.training.user_callbacks import UserCallbacks
 
 _LOST_WORKER = (
     tf.errors.UnavailableError,
@@ -43,8 +44,9 @@ class Trainer:
         seed: int,
         strategy: tf.distribute.Strategy | None,
         verbose: bool,
+        callbacks: Sequence[keras.callbacks.Callback] = (),
     ) -> None:
-        self._began = time.monotonic()
+        self._began, self._users = time.monotonic(), UserCallbacks(callbacks)
         if not 0 <= seed < 2**31:
             raise InputError(f"the seed must be 0 to {2**31 - 1}, not {seed}")
         if keras.backend.backend() != "tensorflow":
@@ -77,13 +79,13 @@ class Trainer:
             checkpoint = mine.checkpoints.recover(console.warn)
         arrays, progress = checkpoint or (None, Progress())
         if budget.spent(progress) < 1:
-            Fit(mine, job, budget, progress, cluster, console, self._began)(arrays)
+            Fit(mine, job, budget, progress, cluster, console, self._began, self._users)(arrays)
             console.close()
-        exported = self._export(job) if cluster.is_chief else run.exports
+        exported = self._export(job, progress) if cluster.is_chief else run.exports
         cluster.total(0)  # a worker that left early would look to the chief like a failure
         return exported
 
-    def _export(self, job: Job) -> Path:
+    def _export(self, job: Job, progress: Progress) -> Path:
         """Exports the best checkpoint, unless the newest SavedModel already holds it."""
         run = self._run
         best = run.checkpoints.read(run.checkpoints.best)[1]
@@ -92,6 +94,7 @@ class Trainer:
         shown = name.replace("_", " ").replace("bleu", "BLEU")
         score = f"{shown} {row[name]:.{2 if name == 'valid_loss' else 1}f}"
         self.console.say(f"the best checkpoint is that of step {best.steps:,}, {score}")
+        job.conclude(progress, row)
         earlier = versions(run.exports)
         if earlier and Manifest.read(earlier[-1]).steps == best.steps:
             self.console.say("it is already exported; a larger budget trains further")
@@ -130,7 +133,7 @@ def _faults_explained(cluster: Cluster) -> Iterator[None]:
         if any(os.strerror(code) in error.message for code in (errno.ENOSPC, errno.EDQUOT)):
             raise full from None
         if isinstance(error, tf.errors.ResourceExhaustedError) and "OOM" in error.message:
-            remedy = "raise --accumulate, or lower finetune's --batch-size, in a new folder"
+            remedy = "raise --accumulate, or lower --batch-tokens or --batch-size, in a new folder"
             raise InputError(f"out of memory: {remedy}") from None
         if isinstance(error, _LOST_WORKER) and cluster.workers > 1:
             raise InputError(f"a worker is gone. {kept}: start every worker again") from None
@@ -144,7 +147,7 @@ def _share(run: RunFolder, cluster: Cluster, files: ExitStack) -> RunFolder:
     mine = run
     if not cluster.is_chief:
         mine = RunFolder(Path(files.enter_context(tempfile.TemporaryDirectory())))
-    for path in (mine.settings_file, mine.tokenizer_file, mine.checkpoints.last):
+    for path in (mine.settings_file, mine.tokenizer_file, mine.general_file, mine.checkpoints.last):
         data = cluster.chiefs_bytes(path.read_bytes() if path.exists() else b"")
         if data and not cluster.is_chief:
             path.parent.mkdir(exist_ok=True)

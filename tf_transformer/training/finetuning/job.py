@@ -86,7 +86,7 @@ class TaskJob(Job):
 
         return tf.data.Dataset.counter().map(batch)
 
-    def validation(self, is_new: bool) -> Validation:
+    def validation(self) -> Validation:
         return TaskValidation(self.new_bundle(), self.valid_rows)
 
 

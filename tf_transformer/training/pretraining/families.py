@@ -4,6 +4,7 @@ from dataclasses import asdict, dataclass
 from typing import Any, NamedTuple
 
 from tf_transformer.errors import InputError
+from tf_transformer.training.recipes import require_size
 
 _MOST = {"num_layers": 96, "d_model": 8192, "num_heads": 128, "context": 65_536}
 
@@ -20,11 +21,6 @@ class Sizes:
     def __post_init__(self) -> None:
         for name, size in asdict(self).items():
             require_size(name, size, 8 if name == "context" else 1, _MOST[name])
-
-
-def require_size(name: str, size: Any, least: int, most: int) -> None:
-    if not isinstance(size, int) or not least <= size <= most:
-        raise InputError(f"{name} must be a whole number from {least} to {most:,}, not {size}")
 
 
 class Family(NamedTuple):

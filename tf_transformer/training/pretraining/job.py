@@ -125,7 +125,7 @@ class PretrainingJob(Job):
                 )
         return batches
 
-    def validation(self, is_new: bool) -> PretrainingValidation:
+    def validation(self) -> PretrainingValidation:
         model = Pretrainer(self.new_bundle().model, self.objective)
         return PretrainingValidation(model, self.objective.tokens, self.valid_batches, self.ids)
 

@@ -21,11 +21,10 @@ from tf_transformer.training.pretraining.families import (
     FAMILIES,
     Sizes,
     choose_family,
-    require_size,
 )
 from tf_transformer.training.pretraining.family_models import manifest_for
 from tf_transformer.training.pretraining.job import PretrainingJob
-from tf_transformer.training.recipes import CPU, Recipe, for_text, with_hardware
+from tf_transformer.training.recipes import CPU, Recipe, for_text, require_size, with_hardware
 from tf_transformer.training.trainer import Trainer
 
 _DEFAULT_BUDGET = Budget("minutes", 10)
@@ -129,12 +128,16 @@ def pretrain(
             "accumulation": accumulate,
             "seed": seed,
         }
-        adapted = for_text(recipe, len(training), characters, budget)
-        if dropout_rate is not None:
-            adapted = replace(adapted, dropout_rate=dropout_rate)
-        if preset == "reformer":  # XLA ignores the order that keeps its memory low
-            adapted = replace(adapted, jit_compile=False)
-        job = PretrainingJob(fingerprint, adapted, trainer.console, (training, held_out), trial)
+
+        def plan(*speed: float) -> Recipe:
+            adapted = for_text(recipe, len(training), characters, budget, *speed)
+            if dropout_rate is not None:
+                adapted = replace(adapted, dropout_rate=dropout_rate)
+            # XLA ignores the order that keeps Reformer's memory low.
+            return replace(adapted, jit_compile=False) if preset == "reformer" else adapted
+
+        job = PretrainingJob(fingerprint, plan(), trainer.console, (training, held_out), trial)
+        job.plan = plan
         return trainer.train(job, budget)
 
 

@@ -19,9 +19,12 @@ def digest(rows: Iterable[Any]) -> str:
 
 def require_same(run: RunFolder, settings: Settings, fingerprint: dict[str, Any]) -> None:
     """Refuses to resume a run that the command does not describe."""
-    if changed := [
-        name for name in fingerprint if fingerprint[name] != settings.fingerprint.get(name)
-    ]:
+    stored = dict(settings.fingerprint)
+    for name in fingerprint.keys() & vars(settings.recipe):
+        # A command may give what the run had chosen by itself.
+        if stored.get(name) is None and fingerprint[name] == getattr(settings.recipe, name):
+            stored[name] = fingerprint[name]
+    if changed := [name for name in fingerprint if fingerprint[name] != stored.get(name)]:
         raise InputError(
             f"the run in {run.path} differs in {' and '.join(changed)}: "
             "repeat its command to resume it, or choose a new folder"

@@ -40,6 +40,7 @@ class RunFolder:
         self.settings_file = path / "settings.json"
         self.tokenizer_file = path / "tokenizer.model"
         self.examples_file = path / "examples.bin"
+        self.general_file = path / "general.json"
         self.checkpoints = Checkpoints(path / "checkpoints")
         self.logs = path / "logs"
         self.history_file = path / "history.csv"
@@ -91,7 +92,7 @@ class RunFolder:
                 yield finish
         finally:
             if not self.exists:  # or the folder would look like someone else's
-                for path in (self.tokenizer_file, self.examples_file):
+                for path in (self.tokenizer_file, self.examples_file, self.general_file):
                     path.unlink(missing_ok=True)
                     path.with_name(path.name + PARTIAL).unlink(missing_ok=True)
 

@@ -1,5 +1,6 @@
 """Training a translator, as a `Job`: from a corpus to a tokeniser, examples and batches."""
 
+from collections.abc import Iterable
 from contextlib import ExitStack
 from typing import Any
 
@@ -7,6 +8,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from tf_transformer.data.formats.reading import Pair
 from tf_transformer.data.parallel import report
 from tf_transformer.data.parallel.batching import Shard, training_batches
 from tf_transformer.data.parallel.buckets import plan_buckets
@@ -14,18 +16,18 @@ from tf_transformer.data.parallel.corpus import Corpus
 from tf_transformer.data.parallel.examples import Examples, write_examples
 from tf_transformer.errors import InputError
 from tf_transformer.export.manifest import OUTPUT_MARGIN, Manifest
-from tf_transformer.export.weights import load_weights
 from tf_transformer.files import replacing
 from tf_transformer.text.tokenizer import Tokenizer
+from tf_transformer.training.budget import Progress
 from tf_transformer.training.console import Console
-from tf_transformer.training.job import Job
+from tf_transformer.training.job import Job, Scores
 from tf_transformer.training.loss import SmoothedCrossentropy
 from tf_transformer.training.recipes import Recipe
 from tf_transformer.training.run_folder.folder import RunFolder
-from tf_transformer.training.translation.start import Start
 from tf_transformer.training.translation.validation import TranslationValidation, choose_pairs
 
 _PAIRS_TO_LEARN_SUBWORDS_FROM = 200_000
+_USELESS_BLEU, _STEPS_TO_LEARN = 5, 1000
 
 
 class TranslationJob(Job):
@@ -36,24 +38,16 @@ class TranslationJob(Job):
         console: Console,
         files: ExitStack,  # which closes the examples' file
         corpora: tuple[Corpus, Corpus],  # for training, and for validation
-        start: Start | None,
         prefixes: list[str],
     ) -> None:
         super().__init__(fingerprint, recipe, console)
-        self.files, self.start, self.prefixes = files, start, prefixes
+        self.files, self.prefixes = files, prefixes
         self.corpus, self.held_out = corpora
-        self.first_weights = start.weights if start else {}
 
     def begin(self, run: RunFolder) -> tuple[Manifest, Tokenizer]:
-        if self.start:
-            tokenizer = self.start.tokenizer
-        else:
-            sample = self.corpus.pairs.sample(_PAIRS_TO_LEARN_SUBWORDS_FROM)
-            texts = [text for pair in sample for text in pair]
-            tokenizer = Tokenizer.learn(texts, self.recipe.vocab_size)
+        tokenizer = self.new_tokenizer()
         source_lengths, target_lengths = self._tokenize(run, tokenizer).lengths.T
         ratio = np.quantile((target_lengths - OUTPUT_MARGIN) / source_lengths, 0.999)
-        least = self.start.manifest if self.start else Manifest  # whose defaults are the least
         manifest = Manifest(
             "translate",
             self.recipe.architecture,
@@ -61,8 +55,8 @@ class TranslationJob(Job):
             source=self.corpus.source,
             target=self.corpus.target,
             length_penalty=self.recipe.length_penalty,
-            length_ratio=round(max(least.length_ratio, float(ratio)), 2),
-            longest_source=max(least.longest_source, int(np.quantile(source_lengths, 0.9999))),
+            length_ratio=round(max(Manifest.length_ratio, float(ratio)), 2),
+            longest_source=max(Manifest.longest_source, int(np.quantile(source_lengths, 0.9999))),
             prefixes=self.prefixes,
         )
         return manifest, tokenizer
@@ -80,6 +74,17 @@ class TranslationJob(Job):
         if not self.valid_pairs:
             raise InputError("every validation pair is too long: put a sentence on a line")
 
+    def new_tokenizer(self) -> Tokenizer:
+        sample = self.corpus.pairs.sample(_PAIRS_TO_LEARN_SUBWORDS_FROM)
+        return Tokenizer.learn([text for pair in sample for text in pair], self.recipe.vocab_size)
+
+    def training_pairs(self) -> Iterable[Pair]:
+        """What goes into the examples' file."""
+        return self.corpus.pairs
+
+    def count_too_long(self) -> int:
+        return len(self.corpus.pairs) - len(self.examples.lengths)
+
     def _read_examples(self, run: RunFolder) -> Examples:
         return Examples(self.files.enter_context(run.examples_file.open("rb")))
 
@@ -87,14 +92,14 @@ class TranslationJob(Job):
         self.console.say(f"tokenising {len(self.corpus.pairs):,} pairs")
         most = self.recipe.max_tokens
         with replacing(run.examples_file) as file:
-            write_examples(self.corpus.pairs, tokenizer, file, most)
+            write_examples(self.training_pairs(), tokenizer, file, most)
         if not len((examples := self._read_examples(run)).lengths):
             raise InputError(f"every pair is over {most} tokens: put a sentence on a line")
         return examples
 
     def _describe(self, unused: dict[str, int]) -> None:
         """Says what is used of each corpus."""
-        too_long = {"too many tokens": len(self.corpus.pairs) - len(self.examples.lengths)}
+        too_long = {"too many tokens": self.count_too_long()}
         lines = [
             *report.summary("training", self.corpus, too_long),
             *report.summary("validation", self.held_out, unused),
@@ -110,9 +115,22 @@ class TranslationJob(Job):
         dropout = self.recipe.token_dropout
         return training_batches(self.examples, self.buckets, self.seed, skip, dropout, shard)
 
-    def validation(self, is_new: bool) -> TranslationValidation:
-        validation = TranslationValidation(self.new_bundle(), self.valid_pairs, self.loss())
-        if is_new and self.first_weights:
-            load_weights(validation.model, self.first_weights.__getitem__)
-            self.console.say(f"before adapting: valid BLEU {validation.run()['valid_bleu']:.1f}")
-        return validation
+    def validation(self) -> TranslationValidation:
+        return TranslationValidation(self.new_bundle(), self.valid_pairs, self.loss())
+
+    def conclude(self, progress: Progress, best: Scores) -> None:
+        if best["valid_bleu"] >= _USELESS_BLEU:
+            return
+        result = f"valid BLEU is {best['valid_bleu']:.1f}, so the model does not translate yet"
+        wanted = max(_STEPS_TO_LEARN, 2 * self.recipe.warmup_steps)
+        if progress.steps >= wanted:
+            remedy = "give it more pairs or a larger budget, and check the pairs with inspect"
+        else:
+            remedy = (
+                f"{progress.steps:,} steps are too few; repeat the command with --steps {wanted}"
+            )
+            if progress.tokens_per_minute:
+                step = self.recipe.batch_tokens * self.recipe.batches_per_step
+                minutes = (wanted - progress.steps) * step / progress.tokens_per_minute
+                remedy += f", which takes about {max(1, round(minutes)):,} more minutes here"
+        self.console.warn(f"{result}: {remedy}")

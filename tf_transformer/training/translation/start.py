@@ -11,13 +11,15 @@ from tf_transformer.export.weights import named_arrays
 from tf_transformer.training.recipes import Recipe
 
 _LEARNING_RATE_SHARE = 0.3  # at the full rate, the first steps would undo what the model knows
+_REHEARSAL = 0.5
 
 
 class Start:
     """A saved translator's weights, tokeniser and sizes."""
 
     def __init__(self, model: str | os.PathLike[str]) -> None:
-        bundle = read_bundle(find_saved_model(model), translates=True)
+        self.folder = find_saved_model(model)
+        bundle = read_bundle(self.folder, translates=True)
         if bundle.target_tokenizer is not None:
             raise InputError(f"{model} has a tokeniser for each language: adapt it with model.fit")
         self.tokenizer, self.manifest = bundle.tokenizer, bundle.manifest
@@ -38,12 +40,16 @@ class Start:
             name: value for name, value in self.manifest.model.items() if name != "dropout_rate"
         }
         # T5 is far larger than the presets' models, and has far more to lose.
-        if "source_prefix" in shape:
+        if shape.get("source_prefix"):
             recipe = replace(recipe, optimizer="adam", learning_rate=1e-3, jit_compile=False)
         return replace(
             recipe,
             model_options=shape,
             vocab_size=self.tokenizer.vocab_size,
             learning_rate=_LEARNING_RATE_SHARE * recipe.learning_rate,
+            max_tokens=min(recipe.max_tokens, self.manifest.max_length),
+            rehearsal=_REHEARSAL,
+            # General sentences are shorter than a domain's, or longer.
+            batch_shapes=max(recipe.batch_shapes, 3),
             length_penalty=self.manifest.length_penalty,
         )

@@ -1,22 +1,26 @@
 """Training a translator: from a corpus to a SavedModel."""
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import keras
 import tensorflow as tf
 
 from tf_transformer.data.formats.reading import Hints
-from tf_transformer.data.parallel.corpus import Data, store_training_data
+from tf_transformer.data.parallel.corpus import Data, read_corpus, store_training_data
 from tf_transformer.data.parallel.mixture import Mixture, prefixes_of, store_mixture
 from tf_transformer.errors import InputError
 from tf_transformer.training.budget import Budget
 from tf_transformer.training.memory import pool_memory
-from tf_transformer.training.recipes import adapt, find_preset, with_hardware
+from tf_transformer.training.recipes import Recipe, adapt, find_preset, with_hardware
 from tf_transformer.training.run_folder.fingerprint import digest
 from tf_transformer.training.trainer import Trainer
+from tf_transformer.training.translation.adapting import AdaptingJob
 from tf_transformer.training.translation.job import TranslationJob
 from tf_transformer.training.translation.model_options import with_model_options
+from tf_transformer.training.translation.sizes import SHAPE, require_sizes, with_sizes
 from tf_transformer.training.translation.start import Start
 
 
@@ -32,7 +36,18 @@ def train(
     epochs: float | None = None,
     steps: int | None = None,
     seed: int = 0,
+    num_layers: int | None = None,
+    d_model: int | None = None,
+    num_heads: int | None = None,
+    dff: int | None = None,
+    dropout_rate: float | None = None,
+    vocab_size: int | None = None,
+    batch_tokens: int | None = None,
+    learning_rate: float | None = None,
+    callbacks: Sequence[keras.callbacks.Callback] = (),
     start_from: str | os.PathLike[str] | None = None,
+    general: Data | None = None,
+    rehearsal: float | None = None,
     precision: str = "float32",
     accumulate: int | None = None,
     strategy: tf.distribute.Strategy | None = None,
@@ -50,14 +65,22 @@ def train(
 
     Args:
         data: `"tfds:NAME[:SPLIT]"`, a file, the prefix of two line-aligned files, or a list.
-            Or a `Mixture` of tasks, each with its own data.
+            Or pairs of strings, in a list or a `tf.data.Dataset`. Or a `Mixture` of tasks.
         out: The run folder.
         source, target: The languages, where `data` does not settle them.
         valid: Validation data. Without it, some of `data` is held out.
         preset: `"cpu"`, or the paper's `"base"` or `"big"`.
         minutes, epochs, steps: The budget; give at most one.
         seed: Fixes the first weights, the dropout and the order of the data.
+        num_layers, d_model, num_heads, dff, dropout_rate, vocab_size: The model's. What is not
+            given is chosen by the preset, the corpus and the budget.
+        batch_tokens, learning_rate: The target tokens in a step, and the peak rate.
+        callbacks: Keras's. For them an epoch ends at each validation, which logs `val_loss`,
+            `val_accuracy`, `val_bleu` and `val_chrf`.
         start_from: A translator to adapt: a run folder, a SavedModel or a shipped name.
+        general: Pairs for it to rehearse, so that it keeps what it knew. By default they come from
+            its own run folder, or are generated.
+        rehearsal: Their share of the training, by default 0.5. With 0, it forgets.
         precision: `"bfloat16"` or `"float16"` computes in that type, with float32 weights.
         accumulate: Splits each step into this many batches, which need less memory.
         strategy: By default, the workers in `TF_CONFIG`, or else all of this machine's GPUs.
@@ -78,12 +101,22 @@ def train(
     with_hardware(recipe, precision, accumulate)  # refuses a bad value before the corpus is read
     budget = Budget.choose(default_budget, minutes=minutes, epochs=epochs, steps=steps)
     hints = Hints.parse(encoding, delimiter, columns, header)
-    if model_options and start_from is not None:
-        raise InputError(
-            f"a model that is adapted keeps its {' and '.join(model_options)}: omit that"
-        )
-    recipe = with_model_options(recipe, model_options)
-    trainer = Trainer(out, seed, strategy, verbose)
+    sizes = {
+        "num_layers": num_layers,
+        "d_model": d_model,
+        "num_heads": num_heads,
+        "dff": dff,
+        "dropout_rate": dropout_rate,
+        "vocab_size": vocab_size,
+        "batch_tokens": batch_tokens,
+        "learning_rate": learning_rate,
+        "rehearsal": rehearsal,
+    }
+    given = {name: size for name, size in sizes.items() if size is not None}
+    require_sizes(given)
+    _require_consistent(given, model_options, start_from is not None, general is not None)
+    recipe = with_model_options(with_sizes(recipe, given), model_options)
+    trainer = Trainer(out, seed, strategy, verbose, callbacks)
     with trainer.working():
         start = None if start_from is None else Start(start_from)
         if isinstance(data, Mixture):
@@ -94,9 +127,15 @@ def train(
             if start and not (source or target):
                 source, target = start.language("source"), start.language("target")
             corpus, held_out = store_training_data(data, valid, source, target, seed, hints)
-        if preset == "cpu":
-            recipe = adapt(recipe, corpus.pairs, budget)
-        recipe = with_hardware(start.fitted(recipe) if start else recipe, precision, accumulate)
+        general_pairs = None
+        if general is not None:
+            general_pairs = read_corpus(general, corpus.source, corpus.target, hints=hints).pairs
+
+        def plan(*speed: float) -> Recipe:
+            chosen = adapt(recipe, corpus.pairs, budget, *speed) if preset == "cpu" else recipe
+            chosen = with_sizes(start.fitted(chosen) if start else chosen, given)
+            return with_hardware(chosen, precision, accumulate)
+
         fingerprint = {  # a choice that was not made is None, and the budget is no part of it
             "languages": [corpus.source, corpus.target],
             "training data": digest(corpus.pairs),
@@ -107,9 +146,24 @@ def train(
             "precision": None if precision == "float32" else precision,
             "accumulation": accumulate,
             "model options": None if start else recipe.model_options or None,
+            "general text": general_pairs and digest(general_pairs),
+            **sizes,
         }
         prefixes = prefixes_of(data) if isinstance(data, Mixture) else []
-        job = TranslationJob(
-            fingerprint, recipe, trainer.console, trainer.files, (corpus, held_out), start, prefixes
+        shared = (fingerprint, plan(), trainer.console, trainer.files, (corpus, held_out), prefixes)
+        job = (
+            AdaptingJob(start, general_pairs, budget, *shared) if start else TranslationJob(*shared)
         )
+        job.plan = plan
         return trainer.train(job, budget)
+
+
+def _require_consistent(
+    sizes: dict[str, Any], options: dict[str, Any], adapts: bool, has_general: bool
+) -> None:
+    if adapts and (fixed := [*(name for name in SHAPE if name in sizes), *options]):
+        raise InputError(f"a model that is adapted keeps its {' and '.join(fixed)}: omit that")
+    if not adapts and (has_general or "rehearsal" in sizes):
+        raise InputError("general text is rehearsed by a model that is adapted: give --from")
+    if "cell" in options and (unused := sizes.keys() & {"num_layers", "num_heads", "dff"}):
+        raise InputError(f"a recurrent model has no {' or '.join(sorted(unused))}: omit that")

@@ -25,12 +25,17 @@ class TranslationValidation(Validation):
     tolerance = 0.5  # either score wobbles by about this much
 
     def __init__(
-        self, bundle: Bundle, pairs: Sequence[tuple[str, str]], loss: keras.losses.Loss
+        self,
+        bundle: Bundle,
+        pairs: Sequence[tuple[str, str]],
+        loss: keras.losses.Loss,
+        general: Sequence[tuple[str, str]] = (),
     ) -> None:
         self.model, self.pairs, self._runner = bundle.model, pairs, LiveRunner(bundle)
         self._batches = validation_batches(Examples.in_memory(pairs, bundle.tokenizer))
         self._metrics = Metrics([target for _, target in pairs], bundle.manifest.target)
         self.metric = f"valid_{self._metrics.main}"
+        self._general, self._language = general, bundle.manifest.target
         accuracy = keras.metrics.SparseCategoricalAccuracy(name="accuracy")
         # Not through XLA, which would compile each batch's shape.
         self.model.compile(loss=loss, metrics=[accuracy], optimizer=None, jit_compile=False)
@@ -42,12 +47,17 @@ class TranslationValidation(Validation):
         logs = self.model.evaluate(self._batches, verbose=0, return_dict=True)
         self._outputs = self.translate([source for source, _ in self.pairs])
         scores = self._metrics(self._outputs)
-        return {
+        row = {
             "valid_loss": round(logs["loss"], 4),
             "valid_accuracy": round(logs["accuracy"], 4),
             "valid_bleu": round(scores["bleu"], 2),
             "valid_chrf": round(scores["chrf"], 2),
         }
+        if self._general:
+            sources, references = zip(*self._general, strict=True)
+            scores = Metrics(references, self._language)(self.translate(list(sources)))
+            row["valid_general_bleu"] = round(scores["bleu"], 2)
+        return row
 
     def is_best(self, scores: Scores, earlier: list[Scores]) -> bool:
         # Rows from before format 5 have BLEU alone.

@@ -1,0 +1,129 @@
+"""Adapting a translator, as a `Job`: the new pairs are mixed with general ones (rehearsal)."""
+
+import json
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, field, replace
+from itertools import chain, repeat
+from typing import Any
+
+from tf_transformer.data.formats.reading import Pair
+from tf_transformer.errors import InputError
+from tf_transformer.export.manifest import Manifest
+from tf_transformer.export.weights import load_weights
+from tf_transformer.files import replacing
+from tf_transformer.text.tokenizer import Tokenizer
+from tf_transformer.training.budget import Budget, Progress
+from tf_transformer.training.job import Scores
+from tf_transformer.training.run_folder.folder import RunFolder
+from tf_transformer.training.translation.general import general_pairs
+from tf_transformer.training.translation.job import TranslationJob
+from tf_transformer.training.translation.start import Start
+from tf_transformer.training.translation.validation import TranslationValidation
+
+_MOST_PAIRS, _LEAST_PAIRS, _HELD_OUT = 20_000, 1000, 300
+_WEIGHTS_TIMES_PAIRS = 5e10  # a larger model translates fewer, in about the same time
+_PAIRS_IN_A_STEP = 100
+_FORGOTTEN = 0.4  # of the general BLEU that it began with
+
+
+@dataclass
+class General:
+    """What `general.json` holds. A run from before format 5 has none, and rehearses nothing."""
+
+    pairs: list[Pair] = field(default_factory=list)
+    held_out: list[Pair] = field(default_factory=list)
+    is_real: bool = True  # or else the targets are the starting model's own translations
+    # How often each stands among the examples, so that general text has its share.
+    repeats: int = 1
+    domain_repeats: int = 1
+
+
+class AdaptingJob(TranslationJob):
+    def __init__(self, start: Start, given: list[Pair] | None, budget: Budget, *rest: Any) -> None:
+        super().__init__(*rest)
+        self.start, self.first_weights = start, start.weights
+        self._given, self._budget, self.general = given, budget, General()
+        self._before: Scores = {}
+
+    def begin(self, run: RunFolder) -> tuple[Manifest, Tokenizer]:
+        self.general = self._find_general()
+        with replacing(run.general_file) as file:
+            file.write(json.dumps(asdict(self.general), ensure_ascii=False, indent=0).encode())
+        manifest, tokenizer = super().begin(run)
+        names, old = ("length_ratio", "longest_source"), self.start.manifest
+        limits = {name: max(getattr(manifest, name), getattr(old, name)) for name in names}
+        return replace(manifest, max_length=old.max_length, **limits), tokenizer
+
+    def _find_general(self) -> General:
+        share = self.recipe.rehearsal
+        if self._given is not None:
+            pairs, is_real = list(dict.fromkeys(self._given)), True
+        else:
+            weights = sum(array.size for array in self.first_weights.values())
+            count = min(_MOST_PAIRS, _WEIGHTS_TIMES_PAIRS / weights)
+            if self._budget.unit == "steps":
+                count = min(count, _PAIRS_IN_A_STEP * self._budget.amount)
+            count = max(round(count), _LEAST_PAIRS) if share else _HELD_OUT
+            pairs, is_real = general_pairs(self.start, count, self.console.say)
+        if len(pairs) < 10:
+            raise InputError(f"there are only {len(pairs)} general pairs: give more by --general")
+        every = max(10, len(pairs) // _HELD_OUT) if share else max(1, len(pairs) // _HELD_OUT)
+        held_out = [pair for pair in pairs[::every] if not self._is_too_long(pair)]
+        if not share:
+            return General([], held_out, is_real)
+        del pairs[::every]
+        count_tokens = self.start.tokenizer.count
+        own, general = (
+            sum(count_tokens(target) + 1 for _, target in each)
+            for each in (self.corpus.pairs, pairs)
+        )
+        ratio = general / own * (1 - share) / share
+        return General(pairs, held_out, is_real, max(1, round(1 / ratio)), max(1, round(ratio)))
+
+    def _is_too_long(self, pair: Pair) -> bool:
+        return max(map(self.start.tokenizer.count, pair)) >= self.recipe.max_tokens
+
+    def open(self, run: RunFolder) -> None:
+        if self.recipe.rehearsal or run.general_file.exists():
+            try:
+                self.general = General(**json.loads(run.general_file.read_bytes()))
+            except (OSError, ValueError, TypeError):
+                raise InputError(f"{run.general_file} is missing or damaged") from None
+        super().open(run)
+        self.epoch_size /= self.general.domain_repeats  # an epoch is one of the user's own pairs
+
+    def new_tokenizer(self) -> Tokenizer:
+        return self.start.tokenizer
+
+    def training_pairs(self) -> Iterable[Pair]:
+        own = repeat(super().training_pairs(), self.general.domain_repeats)
+        return chain(*own, *repeat(self.general.pairs, self.general.repeats))
+
+    def count_too_long(self) -> int:
+        return sum(map(self._is_too_long, self.corpus.pairs))
+
+    def validation(self) -> TranslationValidation:
+        validation = TranslationValidation(
+            self.new_bundle(), self.valid_pairs, self.loss(), self.general.held_out
+        )
+        load_weights(validation.model, self.first_weights.__getitem__)
+        self._before = validation.run()
+        self.console.say(f"before adapting: {self._scores(self._before)}")
+        return validation
+
+    def conclude(self, progress: Progress, best: Scores) -> None:
+        if not self._before:  # nothing was left to train
+            return
+        self.console.say(f"before adapting: {self._scores(self._before)}")
+        self.console.say(f"after adapting: {self._scores(best)}")
+        before, after = (row.get("valid_general_bleu", 0) for row in (self._before, best))
+        if after < _FORGOTTEN * before:
+            remedy = "raise --rehearsal, give --general, or lower --learning-rate"
+            self.console.warn(f"the model has lost much of what it knew: {remedy}, in a new folder")
+
+    def _scores(self, row: Scores) -> str:
+        line = f"valid BLEU {row['valid_bleu']:.1f} on your pairs"
+        if "valid_general_bleu" in row:
+            against = "" if self.general.is_real else " (against the starting model's own output)"
+            line += f", and {row['valid_general_bleu']:.1f} on general text{against}"
+        return line
