@@ -10,15 +10,18 @@ import pyarrow
 import pyarrow.parquet
 
 
+def csv_text(rows, **dialect):
+    text = io.StringIO()
+    csv.writer(text, **dialect).writerows(rows)
+    return text.getvalue()
+
+
 def delimited(delimiter):
     def write(pairs, zh):
-        text = io.StringIO()
         rows = [[n, *pair, "a note"] for n, pair in enumerate(pairs)]
         title = [["Phrases, spring", "", "", ""], []]
-        csv.writer(text, delimiter=delimiter, lineterminator="\n").writerows(
-            [*title, ["id", "en", zh, "notes"], *rows[:1], [], *rows[1:]]
-        )
-        return text.getvalue()
+        rows = [*title, ["id", "en", zh, "notes"], *rows[:1], [], *rows[1:]]
+        return csv_text(rows, delimiter=delimiter, lineterminator="\n")
 
     return write
 

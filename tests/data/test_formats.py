@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import json
 import random
 import zipfile
 
@@ -243,3 +244,112 @@ def test_every_entry_of_a_real_file_is_read_or_counted(shared_data, name, entry_
     entries -= 2 * name.endswith(".po")  # its header, and the plural of a fuzzy entry
     assert len(corpus.pairs) + corpus.skipped.total() == entries
     assert len(corpus.pairs) > 0.7 * entries
+
+
+@pytest.mark.parametrize("delimiter", ",;\t")
+@pytest.mark.parametrize("header", [[], [("en", "zh")]])
+@pytest.mark.parametrize("line", ["Rule, read it", "Rule\tread; it", 'a "b"'])
+def test_a_quoted_cell_may_have_any_number_of_lines(write, delimiter, header, line):
+    pairs = [("One.", "一"), ("Two.", "二"), ("\n".join([line] * 700), "长"), ("Last.", "末")]
+    corpus = read_corpus(write("a.csv", formats.csv_text([*header, *pairs], delimiter=delimiter)))
+    assert corpus.pairs == [(english.replace("\n", " "), chinese) for english, chinese in pairs]
+    assert any("a quoted cell of 700 lines" in note for note in corpus.notes)
+
+
+def test_a_quote_that_never_closes_swallows_nothing_however_long_the_file(write):
+    pairs = [('"Open', "开"), *((f"{n} " + "word " * 200, "词") for n in range(1100))]
+    path = write("a.csv", "en,zh\n" + "\n".join(map(",".join, pairs)))
+    assert read_corpus(path).pairs == [(english.strip(), chinese) for english, chinese in pairs]
+
+
+@pytest.mark.parametrize("name", ["a.json", "a.txt"])
+def test_a_json_array_on_one_long_line_is_read(write, name):
+    pairs = [(f"{n} " + "word " * 200 + "end", "词") for n in range(1100)]
+    assert read_corpus(write(name, json.dumps(formats.flat(pairs, "zh")))).pairs == pairs
+
+
+@pytest.mark.parametrize("length", [1_000_001, 11_000_000])
+@pytest.mark.parametrize("name", ["memory.tmx", "one.xlf", "array.json"])
+def test_a_text_past_the_limit_is_told_the_limit(write, refusal, name, length):
+    path = write(name, FORMATS[name]([("x" * length, "长")], "zh"))
+    assert "more than 1,000,000 characters" in refusal(read_corpus, path)
+
+
+def test_a_quoted_cell_past_the_limit_is_told_the_limit(write, refusal):
+    path = write("a.csv", formats.csv_text([("en", "zh"), (("word, " * 99 + "\n") * 2000, "长")]))
+    assert "line 2, has a text of more than 1,000,000" in refusal(read_corpus, path)
+
+
+def tmx_units(header, *units):
+    """Each unit is its own srclang, if any, and its languages, which are also its texts."""
+    body = "".join(
+        (f'<tu srclang="{source}">' if source else "<tu>")
+        + "".join(f'<tuv xml:lang="{each}"><seg>{each}</seg></tuv>' for each in languages.split())
+        + "</tu>"
+        for source, languages in units
+    )
+    return f'<tmx><header srclang="{header}"/><body>{body}</body></tmx>'
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.jsonl", '{"fr": "x"}\n{"en": "en", "fr": "fr"}'),
+        ("a.jsonl", '{"fr": "x", "en": null}\n{"en": "en", "fr": "fr"}'),
+        ("a.json", '[{"translation": {"fr": "x"}}, {"translation": {"en": "en", "fr": "fr"}}]'),
+        ("a.csv", "source_lang,target_lang,source,target\n,fr,,x\nen,fr,en,fr"),
+        ("a.tmx", tmx_units("en", ("", "fr"), ("", "fr en"))),
+        ("a.tmx", tmx_units("*all*", ("en", "fr en"))),
+        ("a.tmx", tmx_units("fr", ("en", "fr en"), ("en", "fr en"))),
+        ("a.tmx", tmx_units("en", ("fr", "fr en"), ("", "fr en"), ("*all*", "fr en"), ("", "en"))),
+    ],
+)
+def test_the_direction_is_that_of_the_entries_that_are_used(write, name, content):
+    corpus = read_corpus(write(name, content))
+    assert (corpus.source, corpus.target, set(corpus.pairs)) == ("en", "fr", {("en", "fr")})
+
+
+@pytest.mark.parametrize(
+    ("rule", "forms", "expected"),
+    [
+        ("nplurals=1; plural=0;", ["x", ""], "xx"),
+        ("nplurals=2; plural=(n > 1);", "xy", "xy"),
+        ("nplurals=2; plural=(n == 1);", "yx", "xy"),
+        ("nplurals=2; plural=(n != 1);", "x", "x"),
+        ("nplurals=3; plural=(n==0 ? 0 : n==1 ? 1 : 2);", "oxy", "x"),
+        ("nplurals=3; plural=(n==1 ? 0 : n<5 ? 1 : 2);", "xy", "x"),
+        ("nplurals=4; plural=(n%100==1 ? 1 : n%100==2 ? 2 : n%100<5 ? 3 : 0);", "yxab", "x"),
+        ("nplurals=6; plural=(n==1 ? 0 : n==0 ? 1 : n<6 ? n : 5);", "xoabcd", "x"),
+        ("nplurals=INTEGER; plural=EXPRESSION;", "xy", "xy"),
+        ("nplurals=2; plural=n/0;", "xy", "xy"),
+    ],
+)
+def test_plural_forms_say_which_translation_is_the_singulars(write, rule, forms, expected):
+    header = formats.po_header("lv").rstrip() + f'\n"Plural-Forms: {rule}\\n"\n\n'
+    entry = 'msgid "cat"\nmsgid_plural "cats"\n'
+    entry += "".join(f'msgstr[{n}] "{form}"\n' for n, form in enumerate(forms))
+    corpus = read_corpus(write("a.po", header + entry))
+    assert corpus.pairs == list(zip(["cat", "cats"], expected, strict=False))
+
+
+def test_a_suggestion_in_xliff_counts_only_once_it_is_approved(write):
+    def unit(target, attributes, approved=""):
+        sides = f"<source>a</source><target {attributes}>{target}</target>"
+        return f"<trans-unit {approved}>{sides}</trans-unit>"
+
+    units = [
+        unit("x", 'state-qualifier="mt-suggestion"'),
+        unit("x", 'state="translated" state-qualifier="leveraged-mt"', 'approved="no"'),
+        unit("x", 'state-qualifier="tm-suggestion"'),
+        unit("x", 'state-qualifier="rejected-grammar"'),
+        unit("甲", 'state-qualifier="mt-suggestion"', 'approved="yes"'),
+        unit("乙", 'state="signed-off" state-qualifier="mt-suggestion"'),
+        unit("丙", 'state="translated" state-qualifier="exact-match"'),
+    ]
+    content = formats.xliff_1_of([]).replace("<body>", "<body>" + "".join(units))
+    corpus = read_corpus(write("a.xlf", content))
+    assert ("".join(target for _, target in corpus.pairs), corpus.skipped.total()) == ("甲乙丙", 4)
+    content = formats.xliff_2_of(formats.sides([("a", "x"), ("b", "y")]))
+    for state in ("translated", "reviewed"):
+        content = content.replace("<segment>", f'<segment state="{state}" subState="tool:mt">', 1)
+    assert read_corpus(write("b.xlf", content)).pairs == [("b", "y")]

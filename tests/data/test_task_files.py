@@ -31,10 +31,10 @@ FORMS = {
 }
 
 
-def file_with(tmp_path, name, content, columns=None):
+def file_with(tmp_path, name, content, columns=None, **options):
     path = tmp_path / name
     content(path) if callable(content) else path.write_bytes(content)
-    return TaskFile(path, columns)
+    return TaskFile(path, columns, **options)
 
 
 @pytest.mark.parametrize("name", FORMS)
@@ -92,3 +92,122 @@ def test_the_public_files_are_read_whole(shared_data):
     assert len(TaskFile(shared_data / "wnut17/train.conll").tagged_texts()) == 3394
     assert len(TaskFile(shared_data / "xquad/xquad.en.json").questions()) == 1190
     assert len(TaskFile(shared_data / "scitldr/dev.jsonl").summaries()) == 619
+
+
+TAGGED = [
+    {"text": "New York is #1", "entities": [(0, 8, "LOC")]},
+    {"text": "#rain 7", "entities": []},
+]
+SENTENCES = [[("New York", "B-LOC"), ("is", "O"), ("#1", "O")], [("#rain", "O"), ("7", "O")]]
+
+
+def conll(line, before="", first=1):
+    return "\n".join(
+        before + "".join(line.format(n, *token) + "\n" for n, token in enumerate(tokens, first))
+        for tokens in SENTENCES
+    ).encode()
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        conll("{1}\t{2}"),
+        conll("{1} {2}"),
+        conll("{1} \t {2} \t"),
+        conll("{1}\tNN\t{2}"),
+        conll("{0}\t{1}\t{2}"),
+        conll("{0} {1} {2}", first=0),
+        conll("{0}\t{1}\tNN\t{2}\t-"),
+        conll("{0}\t{1}\t{2}", "#\tweb\n# a remark\n"),
+        conll("{1}\t{2}", "# sent_id = 1\n# text = So O\n#newdoc\n# a remark\n#a remark\n"),
+        conll("{1} _ _ {2}", "# id 1f\tdomain=en\n"),
+        conll("{1} {2}", "# remark\n"),
+        b"token\ttag\n" + conll("{1}\t{2}"),
+    ],
+)
+def test_conll_as_it_is_published(tmp_path, content):
+    assert file_with(tmp_path, "a.conll", content).tagged_texts() == TAGGED
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        conll("{0}\t{1}\t{2}\tO"),
+        conll("{0}\t{1}\t{2}" + "\t_" * 7, "1-2" + "\t_" * 9 + "\n"),
+    ],
+)
+def test_conll_with_several_columns_of_tags_names_the_flag(tmp_path, content, refusal):
+    assert "--columns 2," in refusal(file_with(tmp_path, "a.conll", content).tagged_texts)
+    assert file_with(tmp_path, "a.conll", content, "2,3").tagged_texts() == TAGGED
+
+
+NUMBERED = [
+    {"tokens": ["New York", "is", "#1"], "ner_tags": [2, 0, 0]},
+    {"tokens": ["Not", "yet"], "ner_tags": [-1, -1]},
+    {"tokens": ["#rain", "7"], "ner_tags": [0, 0]},
+]
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.jsonl", "\n".join(map(json.dumps, NUMBERED)).encode()),
+        ("a.conll", b"New York\t2\nis\t0\n#1\t0\n\nNot\t-1\n\n#rain\t0\n7\t0\n"),
+    ],
+)
+def test_integer_tags_are_named_by_a_flag(tmp_path, name, content, refusal):
+    for too_few in (None, "O,B-PER"):
+        file = file_with(tmp_path, name, content, tag_names=too_few)
+        assert "integers up to 2" in (message := refusal(file.tagged_texts))
+        assert "--tag-names" in message
+    file = file_with(tmp_path, name, content, tag_names="O, B-PER, B-LOC")
+    assert (file.tagged_texts(), file.skipped) == (TAGGED, {"unlabelled": 1})
+
+
+def test_integer_tags_are_named_by_parquet_metadata_unless_a_flag_names_them(tmp_path):
+    def names(*names):
+        return {"feature": {"names": names, "_type": "ClassLabel"}, "_type": "Sequence"}
+
+    features = {"pos_tags": names("X", "Y", "Z"), "ner_tags": names("O", "B-PER", "B-LOC")}
+    metadata = {"huggingface": json.dumps({"info": {"features": features}})}
+    path = tmp_path / "a.parquet"
+    pyarrow.parquet.write_table(pyarrow.Table.from_pylist(NUMBERED, metadata=metadata), path)
+    assert TaskFile(path).tagged_texts() == TAGGED
+    assert TaskFile(path, tag_names=["O", "A", "B"]).tagged_texts()[0]["entities"] == [(0, 8, "B")]
+
+
+@pytest.mark.parametrize(
+    ("labels", "flag", "expected"),
+    [
+        ("1 0 -1", None, "1 0"),
+        ("0.0 -1.0 2.0", None, "0.0 2.0"),
+        ("yes -1 no", None, "yes no"),
+        ("1 -1", None, "1 -1"),
+        ("-2 -1 0", None, "-2 -1 0"),
+        ("1 0 -1", "none", "1 0 -1"),
+        ("1 ? -1", "?", "1 -1"),
+    ],
+)
+def test_minus_one_marks_an_unlabelled_row_unless_it_is_a_class(tmp_path, labels, flag, expected):
+    content = "text,label\n" + "".join(f"film,{label}\n" for label in labels.split())
+    file = file_with(tmp_path, "a.csv", content.encode(), unlabelled=flag)
+    assert [row["label"] for row in file.labelled_texts()] == expected.split()
+    assert file.skipped["unlabelled"] == (labels != expected)
+    assert any("--unlabelled none" in note for note in file.notes) == (
+        labels != expected and not flag
+    )
+
+
+def test_a_first_record_that_lacks_a_field_hides_nothing(tmp_path):
+    content = b'{"premise": "a"}\n{"premise": "b", "hypothesis": "c", "label": 1}'
+    file = file_with(tmp_path, "a.jsonl", content)
+    assert file.labelled_texts() == [{"text": "b", "text_pair": "c", "label": "1"}]
+
+
+@pytest.mark.parametrize(
+    ("first", "header", "count"),
+    [("Text,Label", None, 1), ("a,b", True, 1), ("text,label", False, 2)],
+)
+def test_a_header_above_numbered_columns_is_no_row(tmp_path, first, header, count):
+    file = file_with(tmp_path, "a.csv", f"{first}\nfine,1".encode(), "1,2", header=header)
+    assert len(file.labelled_texts()) == count

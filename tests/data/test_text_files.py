@@ -4,17 +4,21 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tf_transformer.data.formats.text_files import MAX_LINE_CHARACTERS, decode_batches
+from tf_transformer.data.formats.decoding import Decoding
+from tf_transformer.data.formats.text_files import MAX_LINE_CHARACTERS, decode_text, line_batches
 
 LINES = ["我想跑步。", "", "Café “au lait” 🙂", "", "the end"]
+FRENCH = "Le café est fermé.\nOù est la fenêtre ?\nÇa me plaît, à côté du château."
 
 
-def decode_lines(stream, name, language=None):
-    return (line for batch in decode_batches(stream, name, [language], []) for line in batch)
+def decode_lines(stream, name, language=None, given=None):
+    return (
+        line for batch in line_batches(stream, name, Decoding([language], given)) for line in batch
+    )
 
 
-def lines_of(content, language=None):
-    return list(decode_lines(io.BytesIO(content), "input", language))
+def lines_of(content, language=None, given=None):
+    return list(decode_lines(io.BytesIO(content), "input", language, given))
 
 
 class Trickle(io.BytesIO):
@@ -82,14 +86,14 @@ def test_a_legacy_encoding_is_found_after_much_ascii():
     ("text", "encoding", "language"),
     [
         ("Grüße", "cp1252", None),
-        ("Привет, мир", "cp1251", "ru"),
+        ("Привет, мир", "koi8_r", "ru"),
         ("Привет, мир", "cp1251", "en"),
         ("我想跑步", "gb18030", "en"),
         ("我們明天會有客人", "big5", "zh"),
-        ("私は走りたいです", "shift_jis", "zh"),
+        ("私は走りたいです", "shift_jis", "en"),
         ("It’s a naïve café owner", "cp1252", "zh"),
-        ("Le café est fermé", "mac_roman", "fr"),
-        ("Le café est fermé", "cp850", "fr"),
+        (FRENCH, "mac_roman", "fr"),
+        (FRENCH, "cp850", "fr"),
     ],
 )
 def test_an_encoding_that_the_language_does_not_settle_is_refused(
@@ -122,3 +126,50 @@ def test_an_overlong_line_is_refused_before_it_is_read_whole(refusal):
     stream = io.BytesIO(b"a\n" + b"x" * (5 * MAX_LINE_CHARACTERS))
     assert "line 2, has more than" in refusal(list, decode_lines(stream, "input"))
     assert stream.tell() < 2 * MAX_LINE_CHARACTERS
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding", "language"),
+    [
+        (FRENCH, "cp1252", "French"),
+        ("Привет, мир.\nЯ хочу пить.", "cp1251", "ru"),
+        ("私は走りたいです。\n今日は暑いですね。", "cp932", "ja"),
+        ("안녕하세요.\n오늘은 날씨가 좋습니다.", "cp949", "ko"),
+    ],
+)
+def test_a_languages_own_code_page_needs_no_flag(text, encoding, language):
+    assert decode_text(text.encode(encoding), "input", [language]) == text
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        ("什么", "gbk"),  # these three are valid UTF-8 too
+        ("Ã©", "latin-1"),
+        ("Рё", "cp1251"),
+        ("こんにちは", "iso2022_jp"),  # this one is ASCII
+        ("你好", "utf-16-be"),  # and this one has no NUL
+        ("a\nb", "utf-32-le"),
+    ],
+)
+def test_the_encoding_that_is_given_is_never_overruled(text, encoding):
+    assert decode_text(text.encode(encoding), "input", ["zh"], encoding, "utf-8") == text
+
+
+def test_text_that_is_not_in_the_given_encoding_is_refused(refusal):
+    content = "ok\n我想跑步\n".encode("gb18030")
+    assert "line 2, is not utf-8: check --encoding" in refusal(lines_of, content, "zh", "utf-8")
+
+
+@pytest.mark.parametrize("saved", ["utf-16", "utf-16-le", "utf-16-be"])
+def test_utf16_may_be_given_without_its_byte_order(saved):
+    assert lines_of("\n".join(LINES).encode(saved), None, "utf-16") == LINES
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "gb18030", "utf-16-le"])
+@pytest.mark.parametrize("between", ["", " ", "\n"])
+def test_a_character_may_straddle_two_reads(encoding, between):
+    for shift in range(4):
+        text = "x" * shift + f"我想跑步🙂，他们明天来。{between}" * 4000 + "\n"
+        text = "en zh\n" * ("16" in encoding) + text
+        assert decode_text(text.encode(encoding), "input", ["zh"]) == text

@@ -1,14 +1,18 @@
+import hashlib
 import http.server
+import shutil
 import socket
 import threading
 from pathlib import Path
 
 import pytest
 import tensorflow_datasets as tfds
+from tensorflow_datasets.core.download.checksums import UrlInfo
 from tensorflow_datasets.core.utils import gcs_utils
 
 from tf_transformer.data.parallel.corpus import read_corpus, read_training_data
 from tf_transformer.data.practice.grammar import generate_splits
+from tf_transformer.data.tfds import builders
 
 TEXT = tfds.features.Text()
 
@@ -99,6 +103,7 @@ class OneFile(http.server.BaseHTTPRequestHandler):
 @pytest.fixture(autouse=True)
 def data_dir(tmp_path, monkeypatch):
     """A fresh TFDS folder. Cloud look-ups are switched on, but fail the test before they start."""
+    monkeypatch.setattr(gcs_utils, "GCS_ROOT_DIR", str(tmp_path / "cloud"))
 
     def no_cloud(path):
         pytest.fail(f"looked for {path}")
@@ -226,3 +231,44 @@ def test_the_real_ted_files(shared_data, monkeypatch, refusal):
     training, validation = read_training_data(f"{name}:test", name, None, None, 0)
     assert (training.source, len(training.pairs), len(validation.pairs)) == ("pt", 1803, 1193)
     assert "(validation, test)" in refusal(read_corpus, name)
+
+
+@pytest.fixture
+def cloud(data_dir, server, monkeypatch):
+    """Makes `tiny_remote` one of TFDS's own, with a host that is down and a folder as its cloud."""
+    monkeypatch.setattr(TinyRemote, "url", f"{server}/pairs.tsv")
+    read_corpus("tfds:tiny_remote")
+    (data_dir / "cloud/datasets").mkdir(parents=True)
+    shutil.move(data_dir / "tiny_remote", data_dir / "cloud/datasets")
+    shutil.rmtree(data_dir / "downloads")
+    url, checksum = f"{server}/gone.tsv", hashlib.sha256(b"um\tone\n").hexdigest()
+    monkeypatch.setattr(TinyRemote, "url", url)
+    monkeypatch.setattr(TinyRemote, "url_infos", {url: UrlInfo(7, checksum, "pairs.tsv")})
+    monkeypatch.setattr(builders, "_CATALOGUE", TinyRemote.__module__)
+    monkeypatch.setattr(gcs_utils, "exists", lambda path: Path(path).exists())
+    monkeypatch.setattr(gcs_utils, "_is_gcs_disabled", True)  # as TFDS has it
+    return data_dir / "cloud/datasets/tiny_remote"
+
+
+def test_the_prepared_copy_spares_the_download_host(cloud, capsys):
+    assert read_corpus("tfds:tiny_remote").pairs == [("sim", "yes")]
+    assert capsys.readouterr() == ("", "")
+
+
+def test_a_prepared_copy_that_fails_leaves_the_download_host(cloud, server, monkeypatch):
+    (cloud / "1.0.0/dataset_info.json").unlink()
+    monkeypatch.setattr(TinyRemote, "url", f"{server}/pairs.tsv")
+    assert read_corpus("tfds:tiny_remote").pairs == [("sim", "yes")]
+
+
+def test_an_archive_put_where_the_message_says_is_used_and_no_cloud(
+    cloud, data_dir, refusal, monkeypatch
+):
+    shutil.rmtree(cloud)
+    manual = data_dir / "downloads/manual"
+    message = refusal(read_corpus, "tfds:tiny_remote")
+    assert f"fetch {TinyRemote.url}" in message and f"as pairs.tsv in {manual}" in message
+    manual.mkdir(parents=True, exist_ok=True)
+    (manual / "pairs.tsv").write_bytes(b"um\tone\n")
+    monkeypatch.setattr(gcs_utils, "exists", lambda path: pytest.fail(f"looked for {path}"))
+    assert read_corpus("tfds:tiny_remote").pairs == [("um", "one")]

@@ -3,6 +3,9 @@ import io
 
 import pytest
 
+from tf_transformer.cli.main import main
+from tf_transformer.data.formats.reading import Hints
+from tf_transformer.data.languages import primary_code
 from tf_transformer.data.parallel.corpus import read_corpus
 
 PAIRS = [("I want to run.", "我想跑步。"), ("Thank you.", "谢谢你。"), ("Good night.", "晚安。")]
@@ -142,3 +145,77 @@ def test_tatoeba_keeps_every_row_and_every_quote(shared_data):
     corpus = read_corpus(str(path), "zh", "en")
     assert corpus.pairs == [(chinese.strip(), english.strip()) for english, chinese, _ in rows]
     assert len(corpus.pairs) == 26_763
+
+
+REST = [("house", "casa"), ("cat", "gato")]
+
+
+def table(*rows):
+    return "".join("\t".join(row) + "\n" for row in rows)
+
+
+@pytest.mark.parametrize(
+    ("first", "languages"),
+    [
+        (("and", "en"), ("en", "nl")),
+        (("and", "en"), ()),
+        (("en", "and"), ("nl", "en")),
+        (("is", "es"), ("en", "es")),
+        (("Is", "Es"), ("en",)),
+        (("es", "it"), ("de", "en")),
+        (("in", "en"), ("en", "es")),
+        (("he", "el"), ("en", "es")),
+        (("no", "no"), ("es", "it")),
+        (("to", "de"), ()),
+        (("German", "allemand"), ("en", "fr")),
+        (("English notes", "French fries"), ()),
+    ],
+)
+@pytest.mark.parametrize("columns", [None, "1,2"])
+def test_a_glossarys_word_that_looks_like_a_code_is_no_header(write, first, languages, columns):
+    for rows in ([first, *REST], [*REST, first]):
+        path = write("a.tsv", table(*rows))
+        assert read_corpus(path, *languages, hints=Hints.parse(columns=columns)).pairs == rows
+
+
+@pytest.mark.parametrize(
+    ("first", "languages"),
+    [(("et", "en"), ("fr", "nl")), (("when", "da"), ("en", "da")), (("it", "fr"), ("en", "fr"))],
+)
+def test_a_row_that_may_be_a_pair_or_a_wrong_header_names_the_flag(
+    write, refusal, first, languages
+):
+    path = write("a.tsv", table(first, *REST))
+    assert "--no-header" in refusal(read_corpus, path, *languages)
+    assert read_corpus(path, *languages, hints=Hints(header=False)).pairs == [first, *REST]
+
+
+@pytest.mark.parametrize("columns", [None, "1,2"])
+def test_the_header_flags_are_never_overruled(write, columns, capsys):
+    def printed(first, flag):
+        path = write("a.csv", table(first, *REST).replace("\t", ","))
+        assert main(["inspect", path, "--tsv", flag, *["--columns", "1,2"] * bool(columns)]) == 0
+        return capsys.readouterr().out
+
+    assert printed(("question", "answer"), "--header") == table(*REST)
+    assert printed(("en", "es"), "--no-header") == table(("en", "es"), *REST)
+
+
+@pytest.mark.parametrize(
+    ("header", "languages"),
+    [
+        (("English (UK)", "French (CA)"), ("en", "fr")),
+        (("English", "Chinese (zh-TW)"), ("en", "zh-tw")),
+        (("Swahili", "Allemand"), ("sw", "de")),
+        (("English", "Cantonese"), ("en", "yue")),
+        (("eng_Latn", "fin_Latn"), ("en-latn", "fin-latn")),
+        (("eng", "fin"), ("en", "fin")),
+        (("is", "es"), ("is", "es")),
+    ],
+)
+def test_languages_are_known_by_any_code_or_name(write, header, languages):
+    path = write("a.tsv", table((*header, "Pinyin", "Label"), *REST))
+    corpus = read_corpus(path)
+    assert (corpus.pairs, corpus.source, corpus.target) == (REST, *languages)
+    backwards = map(primary_code, languages[::-1])
+    assert read_corpus(path, *backwards).pairs == [pair[::-1] for pair in REST]

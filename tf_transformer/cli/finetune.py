@@ -18,6 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--learning-rate", type=float, metavar="R", help=explanation)
     parser.add_argument("--batch-size", type=int, metavar="N", help="default: the task's")
     shared.add_table_hints(parser, "the task's columns: their headings, or numbers from 1")
+    shared.add_tag_names(parser)
 
 
 def run(arguments: argparse.Namespace) -> None:

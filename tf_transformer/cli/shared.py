@@ -29,21 +29,37 @@ def add_data(parser: argparse.ArgumentParser) -> None:
 
 
 def add_table_hints(parser: argparse.ArgumentParser, columns: str | None = None) -> None:
-    """Adds `--encoding` and `--delimiter`, and `--columns` with this help."""
+    """Adds `--encoding`, `--delimiter` and `--header`, and `--columns` with this help."""
     add_encoding(parser)
     parser.add_argument("--delimiter", metavar="C", help="between cells: a character, or tab")
+    parser.add_argument(
+        "--header",
+        action=argparse.BooleanOptionalAction,
+        default=argparse.SUPPRESS,
+        help="whether a table's first row names its columns",
+    )
     if columns:
         parser.add_argument("--columns", metavar="A,B", help=columns)
 
 
+def add_tag_names(parser: argparse.ArgumentParser) -> None:
+    """Adds `--tag-names` and `--unlabelled`, which say what a task's numbers stand for."""
+    for flag, metavar, explanation in (
+        ("--tag-names", "A,B", "of integer tags, from 0, as O,B-PER,I-PER"),
+        ("--unlabelled", "L", "the label of a row that has none, or none (default: -1)"),
+    ):
+        parser.add_argument(flag, metavar=metavar, default=argparse.SUPPRESS, help=explanation)
+
+
 def add_encoding(parser: argparse.ArgumentParser) -> None:
     """Adds `--encoding`."""
-    parser.add_argument("--encoding", metavar="E", help="of text that is not Unicode, such as big5")
+    parser.add_argument("--encoding", metavar="E", help="of the text, such as big5 or cp1250")
 
 
 def hints(arguments: argparse.Namespace) -> Hints:
     """What the flags of `add_data` say."""
-    return Hints.parse(arguments.encoding, arguments.delimiter, arguments.columns)
+    header = getattr(arguments, "header", None)
+    return Hints.parse(arguments.encoding, arguments.delimiter, arguments.columns, header)
 
 
 def add_beam(parser: argparse.ArgumentParser) -> None:

@@ -2,18 +2,20 @@
 
 import os
 import sys
+import warnings
 from collections.abc import Iterator
 
 from tqdm import tqdm
 
-from tf_transformer.data.formats.text_files import decode_batches
+from tf_transformer.data.formats.decoding import Decoding
+from tf_transformer.data.formats.text_files import line_batches
 
 _QUIET_SECONDS = 30  # a shorter job shows no progress
 
 
 def standard_input(language: str | None, encoding: str | None) -> Iterator[list[str]]:
     """The lines that have arrived: one when they are typed, and 64 KB of them from a file."""
-    stream, count = sys.stdin.buffer, 0
+    stream, known, count = sys.stdin.buffer, Decoding([language], encoding), 0
     size = os.fstat(stream.fileno()).st_size if stream.seekable() else 0
     with tqdm(
         total=size or None,
@@ -24,7 +26,9 @@ def standard_input(language: str | None, encoding: str | None) -> Iterator[list[
         mininterval=0.5 if sys.stderr.isatty() else 30,
         miniters=0,
     ) as bar:
-        for batch in decode_batches(stream, "standard input", [language], [], encoding):
+        for batch in line_batches(stream, "standard input", known):
+            if known.notes:
+                warnings.warn(known.notes.pop(), stacklevel=2)
             yield batch
             count += len(batch)
             bar.set_description_str(f"{count:,} lines", refresh=False)

@@ -2,86 +2,99 @@
 
 import re
 from collections.abc import Sequence
+from functools import cache, lru_cache
+from typing import Any
+
+import langcodes
+from language_data.names import load_trie, normalize_name
+from language_data.util import data_filename
 
 from tf_transformer.errors import InputError
 
-_TWO_LETTER_CODES = frozenset(
-    re.findall(
-        r"\w+",
-        """af am ar as az ba be bg bn bo br bs ca cs cy da de dv dz el en eo es et eu fa fi fo fr
-        fy ga gd gl gu ha he hi hr ht hu hy id ig is it ja jv ka kk km kn ko ku ky la lb lg ln lo
-        lt lv mg mi mk ml mn mr ms mt my nb ne nl nn no ny oc om or pa pl ps pt qu rn ro ru rw sa
-        sd si sk sl sm sn so sq sr st su sv sw ta te tg th ti tk tl tn tr tt ug uk ur uz vi wo xh
-        yi yo zh zu""",
-    )
+# A run's fingerprint holds its languages as `canonical` spells them, so these two are fixed.
+_SHORTENED = (
+    "ara ces cmn deu ell eng fra fre ger heb ind ita jpn kor nld pol por rus spa swe tur ukr zho"
 )
-_OTHER_NAMES = {
-    "ar": "ara arabic",
-    "cs": "ces czech",
-    "da": "danish dansk",
-    "de": "deu ger german deutsch 德语 德文",
-    "el": "ell greek",
-    "en": "eng english englisch anglais inglés 英语 英文",
-    "es": "spa spanish español 西班牙语",
-    "fi": "finnish suomi",
-    "fr": "fra fre french français 法语 法文",
-    "he": "heb hebrew",
-    "hi": "hindi",
-    "hu": "hungarian magyar",
-    "id": "ind indonesian",
-    "it": "ita italian italiano",
-    "ja": "jpn japanese 日本語 日语 日文",
-    "ko": "kor korean 한국어 韩语",
-    "nl": "nld dutch nederlands",
-    "no": "norwegian norsk",
-    "pl": "pol polish polski",
-    "pt": "por portuguese português",
-    "ro": "romanian",
-    "ru": "rus russian русский 俄语",
-    "sv": "swe swedish svenska",
-    "th": "thai",
-    "tr": "tur turkish türkçe",
-    "uk": "ukr ukrainian",
-    "vi": "vietnamese",
-    "zh": "zho cmn chinese mandarin 中文 汉语 简体中文",
-}
-_CODE_OF_NAME = {name: code for code, names in _OTHER_NAMES.items() for name in names.split()}
-_CODE_WITH_SUBTAGS = re.compile(r"([a-z]{2})(-([a-z]{2}|[a-z]{4}|\d{3}))*")
+_OTHER_NAMES = {"汉语": "zh"}
+# Codes of small languages, which in a file are far more often words or abbreviations.
+_MORE_OFTEN_WORDS = "ab an av ce co ho in io li lu mo na os se to ts ve wa za"
+_CODE_WITH_SUBTAGS = re.compile(r"([a-z]{2,3})(-([a-z]{2}|[a-z]{4}|\d{3}))*")
 
 
+@lru_cache(1024)
 def canonical(label: str) -> str:
     """One spelling for a language's code or name.
 
+    >>> from tf_transformer.data.languages import canonical
     >>> canonical("zh_CN"), canonical("English")
     ('zh-cn', 'en')
     """
     language, dash, subtags = label.strip().lower().replace("_", "-").partition("-")
-    return _CODE_OF_NAME.get(language, language) + dash + subtags
+    if re.fullmatch("[a-z]{0,3}", language):
+        code = _standard(language) if language in _SHORTENED.split() else None
+    else:
+        code = _OTHER_NAMES.get(language) or _code_of_name(language)
+    return (code or language) + dash + subtags
+
+
+def primary_code(label: str | None) -> str | None:
+    """The code of a language without region or script, or None if `label` is no language.
+
+    >>> from tf_transformer.data.languages import primary_code
+    >>> [primary_code(label) for label in ("Thai", "tha_Thai", "zh-CN", "source")]
+    ['th', 'th', 'zh', None]
+    """
+    return _standard(canonical(label or "").partition("-")[0])
 
 
 def primary(label: str) -> str:
-    """The language without its region or script: `zh` for `zh-CN`."""
+    """The label without its region or script: `zh` for `zh-CN`."""
     return canonical(label).partition("-")[0]
 
 
 def is_known_language(label: str) -> bool:
-    """Whether `label` is the code or the name of a widely written language."""
+    """Whether `label` is surely a language. Nearly any three letters are some language's code."""
     code = _CODE_WITH_SUBTAGS.fullmatch(canonical(label))
-    return code is not None and code[1] in _TWO_LETTER_CODES
-
-
-def primary_code(label: str | None) -> str | None:
-    """The code of a language, however it is written, or None if it is no language."""
-    return primary(label) if label and is_known_language(label) else None
+    if not code or code[0] in _MORE_OFTEN_WORDS.split() or not _standard(code[1]):
+        return False
+    has_script = re.match("[a-z]{3}-[a-z]{4}", code[0])  # as FLORES writes them: fin_Latn
+    return len(code[1]) == 2 or bool(has_script) or len(label.strip()) != len(code[0])
 
 
 def matching(wanted: str, labels: Sequence[str]) -> list[str]:
-    """The labels that mean `wanted`. `zh` and `zh-CN` match, unless there is an exact match."""
-    code = canonical(wanted)
-    exact = [label for label in labels if canonical(label) == code]
+    """The labels that mean `wanted`. `fi`, `fin` and `fi-FI` match, unless one does exactly."""
+    exact = [label for label in labels if canonical(label) == canonical(wanted)]
+    language, subtags = _parts(wanted)
     return exact or [
-        label for label in labels if primary(label) == code or canonical(label) == primary(code)
+        label
+        for label, (other, others) in zip(labels, map(_parts, labels), strict=True)
+        if other == language and (others == subtags or not (others and subtags))
     ]
+
+
+def _parts(label: str) -> tuple[str, str]:
+    language, _, subtags = canonical(label).partition("-")
+    return primary_code(language) or language, subtags
+
+
+def _standard(code: str) -> str | None:
+    if not (re.fullmatch("[a-z]{2,3}", code) and langcodes.tag_is_valid(code)):
+        return None
+    return langcodes.get(code).prefer_macrolanguage().language
+
+
+def _code_of_name(name: str) -> str | None:
+    """By the exact name: `langcodes.find` would also take "English notes" for English."""
+    found = _names("en").get(normalize_name(name)) or _names("und").get(normalize_name(name))
+    code = _standard(found[0].decode().partition("-")[0]) if found else None
+    # Only widely written languages, since "Label" and "Pinyin" are names of small ones.
+    return code if code and (len(code) == 2 or langcodes.get(code).has_name_data()) else None
+
+
+@cache
+def _names(language: str) -> Any:
+    """The codes of languages by their names in one language, or for "und" in any."""
+    return load_trie(data_filename(f"trie/{language}/name_to_language.marisa"))
 
 
 def choose_languages(

@@ -38,17 +38,25 @@ class Checkpoint:
 
         try:
             return Path(hf_hub_download(self.name, name))
-        except errors.LocalEntryNotFoundError:
-            if name != "config.json":  # offline, what the cache lacks was not there before
-                return None
-            raise InputError(f"cannot reach the hub for {self.name}, and it is no folder") from None
-        except errors.EntryNotFoundError:
-            return None
-        except (errors.HfHubHTTPError, errors.HFValidationError) as error:
-            status = getattr(getattr(error, "response", None), "status_code", "not a valid name")
+        except (errors.HFValidationError, errors.RepositoryNotFoundError) as error:
             raise InputError(
-                f"{self.name} is no folder, and the hub does not give it ({status}): "
+                f"{self.name} is no folder, and the hub does not give it "
+                f"({_status(error) or 'not a valid name'}): "
                 "check the name, or set HF_TOKEN for a private model"
+            ) from None
+        except Exception as error:  # the client, which has retried, passes on its transport's too
+            # Only a 404 says that a file is absent: now, or when the cache was filled.
+            if (status := _status(error)) == 404 or self._is_cached_as_absent(name):
+                return None
+            if isinstance(error, OSError) and error.errno:  # such as a full disk
+                raise
+            if status is None:
+                raise InputError(
+                    f"cannot reach the hub for {name} of {self.name}, and it is no folder"
+                ) from error
+            remedy = "check the name and HF_TOKEN" if status in (401, 403) else "try again later"
+            raise InputError(
+                f"the hub answered {status} for {name} of {self.name}: {remedy}"
             ) from None
 
     def json(self, name: str) -> dict[str, Any]:
@@ -82,3 +90,15 @@ class Checkpoint:
             except (SafetensorError, TypeError, AttributeError):
                 raise InputError(f"the weights of {self.name} are damaged or quantised") from None
         return weights
+
+    def _is_cached_as_absent(self, name: str) -> bool:
+        from huggingface_hub import try_to_load_from_cache
+
+        # It gives a path, None if it knows nothing, or a marker.
+        return not isinstance(try_to_load_from_cache(self.name, name), str | None)
+
+
+def _status(error: BaseException) -> int | None:
+    """The HTTP status behind an error. "Not in the cache" has the hub's answer as its cause."""
+    responses = (getattr(each, "response", None) for each in (error, error.__cause__))
+    return next((response.status_code for response in responses if response is not None), None)

@@ -1,1 +1,1 @@
-"""From bytes to rows: a reader for each file format. `reading.py` says what a reader is."""
+"""From bytes to text, lines and rows. Nothing here knows of pairs or labels."""

@@ -1,82 +1,84 @@
-"""Reads TSV and CSV. The content decides the delimiter, because names often mislead."""
+"""The rows of TSV and CSV. The content decides the delimiter, because names often mislead."""
 
 import csv
 import re
 from collections import Counter, deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
+from typing import NamedTuple
 
+from tf_transformer.data.formats.decoding import Decoding
 from tf_transformer.data.formats.files import CorpusFile
-from tf_transformer.data.formats.reading import Pair, Reading
-from tf_transformer.data.formats.table import SAMPLE_ROWS, Row, header_of, read_table
-from tf_transformer.data.formats.text_files import MAX_LINE_CHARACTERS
-from tf_transformer.data.formats.tsv_cells import (
-    MOST_LINES_IN_A_CELL,
-    has_wrapped_cells,
-    split_rows,
-)
+from tf_transformer.data.formats.reading import Reading
+from tf_transformer.data.formats.rows import SAMPLE_ROWS, Row, Table
 from tf_transformer.errors import InputError
 
 _DELIMITERS = "\t,;|"
 _EXCELS_HINT = re.compile('"?sep=(.)"?')
+_FARTHEST_CLOSING_QUOTE = 50_000_000  # characters, which are held in memory
+_USUAL_LINES_IN_A_CELL = 50
 
 
-def read_delimited(file: CorpusFile, reading: Reading) -> Iterator[Pair]:
-    """Yields the pairs of a table in plain text."""
-    rows, delimiter = delimited_rows(file, reading)
-    yield from read_table(rows, reading, delimiter_is_text=delimiter != "\t")
+class _Parsed(NamedTuple):
+    number: int
+    cells: list[str]
+    lines: list[str]
 
 
-def delimited_rows(file: CorpusFile, reading: Reading) -> tuple[Iterable[Row], str]:
-    """The rows, and their delimiter."""
-    name = reading.begin(file)
-    head = list(islice(filter(str.strip, file.undecoded_lines()), SAMPLE_ROWS))
-    if not head:
-        return [], ""
-    delimiter = reading.hints.delimiter or _find_delimiter(head, file, reading)
-    wrapped = delimiter == "\t" and has_wrapped_cells(file.undecoded_lines())
-    if wrapped:
-        reading.notes.append(f"{name}: quotes around whole cells were removed, as a spreadsheet's")
-
-    # The languages settle a legacy encoding, and a header in ASCII can be read without one.
-    languages = reading.source, reading.target
-    if not all(languages):
-        languages = _languages(_table(head, delimiter), reading) or languages
-    lines = file.lines(languages, reading.notes, reading.hints.encoding)
-    rows = split_rows(lines, wrapped) if delimiter == "\t" else _csv_rows(lines, delimiter)
-    return rows, delimiter
-
-
-def _languages(table: list[list[str]], reading: Reading) -> tuple[str | None, str | None] | None:
-    try:
-        header = header_of(table, reading)
-    except InputError:  # it may be in a legacy encoding. If not, the error comes again
-        return None
-    if header and header.language_columns and len(table) > header.row + 1:
-        cells = dict(enumerate(table[header.row + 1]))
-        return cells.get(header.language_columns[0]), cells.get(header.language_columns[1])
-    return header.languages if header and all(header.languages) else None
+def find_delimiter(
+    file: CorpusFile, reading: Reading, has_header: Callable[[Table], bool]
+) -> tuple[str, Table]:
+    """The delimiter, and the first rows as it splits them, in which only ASCII is sure."""
+    reading.begin(file)
+    first = next(filter(str.strip, file.peek(reading.hints.encoding)), "")
+    stated = reading.hints.delimiter or ((hint := _EXCELS_HINT.fullmatch(first)) and hint[1])
+    samples = {each: _sample(file, each, reading) for each in stated or _DELIMITERS}
+    tables = {each: [row.cells for row in sample] for each, sample in samples.items()}
+    if stated or not all(tables.values()):
+        return stated or "\t", tables[stated or "\t"]
+    # A cell of many lines is one row only with the right delimiter.
+    fewest = min(samples.values(), key=lambda sample: (len(sample), -sample[-1].number))
+    starts = {row.number for row in fewest}
+    widths = {d: [len(row.cells) for row in samples[d] if row.number in starts] for d in samples}
+    shares = {each: _even_share(widths[each]) for each in samples}
+    headed = next((each for each in tables if shares[each] and has_header(tables[each])), "")
+    # Prose has commas and no tabs, so tabs give way only to a regular table under a header.
+    if 2 * widths["\t"].count(1) <= len(widths["\t"]) and shares.get(headed, 0) < 0.9:
+        return "\t", tables["\t"]
+    delimiter = headed or _most_even(shares, file)
+    return delimiter, tables[delimiter]
 
 
-def _table(lines: Sequence[str], delimiter: str) -> list[list[str]]:
+def delimited_rows(
+    file: CorpusFile, delimiter: str, known: Decoding, reading: Reading
+) -> Iterator[Row]:
+    """Yields the rows. Quotes follow RFC 4180, except in a TSV whose quotes are mostly bare."""
     if delimiter == "\t":
-        return [cells for _, cells in split_rows(lines, has_wrapped_cells(lines))]
-    return [cells for _, cells in _csv_rows(lines, delimiter)]
+        if not _quotes_wrap_cells(file.peek(known.given)):
+            yield from enumerate((line.split("\t") for line in file.lines(known)), 1)
+            return
+        reading.notes.append(f"{file}: quotes around whole cells were removed, as a spreadsheet's")
+    is_noted = False
+    for number, cells, lines in _parse(file.lines(known), delimiter):
+        if len(lines) > _USUAL_LINES_IN_A_CELL and not is_noted:
+            is_noted = True
+            reading.notes.append(
+                f"{file}, line {number}, has a quoted cell of {len(lines):,} lines: "
+                "if those are rows, close the quote"
+            )
+        yield number, cells
 
 
-def _find_delimiter(head: Sequence[str], file: CorpusFile, reading: Reading) -> str:
-    if hint := _EXCELS_HINT.fullmatch(head[0]):
-        return hint[1]
-    tables = {delimiter: _table(head, delimiter) for delimiter in _DELIMITERS}
-    if 2 * sum(len(cells) > 1 for cells in tables["\t"]) >= len(tables["\t"]):
-        return "\t"
-    for delimiter, table in tables.items():
-        if _has_header(table, reading):
-            return delimiter
+def _sample(file: CorpusFile, delimiter: str, reading: Reading) -> list[_Parsed]:
+    rows = _parse(file.peek(reading.hints.encoding), delimiter)
+    return list(islice((row for row in rows if row.lines[0].strip()), SAMPLE_ROWS))
+
+
+def _most_even(shares: dict[str, float], file: CorpusFile) -> str:
     # Any prose has commas, so only a file that calls itself CSV may do without a header there.
-    is_csv = file.plain_name.lower().endswith(".csv")
-    shares = {d: _even_share(tables[d]) for d in _DELIMITERS if is_csv or d != ","}
-    best, second = sorted(shares, key=shares.__getitem__, reverse=True)[:2]
+    is_csv = file.suffix == ".csv"
+    allowed = [each for each in shares if is_csv or each != ","]
+    best, second = sorted(allowed, key=shares.__getitem__, reverse=True)[:2]
     if shares[best] < (0.5 if is_csv else 0.9):
         raise InputError(
             f"{file} is not a table with a tab, a comma or a semicolon between its columns: "
@@ -87,43 +89,75 @@ def _find_delimiter(head: Sequence[str], file: CorpusFile, reading: Reading) -> 
     return best
 
 
-def _has_header(table: list[list[str]], reading: Reading) -> bool:
-    if not _even_share(table):
-        return False
-    try:
-        return header_of(table, reading) is not None
-    except InputError:  # a header, though not with the languages asked for
-        return reading.hints.columns is None
-
-
-def _even_share(table: list[list[str]]) -> float:
+def _even_share(widths: list[int]) -> float:
     """The share of rows that have the commonest number of cells, which must be above one."""
-    widths = Counter(len(cells) for cells in table if len(cells) > 1)
-    return max(widths.values(), default=0) / len(table)
+    return max(Counter(n for n in widths if n > 1).values(), default=0) / len(widths)
 
 
-def _csv_rows(lines: Iterable[str], delimiter: str) -> Iterator[Row]:
-    """The csv module's rows, except that a line whose quotes break its rules keeps them as text."""
-    csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_CHARACTERS))
-    remaining = (f"{line.replace(chr(13), ' ')}\n" for line in lines)
-    ahead = deque(islice(remaining, MOST_LINES_IN_A_CELL))
-    number = 1
-    while ahead:
-        reader = csv.reader(ahead, delimiter=delimiter, strict=True, skipinitialspace=True)
+def _quotes_wrap_cells(lines: Iterable[str]) -> bool:
+    """Whether a TSV's quotes are a spreadsheet's wrapping or are text, by the whole file."""
+    wrapped = doubled = bare = 0
+    for row in _parse(lines, "\t"):
+        if '"' in row.lines[0]:
+            cells = _cell_pattern("\t").findall("\t" + "\n".join(row.lines))
+            for quoted, plain in cells:
+                is_wrapped = bool(quoted) and len(row.cells) == len(cells)
+                wrapped += is_wrapped
+                doubled += is_wrapped and '""' in quoted[1:-1]
+                bare += not is_wrapped and '"' in quoted + plain
+    # A spreadsheet leaves no quote bare, but someone may have added rows by hand.
+    return wrapped > bare if doubled else wrapped > 10 * bare
+
+
+def _parse(lines: Iterable[str], delimiter: str) -> Iterator[_Parsed]:
+    """The csv module's rows. A line whose quotes break RFC 4180 keeps them as text."""
+    csv.field_size_limit(max(csv.field_size_limit(), _FARTHEST_CLOSING_QUOTE))
+    is_tsv, lines = delimiter == "\t", iter(lines)
+    waiting = deque(islice(lines, _USUAL_LINES_IN_A_CELL))
+    widest = max((line.count("\t") + 1 for line in waiting), default=0)
+    taken: list[str] = []
+
+    def take() -> Iterator[str]:
+        while (line := waiting.popleft() if waiting else next(lines, None)) is not None:
+            taken.append(line)
+            yield line.replace("\r", " ") + "\n"
+
+    number, reader = 1, None
+    while True:
+        reader = reader or csv.reader(
+            take(), delimiter=delimiter, strict=True, skipinitialspace=not is_tsv
+        )
         try:
-            cells, line_count = next(reader), reader.line_num
+            if (cells := next(reader, None)) is None:
+                return
+            if is_tsv and _are_stray_quotes(cells, taken, widest):
+                raise csv.Error
         except csv.Error:
-            cells, line_count = _split_leniently(ahead[0][:-1], delimiter), 1
-        if number > 1 or not _EXCELS_HINT.fullmatch(ahead[0][:-1]):
-            yield number, cells
-        number += line_count
-        for _ in range(line_count):
-            ahead.popleft()
-        ahead.extend(islice(remaining, line_count))
+            waiting.extendleft(reversed(taken[1:]))
+            del taken[1:]
+            cells, reader = _split_leniently(taken[0], delimiter), None
+        if number > 1 or not _EXCELS_HINT.fullmatch(taken[0]):
+            yield _Parsed(number, cells, taken.copy())
+        number += len(taken)
+        taken.clear()
+
+
+def _are_stray_quotes(cells: list[str], lines: list[str], widest: int) -> bool:
+    """Whether a quotation in a TSV opens in one cell and closes in a later one."""
+    if len(lines) == 1:
+        return len(cells) == 1 and "\t" in cells[0]
+    tabs = {line.count("\t") for line in lines if line}
+    spans_cells = len(tabs) == 1 and any("\t" in cell and "\n" in cell for cell in cells)
+    return 0 not in tabs and '""' not in "".join(lines) and (spans_cells or len(cells) > widest)
 
 
 def _split_leniently(line: str, delimiter: str) -> list[str]:
     """Cells that are properly wrapped lose their quotes. In the others, quotes are text."""
-    end = re.escape(delimiter)
-    cell = re.compile(rf'(?:\A|{end})(?: *+"((?:[^"]++|"")*+)" *+(?={end}|\Z)|([^{end}]*+))')
-    return [quoted.replace('""', '"') or bare for quoted, bare in cell.findall(f" {line}")]
+    found = _cell_pattern(delimiter).findall(delimiter + line)
+    cells = [quoted[1:-1].replace('""', '"') or plain for quoted, plain in found]
+    return line.split("\t") if delimiter == "\t" and len(cells) == 1 else cells
+
+
+def _cell_pattern(delimiter: str) -> re.Pattern[str]:
+    end, spaces = re.escape(delimiter), "" if delimiter == "\t" else " *+"
+    return re.compile(rf'{end}(?:{spaces}("(?:[^"]++|"")*+"){spaces}(?={end}|\Z)|([^{end}]*+))')

@@ -6,13 +6,14 @@ import shutil
 import tempfile
 import zipfile
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import BinaryIO, cast
 
-from tf_transformer.data.formats.text_files import decode_batches, undecoded_lines
+from tf_transformer.data.formats.decoding import Decoding, decode_chunks
+from tf_transformer.data.formats.text_files import line_batches
 from tf_transformer.errors import InputError
 
 # Text shrinks to a third or so. Small files are exempt: they may well repeat one line.
@@ -46,18 +47,20 @@ class CorpusFile:
         """That of the plain name, in lower case."""
         return PurePosixPath(self.plain_name).suffix.lower()
 
-    def lines(
-        self, languages: Sequence[str | None], notes: list[str], legacy: str | None = None
-    ) -> Iterator[str]:
-        """Yields the lines. The arguments are those of `decode_batches`."""
+    def lines(self, known: Decoding) -> Iterator[str]:
+        """Yields the lines, without their endings."""
         with self.open() as stream:
-            for batch in decode_batches(stream, str(self), languages, notes, legacy):
+            for batch in line_batches(stream, str(self), known):
                 yield from batch
 
-    def undecoded_lines(self) -> Iterator[str]:
-        """Yields the lines without settling their encoding."""
+    def chunks(self, known: Decoding) -> Iterator[str]:
+        """Yields the text in pieces, for formats in which a line may be any length."""
         with self.open() as stream:
-            yield from undecoded_lines(stream, str(self))
+            yield from decode_chunks(stream, str(self), known)
+
+    def peek(self, encoding: str | None) -> Iterator[str]:
+        """Yields lines that show the layout before the code page is known. ASCII is sure."""
+        return self.lines(Decoding(given=encoding, declared="latin-1"))
 
     @contextmanager
     def open(self) -> Iterator[BinaryIO]:

@@ -1,27 +1,18 @@
-"""What every reader shares: it is a generator of pairs that fills in a `Reading` as it goes."""
+"""What every reader shares: the user's flags, and a record of what was skipped and why."""
 
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
-from tf_transformer.data.formats.text_files import MAX_LINE_CHARACTERS, known_encoding
+from tf_transformer.data.formats.decoding import Decoding, known_encoding
+from tf_transformer.data.formats.text_files import MAX_LINE_CHARACTERS
 from tf_transformer.errors import InputError
 
 Pair = tuple[str, str]
 Entry = tuple[int, str, str]  # a pair, after the number of the line or row where it begins
 
-# A reader NAME is the function read_NAME in NAME.py.
-READERS = {
-    **dict.fromkeys([".csv", ".tab", ".tsv"], "delimited"),
-    **dict.fromkeys([".json", ".jsonl", ".ndjson"], "jsonl"),
-    **dict.fromkeys([".xlf", ".xliff"], "xliff"),
-    **dict.fromkeys([".xlsx", ".xlsm"], "xlsx"),
-    ".parquet": "parquet",
-    ".po": "po",
-    ".tmx": "tmx",
-}
-MOST_PLACES = 20  # that are kept for each reason to skip
+_MOST_PLACES = 20  # that are listed for each reason to skip
 _LINE_BREAKS = re.compile(r"[\r\n]+")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
@@ -30,7 +21,7 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 class Hints:
     """What a user may say about files that do not speak for themselves."""
 
-    encoding: str | None = None  # of text that is not Unicode
+    encoding: str | None = None
     delimiter: str | None = None
     columns: tuple[str, str] | None = None  # headings, or numbers from 1
     header: bool | None = None  # whether a table has one
@@ -54,7 +45,17 @@ class Hints:
         names = [name.strip() for name in columns.split(",")]
         if len(names) != 2 or len({*names} - {""}) != 2:
             raise InputError(f"--columns takes two headings or numbers, as 2,3, not {columns!r}")
-        return cls(encoding, delimiter, (names[0], names[1]), header)
+        hints = cls(encoding, delimiter, (names[0], names[1]), header)
+        if header is False and hints.column_numbers is None:
+            raise InputError("with --no-header, --columns takes numbers, as 2,3")
+        return hints
+
+    @property
+    def column_numbers(self) -> tuple[int, int] | None:
+        """The columns counted from 0, if they were given as numbers."""
+        if self.columns and all(re.fullmatch("[1-9][0-9]{0,4}", each) for each in self.columns):
+            return int(self.columns[0]) - 1, int(self.columns[1]) - 1
+        return None
 
 
 @dataclass
@@ -73,29 +74,42 @@ class Reading:
     places: dict[str, list[tuple[str, str, int]]] = field(default_factory=lambda: defaultdict(list))
     notes: list[str] = field(default_factory=list)
 
-    def begin(self, name: object, unit: str = "line") -> str:
-        """Moves on to another file, and returns its name."""
+    @property
+    def asked(self) -> list[str]:
+        """The languages that are known so far."""
+        return [language for language in (self.source, self.target) if language]
+
+    def decoding(self, declared: str | None = None) -> Decoding:
+        """What is known of a file's encoding."""
+        languages = self.source, self.target
+        return Decoding(languages, self.hints.encoding, known_encoding(declared), self.notes)
+
+    def begin(self, name: object, unit: str = "line") -> None:
+        """Moves on to another file."""
         self.name, self.unit = str(name), unit
-        return self.name
 
     def skip(self, reason: str, number: int) -> None:
         """Counts something that is left out, and remembers where the first few were."""
         self.skipped[reason] += 1
-        if self.skipped[reason] <= MOST_PLACES:
+        if self.skipped[reason] <= _MOST_PLACES:
             self.places[reason].append((self.name, self.unit, number))
 
     def settle(self, source: str | None, target: str | None) -> None:
         """Takes the data's languages where none was asked for."""
         self.source, self.target = self.source or source, self.target or target
 
+    def too_long(self, number: int) -> InputError:
+        """The refusal of a text that is past the limit."""
+        return InputError(
+            f"{self.name}, {self.unit} {number}, has a text of more than "
+            f"{MAX_LINE_CHARACTERS:,} characters: break it into sentences"
+        )
+
     def usable(self, entries: Iterable[Entry]) -> Iterator[Pair]:
         """Yields the pairs trimmed and on one line each, and counts those with an empty side."""
         for number, source, target in entries:
             if max(len(source), len(target)) > MAX_LINE_CHARACTERS:
-                raise InputError(
-                    f"{self.name}, {self.unit} {number}, has a text of more than "
-                    f"{MAX_LINE_CHARACTERS:,} characters: break it into sentences"
-                )
+                raise self.too_long(number)
             source, target = _one_line(source), _one_line(target)
             if not (source and target):
                 self.skip("one side is empty" if source or target else "empty line", number)

@@ -8,7 +8,6 @@ from lxml import etree
 
 from tf_transformer.data.formats.files import CorpusFile
 from tf_transformer.data.formats.reading import Reading
-from tf_transformer.data.formats.text_files import decode_chunks, known_encoding
 from tf_transformer.errors import InputError
 
 _DECLARED_ENCODING = re.compile(rb"""<\?xml[^>]*encoding\s*=\s*["']([\w.-]+)""")
@@ -23,6 +22,7 @@ _CODES = {"bpt", "ept", "it", "ut", "bx", "ex", "sc", "ec", "sm", "em"}
 _PLACEHOLDERS = {"ph", "x"}
 _GAP = "\0"
 _GAP_IN_A_WORD = re.compile(r"(?<=[^\s\u2e80-\uffff])\0+(?=[^\W\u2e80-\uffff])")
+_PAST_THE_PARSERS_LIMIT = re.compile("(?i)huge (text|input)|too (long|big)|size limit")
 _LAYOUT = re.compile(r"[ \t\r\n]{2,}|[\r\n]")
 
 
@@ -46,6 +46,8 @@ def elements(file: CorpusFile, names: Collection[str], reading: Reading) -> Iter
                     del element.getparent()[0]
         parser.close()
     except etree.XMLSyntaxError as error:
+        if _PAST_THE_PARSERS_LIMIT.search(error.msg):  # which is ten times ours
+            raise reading.too_long(error.lineno) from None
         raise InputError(f"{file} is not well-formed XML ({error.msg}): export it again") from None
 
 
@@ -53,15 +55,14 @@ def _texts(file: CorpusFile, reading: Reading) -> Iterator[str]:
     """Decoded here, because an editor that saves in another encoding keeps the declaration."""
     with file.open() as stream:
         declared = _DECLARED_ENCODING.search(stream.read(200))
-    legacy = reading.hints.encoding or known_encoding(declared[1].decode() if declared else None)
-    with file.open() as stream:
-        chunks = decode_chunks(stream, str(file), (reading.source, reading.target), legacy)
-        text = _DECLARATION.sub(lambda found: "\n" * found[0].count("\n"), next(chunks))
-        for chunk in chunks:
-            cut = found.start() if (found := _UNFINISHED_REFERENCE.search(text)) else len(text)
-            yield _CONTROL.sub(" ", text[:cut])
-            text = text[cut:] + chunk
-        yield text
+    chunks = file.chunks(reading.decoding(declared[1].decode() if declared else None))
+    start = next(chunks) + next(chunks, "")  # the first may be only blank lines
+    text = _DECLARATION.sub(lambda found: "\n" * found[0].count("\n"), start)
+    for chunk in chunks:
+        cut = found.start() if (found := _UNFINISHED_REFERENCE.search(text)) else len(text)
+        yield _CONTROL.sub(" ", text[:cut])
+        text = text[cut:] + chunk
+    yield _CONTROL.sub(" ", text)
 
 
 def local_name(element: Any) -> str:

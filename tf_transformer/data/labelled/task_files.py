@@ -2,21 +2,24 @@
 
 import json
 import os
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from tf_transformer.data.formats.decoding import Decoding
 from tf_transformer.data.formats.files import find_file
+from tf_transformer.data.formats.json_files import whole_json
 from tf_transformer.data.formats.reading import Hints, Reading
-from tf_transformer.data.formats.records import Record
-from tf_transformer.data.formats.text_files import decode_chunks
-from tf_transformer.data.labelled.tag_files import conll_sentences, entities_of
-from tf_transformer.data.labelled.task_tables import RECORD_FORMATS, Fields, read_fields
+from tf_transformer.data.formats.rows import Record
+from tf_transformer.data.labelled.conll import conll_sentences
+from tf_transformer.data.labelled.tag_files import entities_of
+from tf_transformer.data.labelled.task_tables import RECORD_FORMATS, Fields, TaskTable
 from tf_transformer.errors import InputError
 
 Row = dict[str, Any]
 
-MAX_JSON_CHARACTERS = 200_000_000  # a SQuAD file is parsed whole
+_INTEGER = re.compile(r"-?[0-9]{1,9}")
 _LABELLED = {
     "text": ("text", "sentence", "sentence1", "premise", "question1", "review", "content"),
     "text_pair": ("text_pair", "sentence2", "hypothesis", "question2"),
@@ -45,18 +48,23 @@ class TaskFile:
         delimiter: str | None = None,
         header: bool | None = None,
         tag_names: str | Sequence[str] | None = None,
+        unlabelled: str | None = None,
     ) -> None:
         self._file = find_file(Path(path).expanduser())
-        self._columns = None if columns is None else [name.strip() for name in columns.split(",")]
+        self._columns = None if columns is None else _names(columns)
         self._reading = Reading(hints=Hints.parse(encoding, delimiter, header=header))
-        self._tag_names = tag_names
+        self._tag_names, self._unlabelled = _names(tag_names or []), unlabelled
         self._reading.begin(self._file)
         self.skipped, self.notes = self._reading.skipped, self._reading.notes
 
     def labelled_texts(self) -> list[Row]:
         """`text`, `label`, and `text_pair` if the file has one."""
         records = self._fields(_LABELLED, optional="text_pair")
-        return self._whole((n, {name: _text(row[name]) for name in row}) for n, row in records)
+        rows = [(n, {name: _text(row[name]) for name in row}) for n, row in records]
+        marks = self._marks_of_no_label({row["label"] for _, row in rows})
+        for number in (number for number, row in rows if row["label"] in marks):
+            self._reading.skip("unlabelled", number)
+        return self._whole(record for record in rows if record[1]["label"] not in marks)
 
     def summaries(self) -> list[Row]:
         """`text`, whose sentences may be a list, and `summaries`, of which there may be several."""
@@ -72,19 +80,26 @@ class TaskFile:
 
     def tagged_texts(self) -> list[Row]:
         """`text`, which is the words joined by spaces, and its `entities`."""
-        sentences: Iterable[tuple[int, Any, Any]]
-        if self._file.suffix in RECORD_FORMATS:
-            sentences = ((n, row["tokens"], row["tags"]) for n, row in self._fields(_TAGGED))
-        else:
-            sentences = conll_sentences(self._lines(), str(self._file))
+        table, sentences = self._fields(_TAGGED), []
+        found: Iterable[tuple[int, Any, Any]] = (
+            ((n, row["tokens"], row["tags"]) for n, row in table)
+            if self._file.suffix in RECORD_FORMATS
+            else conll_sentences(self._lines(), self._reading, self._columns)
+        )
+        for number, words, tags in found:
+            if _is_list_of(words, str) and _is_list_of(tags, str, int) and len(words) == len(tags):
+                sentences.append((number, words, list(map(str, tags))))
+            else:
+                self._reading.skip("tokens and tags are not two lists of one length", number)
+        used = {tag for _, _, tags in sentences for tag in tags}
+        names = self._names_of_tags(used, table.headings.get("tags", ""))
         rows = []
         for number, words, tags in sentences:
-            if _are_texts(words) and _are_texts(tags) and len(words) == len(tags):
-                rows.append(
-                    (number, {"text": " ".join(words), "entities": entities_of(words, tags)})
-                )
+            if any(tag not in names for tag in tags):
+                self._reading.skip("unlabelled", number)
             else:
-                self._reading.skip("tokens and tags are not two lists of names", number)
+                entities = entities_of(words, [names[tag] for tag in tags])
+                rows.append((number, {"text": " ".join(words), "entities": entities}))
         return self._whole(rows, may_be_empty="entities")
 
     def questions(self) -> list[Row]:
@@ -108,19 +123,44 @@ class TaskFile:
                 )
         return self._whole(rows, may_be_empty="start")
 
+    def _marks_of_no_label(self, labels: set[str]) -> set[str]:
+        """Those of `labels` that stand for none."""
+        if self._unlabelled is not None:
+            return {self._unlabelled} - {"none"}
+        marks = labels & {"-1", "-1.0"}
+        others = labels - marks - {""}
+        # Beside 1 alone, or beside -2, it is a class.
+        is_binary = others and others <= {"1", "+1", "1.0"}
+        if not marks or is_binary or any(re.match(r"-\d", label) for label in others):
+            return set()
+        self.notes.append(
+            f"{self._file}: the label -1 marks an unlabelled row, as in GLUE and SNLI; "
+            "if it is a class, give --unlabelled none"
+        )
+        return marks
+
+    def _names_of_tags(self, tags: set[str], heading: str) -> dict[str, str]:
+        """Each tag's name. A negative integer, which marks an unlabelled word, has none."""
+        if not all(map(_INTEGER.fullmatch, tags)):
+            return {tag: tag for tag in tags if tag != "-1"}
+        names, numbers = self._tag_names, {tag: int(tag) for tag in tags if int(tag) >= 0}
+        if not names and self._file.suffix == ".parquet":
+            from tf_transformer.data.formats.parquet import class_names
+
+            names = class_names(self._file, heading)
+        if (highest := max(numbers.values(), default=-1)) >= len(names) or not all(names):
+            raise InputError(
+                f"{self._file} has integers up to {highest} as tags: give a name for each, "
+                "from 0, as with --tag-names O,B-PER,I-PER"
+            )
+        return {tag: names[number] for tag, number in numbers.items()}
+
     def _squad(self) -> list[Record]:
         """The questions of a file in SQuAD's nested form, or none."""
         if self._file.suffix != ".json":
             return []
-        text, name = "", str(self._file)
-        with self._file.open() as stream:
-            for chunk in decode_chunks(stream, name, [None], self._reading.hints.encoding):
-                if len(text := text + chunk) > MAX_JSON_CHARACTERS:
-                    raise InputError(
-                        f"{name} has over {MAX_JSON_CHARACTERS:,} characters: split it"
-                    )
         try:
-            articles = json.loads(text.removeprefix("\ufeff"))["data"]
+            articles = whole_json(self._file, Decoding(given=self._reading.hints.encoding))["data"]
             rows = [
                 {
                     "question": asked["question"],
@@ -131,16 +171,16 @@ class TaskFile:
                 for part in article["paragraphs"]
                 for asked in part["qas"]
             ]
-        except (ValueError, KeyError, TypeError, RecursionError):
+        except (json.JSONDecodeError, KeyError, TypeError, RecursionError):
             return []
         self._reading.begin(self._file, "question")
         return list(enumerate(rows, 1))
 
-    def _fields(self, fields: Fields, optional: str = "") -> Iterator[Record]:
-        return read_fields(self._file, self._reading, fields, self._columns, optional)
+    def _fields(self, fields: Fields, optional: str = "") -> TaskTable:
+        return TaskTable(self._file, self._reading, fields, self._columns, optional)
 
     def _lines(self) -> Iterator[str]:
-        return self._file.lines([None], self.notes, self._reading.hints.encoding)
+        return self._file.lines(self._reading.decoding())
 
     def _whole(self, records: Iterable[Record], may_be_empty: str = "") -> list[Row]:
         rows = []
@@ -167,12 +207,16 @@ def _texts(value: Any) -> list[str]:
     return list(filter(None, map(_text, value if isinstance(value, list) else [value])))
 
 
-def _are_texts(values: Any) -> bool:
-    return isinstance(values, list) and all(isinstance(value, str) for value in values)
+def _names(names: str | Sequence[str]) -> list[str]:
+    return [name.strip() for name in (names.split(",") if isinstance(names, str) else names)]
+
+
+def _is_list_of(values: Any, *kinds: type) -> bool:
+    return isinstance(values, list) and all(type(value) in kinds for value in values)
 
 
 def _answers(value: Any) -> tuple[list[str], int]:
-    """The texts, and the first one's stated place, from SQuAD's form, Hugging Face's, or a cell."""
+    """The texts, and the first one's offset, from SQuAD's form, Hugging Face's, or a cell."""
     if isinstance(value, list) and value and all(isinstance(each, dict) for each in value):
         value = {key: [each.get(key) for each in value] for key in ("text", "answer_start")}
     if not isinstance(value, dict):

@@ -9,10 +9,10 @@ from typing import Any, Generic, TypeVar
 
 import numpy as np
 
-from tf_transformer.data.formats.choice import read_paths
 from tf_transformer.data.formats.reading import Hints, Pair, Reading
 from tf_transformer.data.parallel.holdout import held_out, validation_size
-from tf_transformer.data.parallel.in_memory import is_dataset, read_in_memory
+from tf_transformer.data.parallel.readers.choice import read_paths
+from tf_transformer.data.parallel.readers.in_memory import is_dataset, read_in_memory
 from tf_transformer.data.parallel.stored_pairs import StoredPairs
 from tf_transformer.data.tfds.spec import parse_tfds_spec
 from tf_transformer.errors import InputError

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from tf_transformer.data.formats.decoding import Decoding
 from tf_transformer.data.formats.files import CorpusFile, find_file, is_zip, zip_members
 from tf_transformer.data.tfds.spec import parse_tfds_spec
 from tf_transformer.errors import InputError
@@ -69,7 +70,8 @@ class RawText:
                     yield from [*(f"{line}\n" for line in document.splitlines()), END]
                 continue
             for file in _files(Path(source).expanduser()):
-                yield from (f"{line}\n" for line in file.lines([None], notes, self.encoding))
+                lines = file.lines(Decoding(given=self.encoding, notes=notes))
+                yield from (f"{line}\n" for line in lines)
                 yield END
 
 

@@ -9,7 +9,7 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stdout
+from contextlib import contextmanager, redirect_stdout, suppress
 from pathlib import Path
 
 import tensorflow_datasets as tfds
@@ -26,6 +26,7 @@ from tf_transformer.errors import InputError
 
 # With TFDS's ten retries, a machine without a network waits for minutes before it is told.
 _DOWNLOAD_RETRIES = 3
+_CATALOGUE = "tensorflow_datasets."  # no other data set has a prepared copy
 
 
 @contextmanager
@@ -83,7 +84,14 @@ def prepare(builder: DatasetBuilder, spec: TfdsSpec) -> None:
             return
     # A real download can take an hour, and someone at a terminal should see it move.
     show_progress = sys.stderr.isatty() and not isinstance(builder, PracticeZhEn)
+    manual = Path(builder.data_dir_root) / "downloads" / "manual"
+    archives = {url: info.filename for url, info in (builder.url_infos or {}).items()}
+    is_local = any(manual.glob("*")) and (
+        not archives or any((manual / name).exists() for name in archives.values() if name)
+    )
     try:
+        if type(builder).__module__.startswith(_CATALOGUE) and not is_local:
+            _fetch_prepared_copy(builder, show_progress)
         with (
             quiet_and_local(show_progress),
             temporary_assignment(downloader, "MAX_RETRIES", _DOWNLOAD_RETRIES),
@@ -95,11 +103,25 @@ def prepare(builder: DatasetBuilder, spec: TfdsSpec) -> None:
             f"preparing {spec} needs another package ({summary(error)}): install it with pip"
         ) from error
     except Exception as error:  # The data set's own code runs here, and may raise anything.
-        manual = Path(builder.data_dir_root) / "downloads" / "manual"
+        by_hand = "put the data set's archives, still packed and under their own names,"
+        if len(archives) == 1:
+            ((url, name),) = archives.items()
+            by_hand = f"fetch {url} elsewhere and put it, still packed, as {name or 'it is'}"
         raise InputError(
             f"could not download and prepare {spec} ({summary(error)}): check the network and "
-            f"that TFDS_DATA_DIR is writable, or put the data set's files in {manual}"
+            f"that TFDS_DATA_DIR is writable, or {by_hand} in {manual}"
         ) from error
+
+
+def _fetch_prepared_copy(builder: DatasetBuilder, show_progress: bool) -> None:
+    """TFDS keeps some of its data sets ready in Google's cloud storage. If not, they are built."""
+    with (
+        quiet_and_local(show_progress),
+        temporary_assignment(gcs_utils, "_is_gcs_disabled", False),
+        suppress(Exception),  # whatever fails here, the data set's own host is tried next
+    ):
+        if gcs_utils.is_dataset_on_gcs(builder.info.full_name):
+            builder.download_and_prepare()
 
 
 def summary(error: Exception, most_characters: int = 300) -> str:

@@ -116,12 +116,11 @@ def _choose(
 ) -> tuple[str, str]:
     """The two languages asked for. The supervised keys give the direction where none is."""
     keys = list(builder.info.supervised_keys or ())
-    given = [language for language in (reading.source, reading.target) if language]
     if (
-        len(given) < 2
+        len(reading.asked) < 2
         and len(keys) == 2
         and all(key in languages for key in keys)
-        and all(matching(language, keys) for language in given)
+        and all(matching(language, keys) for language in reading.asked)
     ):
         languages = keys
     return choose_languages(languages, reading.source, reading.target, str(spec))

@@ -12,6 +12,7 @@ from typing import BinaryIO
 
 import numpy as np
 
+from tf_transformer.data.formats.decoding import Decoding
 from tf_transformer.data.formats.files import CorpusFile
 from tf_transformer.errors import InputError
 
@@ -70,7 +71,7 @@ def _binary_rows(stream: BinaryIO, data: bytes, count: int, width: int, name: st
 
 
 def _text_rows(file: CorpusFile) -> Iterator[Row]:
-    numbered = enumerate(file.lines([None], []), 1)
+    numbered = enumerate(file.lines(Decoding()), 1)
     lines = ((number, line.rstrip(" \t")) for number, line in numbered if line.strip())
     first = next(lines, (1, ""))
     if header := _HEADER.fullmatch(first[1]):

@@ -1,18 +1,15 @@
 """From rows of cells to pairs, with or without a header. Delimited text and spreadsheets use it."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from textwrap import shorten
 
-from tf_transformer.data.formats.header import Header, find_header, header_by_hand
 from tf_transformer.data.formats.reading import Entry, Pair, Reading
-from tf_transformer.data.formats.units import read_units
+from tf_transformer.data.formats.rows import SAMPLE_ROWS, Row, below_header, filled, width
+from tf_transformer.data.parallel.readers.header import Header, find_header
+from tf_transformer.data.parallel.readers.units import read_units
 from tf_transformer.errors import InputError
-
-Row = tuple[int, list[str]]  # the number of its first line, and its cells
-
-SAMPLE_ROWS = 200
 
 
 def read_table(
@@ -27,7 +24,10 @@ def read_table(
     if not sample:
         return
     table = [cells for _, cells in sample]
-    header = header_of(table, reading)
+    header = find_header(table, reading)
+    if header is None and reading.hints.header:  # its headings name neither languages nor roles
+        row = next((n for n, cells in enumerate(table) if sum(map(bool, cells)) >= 2), 0)
+        header = Header(row, _columns_without_header(table[row:], reading))
     if header is None:
         columns = _columns_without_header(table, reading)
         yield from reading.usable(
@@ -40,13 +40,6 @@ def read_table(
     last_needed = max(*header.columns, *header.language_columns or ())
     body = below_header(rows, table[header.row], last_needed, reading)
     yield from read_columns(body, header, reading)
-
-
-def header_of(table: Sequence[Sequence[str]], reading: Reading) -> Header | None:
-    """The header among a table's first rows, or None if it has none."""
-    if reading.hints.columns:
-        return header_by_hand(table, reading.hints.columns, reading.name)
-    return find_header(table, reading.source, reading.target, reading.name)
 
 
 def read_columns(rows: Iterable[Row], header: Header, reading: Reading) -> Iterator[Pair]:
@@ -64,31 +57,6 @@ def read_columns(rows: Iterable[Row], header: Header, reading: Reading) -> Itera
         for number, cells in rows
     )
     return read_units(units, reading)
-
-
-def filled(rows: Iterable[Row], reading: Reading) -> Iterator[Row]:
-    """The rows that have any text."""
-    for number, cells in rows:
-        if any(map(str.strip, cells)):
-            yield number, cells
-        else:
-            reading.skip("empty line", number)
-
-
-def below_header(
-    rows: Iterable[Row], headings: list[str] | None, last_needed: int, reading: Reading
-) -> Iterator[Row]:
-    """The rows that fit the table's columns."""
-    for number, cells in rows:
-        if cells == headings:
-            reading.skip("repeated header", number)
-        elif len(cells) <= last_needed:
-            reading.skip("too few columns", number)
-        elif headings and _width(cells) > len(headings):
-            # A delimiter inside a sentence has moved the cells after it.
-            reading.skip("more columns than the header", number)
-        else:
-            yield number, cells
 
 
 def _unnamed_columns(
@@ -113,7 +81,7 @@ def _unnamed_columns(
         if len(cells) <= max(columns):
             reading.skip("too few columns", number)
             continue
-        if _width(cells) > usual_width:
+        if width(cells) > usual_width:
             if delimiter_is_text:
                 reading.skip("more columns than the other rows", number)
                 continue
@@ -127,8 +95,8 @@ def _unnamed_columns(
 
 
 def _columns_without_header(sample: list[list[str]], reading: Reading) -> tuple[int, int]:
-    if given := reading.hints.columns:
-        columns = int(given[0]) - 1, int(given[1]) - 1
+    if given := reading.hints.column_numbers:
+        columns = given
     else:  # a table need not begin in a sheet's first column
         widest = max(map(len, sample))
         used = (n for n in range(widest) if any("".join(row[n : n + 1]).strip() for row in sample))
@@ -138,17 +106,9 @@ def _columns_without_header(sample: list[list[str]], reading: Reading) -> tuple[
     if not whole:
         raise InputError(f"{reading.name} has no column {max(columns) + 1}: check the file")
     for column in () if given else columns:
-        if all(_width(row) > 2 and row[column].strip().isdecimal() for row in whole[1:] or whole):
+        if all(width(row) > 2 and row[column].strip().isdecimal() for row in whole[1:] or whole):
             raise InputError(
                 f"{reading.name} has no header that names languages, and column {column + 1} holds "
                 "numbers: choose the source's and the target's column, as with --columns 2,3"
             )
     return columns
-
-
-def _width(cells: Sequence[str]) -> int:
-    """The number of cells, not counting empty ones at the end."""
-    width = len(cells)
-    while width and not cells[width - 1].strip():
-        width -= 1
-    return width

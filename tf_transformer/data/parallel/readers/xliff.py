@@ -1,13 +1,17 @@
 """Reads XLIFF 1.2 (a pair for each trans-unit) and 2.0 (a pair for each segment)."""
 
+import re
 from collections.abc import Iterator
 from functools import cache
 from typing import Any
 
 from tf_transformer.data.formats.files import CorpusFile
 from tf_transformer.data.formats.reading import Entry, Pair, Reading
-from tf_transformer.data.formats.units import is_reversed
 from tf_transformer.data.formats.xml_files import elements, has_entity, local_name, plain_text
+from tf_transformer.data.parallel.readers.units import is_reversed
+
+# XLIFF 1.2's state-qualifier, or a tool's own word in 2.0's subState.
+_SUGGESTION = re.compile(r"(?i)suggest|machine|fuzzy|(?<![a-z])mt(?![a-z])")
 
 
 def read_xliff(file: CorpusFile, reading: Reading) -> Iterator[Pair]:
@@ -47,4 +51,11 @@ def _reason_to_skip(segment: Any, target: Any) -> str | None:
     state = target.get("state") or segment.get("state") or ""
     if state in ("new", "needs-translation", "initial"):
         return "untranslated"
-    return "fuzzy" if state.startswith("needs-") else None
+    if state.startswith("needs-"):
+        return "fuzzy"
+    if segment.get("approved") == "yes" or state in ("final", "signed-off", "reviewed"):
+        return None
+    qualifier = target.get("state-qualifier") or segment.get("subState") or ""
+    if qualifier.startswith("rejected-"):
+        return "rejected"
+    return "a suggestion that is not approved" if _SUGGESTION.search(qualifier) else None

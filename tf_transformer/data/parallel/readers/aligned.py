@@ -1,32 +1,19 @@
 """Reads two files in which line n of one translates line n of the other."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from dataclasses import replace
 from itertools import zip_longest
-from pathlib import PurePath
 
 from tf_transformer.data.formats.files import CorpusFile
-from tf_transformer.data.formats.reading import READERS, Entry, Pair, Reading
+from tf_transformer.data.formats.reading import Entry, Pair, Reading
 from tf_transformer.data.languages import choose_languages, is_known_language, matching
 from tf_transformer.errors import InputError
 
-COMPANION_SUFFIXES = {"bak", "ids", "md", "mo", "pot", "scores"}
-_FORMAT_SUFFIXES = {suffix[1:] for suffix in READERS} | {"txt", "xml", "zip"}
-
-
-def files_by_language(files: Sequence[CorpusFile]) -> dict[str, CorpusFile]:
-    """The files by their suffix, less those that hold no language. Plain comes before gzipped."""
-    by_language: dict[str, CorpusFile] = {}
-    for file in sorted(files, key=str):
-        suffix = PurePath(file.plain_name).suffix[1:]
-        if suffix and suffix.lower() not in COMPANION_SUFFIXES | _FORMAT_SUFFIXES:
-            by_language.setdefault(suffix, file)
-    return by_language
-
 
 def read_aligned(name: str, files: dict[str, CorpusFile], reading: Reading) -> Iterator[Pair]:
-    """Yields the pairs of the two `files`, out of `files_by_language`, that `reading` asks for."""
+    """Yields the pairs of the two `files`, which are by language, that `reading` asks for."""
     labels = list(files)
-    given = [language for language in (reading.source, reading.target) if language]
+    given = reading.asked
     if not given:
         # Unlike columns, files have no order that could stand for a direction.
         raise InputError(
@@ -46,8 +33,8 @@ def _side_by_side(source: CorpusFile, target: CorpusFile, reading: Reading) -> I
     source_count = target_count = 0
     text_left_over = False
     for source_line, target_line in zip_longest(
-        source.lines([reading.source], reading.notes, reading.hints.encoding),
-        target.lines([reading.target], reading.notes, reading.hints.encoding),
+        source.lines(replace(reading.decoding(), languages=[reading.source])),
+        target.lines(replace(reading.decoding(), languages=[reading.target])),
     ):
         source_count += source_line is not None
         target_count += target_line is not None

@@ -5,19 +5,20 @@ from functools import lru_cache
 from itertools import chain, islice
 
 from tf_transformer.data.formats.reading import Entry, Pair, Reading
+from tf_transformer.data.formats.rows import SAMPLE_ROWS
 from tf_transformer.data.languages import canonical, choose_languages, matching, primary
 from tf_transformer.errors import InputError
 
 Unit = tuple[int, Mapping[str, str]]  # its line or row, and its texts by language, source first
 
-_SAMPLE_UNITS = 200
-
 
 def read_units(units: Iterable[Unit], reading: Reading) -> Iterator[Pair]:
     """Yields the pairs of the units that have both languages, and counts the others."""
     units = iter(units)
-    sample = list(islice(units, _SAMPLE_UNITS))
-    labels = list(dict.fromkeys(canonical(label) for _, texts in sample for label in texts))
+    sample = list(islice(units, SAMPLE_ROWS))
+    # The first language is the source, unless the user says. A unit that is skipped has no say.
+    in_order = sorted((texts for _, texts in sample), key=lambda texts: len(texts) < 2)
+    labels = list(dict.fromkeys(canonical(label) for texts in in_order for label in texts))
     if labels and not (reading.source and reading.target):
         if len(labels) > 2 and all(len(texts) <= 2 for _, texts in sample):
             labels = list(dict.fromkeys(map(primary, labels)))  # zh here, and zh-CN there

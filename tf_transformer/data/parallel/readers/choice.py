@@ -6,19 +6,31 @@ from collections.abc import Iterator, Sequence
 from importlib import import_module
 from pathlib import Path, PurePath
 
-from tf_transformer.data.formats.aligned import COMPANION_SUFFIXES, files_by_language, read_aligned
 from tf_transformer.data.formats.files import CorpusFile, is_zip, zip_members
-from tf_transformer.data.formats.reading import READERS, Pair, Reading
+from tf_transformer.data.formats.reading import Pair, Reading
 from tf_transformer.data.languages import is_known_language, matching
+from tf_transformer.data.parallel.readers.aligned import read_aligned
 from tf_transformer.errors import InputError
 
+# For each suffix, the module in this folder and the function in it that reads the format.
+_READERS = {
+    **dict.fromkeys([".csv", ".tab", ".tsv"], "delimited.read_delimited"),
+    **dict.fromkeys([".json", ".jsonl", ".ndjson"], "records.read_json"),
+    **dict.fromkeys([".xlf", ".xliff"], "xliff.read_xliff"),
+    **dict.fromkeys([".xlsx", ".xlsm"], "workbook.read_workbook"),
+    ".parquet": "records.read_parquet",
+    ".po": "po.read_po",
+    ".tmx": "tmx.read_tmx",
+}
+_COMPANION_SUFFIXES = {"bak", "ids", "md", "mo", "pot", "scores"}
+_FORMAT_SUFFIXES = {suffix[1:] for suffix in _READERS} | {"txt", "xml", "zip"}
 # For any other name the content decides, and what is none of these is delimited text.
 _BEGINNINGS = {
-    "parquet": re.compile(rb"PAR1"),
-    "jsonl": re.compile(rb'\s*\{\s*"[^"\t]*"\s*:'),
-    "tmx": re.compile(rb"(?s)\s*(?:<[?!].*)?<tmx\b"),
-    "xliff": re.compile(rb"(?s)\s*(?:<[?!].*)?<xliff\b"),
-    "po": re.compile(rb'(?:\s*#[^\n]*\n)*+\s*msgid "'),
+    ".parquet": re.compile(rb"PAR1"),
+    ".json": re.compile(rb'\s*(?:\[\s*)?\{\s*"[^"\t]*"\s*:'),
+    ".tmx": re.compile(rb"(?s)\s*(?:<[?!].*)?<tmx\b"),
+    ".xliff": re.compile(rb"(?s)\s*(?:<[?!].*)?<xliff\b"),
+    ".po": re.compile(rb'(?:\s*#[^\n]*\n)*+\s*msgid "'),
 }
 _NOT_READ = {".doc", ".docx", ".mo", ".ods", ".pdf", ".xls", ".xml"}
 _SPLIT_IN_A_NAME = re.compile(r"(?<![a-z])(train|valid|val|dev|test)(?:ing|ation)?(?![a-z])")
@@ -34,7 +46,7 @@ def _find(data: str, reading: Reading) -> list[CorpusFile]:
     try:
         if path.is_file():
             # A spreadsheet is a zip too, so a suffix that has a reader comes first.
-            is_archive = CorpusFile(path).suffix not in {*READERS, *_NOT_READ} and is_zip(path)
+            is_archive = CorpusFile(path).suffix not in {*_READERS, *_NOT_READ} and is_zip(path)
             return _whole_zip(path) if is_archive else [CorpusFile(path)]
         if archive := next((p for p in path.parents if p.is_file() and is_zip(p)), None):
             nearby = zip_members(archive)
@@ -44,7 +56,7 @@ def _find(data: str, reading: Reading) -> list[CorpusFile]:
         raise InputError(f"cannot look for {data} ({error.strerror}): check the path") from None
     if member := [file for file in nearby if Path(str(file)) == path]:
         return member
-    aligned = files_by_language([file for file in nearby if Path(_prefix(file)) == path])
+    aligned = _files_by_language([file for file in nearby if Path(_prefix(file)) == path])
     if len(aligned) >= 2:
         return list(aligned.values())
     prefixed = f"{data}.{reading.source or '<source>'} and {data}.{reading.target or '<target>'}"
@@ -59,7 +71,7 @@ def _find(data: str, reading: Reading) -> list[CorpusFile]:
 
 
 def _whole_zip(path: Path) -> list[CorpusFile]:
-    members = [file for file in zip_members(path) if file.suffix[1:] not in COMPANION_SUFFIXES]
+    members = [file for file in zip_members(path) if file.suffix[1:] not in _COMPANION_SUFFIXES]
     # OPUS puts an .xml of sentence ids beside its two files.
     members = [file for file in members if file.suffix != ".xml"] or members
     if not members:
@@ -76,30 +88,39 @@ def _read_files(files: list[CorpusFile], reading: Reading) -> Iterator[Pair]:
     for file in dict.fromkeys(files):
         by_prefix[_prefix(file)].append(file)
     for prefix, group in by_prefix.items():
-        aligned = files_by_language(group)
+        aligned = _files_by_language(group)
         if len(aligned) >= 2 and any(_is_language(label, reading) for label in aligned):
             yield from read_aligned(prefix, aligned, reading)
-            group = [file for file in group if not files_by_language([file])]
+            group = [file for file in group if not _files_by_language([file])]
         for file in group:
-            reader = READERS.get(file.suffix) or _reader_by_content(file)
-            module = import_module(f"{__package__}.{reader}")
-            yield from getattr(module, f"read_{reader}")(file, reading)
+            suffix = file.suffix if file.suffix in _READERS else _suffix_by_content(file)
+            module, reader = _READERS[suffix].split(".")
+            yield from getattr(import_module(f"{__package__}.{module}"), reader)(file, reading)
+
+
+def _files_by_language(files: Sequence[CorpusFile]) -> dict[str, CorpusFile]:
+    """The files by their suffix, less those that hold no language. Plain comes before gzipped."""
+    by_language: dict[str, CorpusFile] = {}
+    for file in sorted(files, key=str):
+        suffix = PurePath(file.plain_name).suffix[1:]
+        if suffix and suffix.lower() not in _COMPANION_SUFFIXES | _FORMAT_SUFFIXES:
+            by_language.setdefault(suffix, file)
+    return by_language
 
 
 def _is_language(label: str, reading: Reading) -> bool:
-    asked = [language for language in (reading.source, reading.target) if language]
-    return not asked or is_known_language(label) or bool(matching(label, asked))
+    return not reading.asked or is_known_language(label) or bool(matching(label, reading.asked))
 
 
-def _reader_by_content(file: CorpusFile) -> str:
+def _suffix_by_content(file: CorpusFile) -> str:
     with file.open() as stream:  # without byte order marks and UTF-16's zeros
         head = stream.read(4096).lstrip(b"\xef\xbb\xbf\xff\xfe").replace(b"\0", b"")
-    for reader, beginning in _BEGINNINGS.items():
+    for suffix, beginning in _BEGINNINGS.items():
         if beginning.match(head):
-            return reader
+            return suffix
     if file.suffix in _NOT_READ:
         raise InputError(f"{file} is in a format that is not read: save it as .xlsx, CSV or TMX")
-    return "delimited"
+    return ".csv"
 
 
 def _prefix(file: CorpusFile) -> str:

@@ -1,0 +1,111 @@
+"""CoNLL files: a word and its tags on each line, and an empty line after each sentence."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
+
+from tf_transformer.data.formats.reading import Hints, Reading
+from tf_transformer.data.formats.rows import Row
+from tf_transformer.errors import InputError
+
+Sentence = tuple[int, list[str], list[str]]  # its first line, its words and its tags
+
+_ENTITY_TAG = re.compile(r"O|[BIESLU]-.+")
+_INDEX = re.compile(r"\d+([-.]\d+)?")
+_METADATA = re.compile(r"# \w[\w .]* = ")  # as in CoNLL-U
+_HEADER = re.compile(r"(?i)(words?|tokens?) (.* )?(ner_)?(tags?|labels?|ner)")
+_CONLL_U_COLUMNS = 10
+
+
+def conll_sentences(
+    lines: Iterable[str], reading: Reading, columns: Sequence[str] | None
+) -> Iterator[Sentence]:
+    """Yields the sentences. `columns` has the word's and the tag's number, from 1."""
+    lines = list(lines)
+    has_tabs = bool(reading.hints.delimiter) or _has_tabs(lines)
+    rows = _rows(lines, has_tabs, reading.hints)
+    tokens = [cells for _, cells in rows if cells]
+    usual = _usual_width(tokens)
+    word, tag = _columns(tokens, columns, reading.name)
+    for has_text, group in groupby(rows, lambda row: bool(row[1])):
+        sentence = list(group) if has_text else []
+        is_usual = len(sentence) == 1 or any(len(cells) == usual for _, cells in sentence)
+        words, tags = [], []
+        for number, cells in sentence:
+            if is_usual and not has_tabs and len(cells) > usual > 1:  # as "New York B-LOC"
+                end = word + 1 + len(cells) - usual
+                cells[word:end] = [" ".join(cells[word:end])]
+            if len(cells) <= max(word + (tag < 0), tag):
+                raise InputError(
+                    f"{reading.name}, line {number}, needs a word and its tag, with a tab between"
+                )
+            # CoNLL-U lists a contraction (1-2) and an elided word (1.1) beside the words.
+            if usual != _CONLL_U_COLUMNS or not re.fullmatch(r"\d+[-.]\d+", cells[0]):
+                words.append(cells[word])
+                tags.append(cells[tag])
+        if words:
+            yield sentence[0][0], words, tags
+
+
+def _has_tabs(lines: list[str]) -> bool:
+    """Whether tabs alone separate the columns of some line. A space is then part of a word."""
+    split = (_cells(line, "\t") for line in lines if "\t" in line.strip() and line[0] != "#")
+    return any(cells and " " not in "".join(cells) for cells in split)
+
+
+def _rows(lines: list[str], has_tabs: bool, hints: Hints) -> list[Row]:
+    """Each line's cells, less comments and a header. What ends a sentence has none."""
+    delimiter = hints.delimiter or "\t"
+    is_split = [has_tabs and delimiter in line.strip(" \t") for line in lines]
+    split = [
+        _cells(line, delimiter if by else None) for line, by in zip(lines, is_split, strict=True)
+    ]
+    tokens = [cells for cells in split if cells and not cells[0].startswith("#")]
+    tags, usual = {"#", *(cells[-1] for cells in tokens)}, _usual_width(tokens)
+    rows: list[Row] = []
+    for index, (line, cells) in enumerate(zip(lines, split, strict=True)):
+        if line.startswith("#") and cells:  # a comment, or a word such as a hashtag
+            is_inside = bool(rows and rows[-1][1])
+            is_tagged = cells[-1] in tags or _ENTITY_TAG.fullmatch(cells[-1])
+            is_shaped = len(cells) == usual and is_split[index] == has_tabs
+            is_word = is_shaped and (is_inside or line[1:2] != " ")
+            is_word |= bool(is_tagged) and len(cells) in (2, usual) and not _METADATA.match(line)
+            if not is_word:
+                continue
+        rows.append((index + 1, cells))
+    first = next((row for row in rows if row[1]), None)
+    if first and (_HEADER.fullmatch(" ".join(first[1])) if hints.header is None else hints.header):
+        rows.remove(first)
+    return rows
+
+
+def _cells(line: str, delimiter: str | None) -> list[str]:
+    if not line.strip() or line.lstrip().startswith("-DOCSTART-"):
+        return []
+    cells = line.split(delimiter) if delimiter else re.split(r"[ \t]", line)
+    return [cell.strip(" ") for cell in cells if cell.strip(" ")]
+
+
+def _usual_width(tokens: list[list[str]]) -> int:
+    counts = Counter(map(len, tokens))
+    return max(sorted(counts), key=counts.__getitem__, default=2)
+
+
+def _columns(tokens: list[list[str]], given: Sequence[str] | None, name: str) -> tuple[int, int]:
+    """The word's and the tag's index in a line."""
+    if given is not None:
+        if len(given) != 2 or not all(re.fullmatch("[1-9][0-9]?", each) for each in given):
+            raise InputError("for CoNLL, --columns takes the word's and the tag's number, as 2,4")
+        return int(given[0]) - 1, int(given[1]) - 1
+    whole = [cells for cells in tokens if len(cells) > 2]
+    if 2 * len(whole) <= len(tokens) or not all(_INDEX.fullmatch(cells[0]) for cells in whole):
+        return 0, -1
+    later = range(2, min(map(len, whole)))
+    tagged = [n for n in later if all(_ENTITY_TAG.fullmatch(cells[n]) for cells in whole)]
+    if len(later) > 1 and len(tagged) != 1:
+        raise InputError(
+            f"{name} numbers its words, and any of columns 3 to {later[-1] + 1} may hold the tags: "
+            f"choose the word's and the tag's, as with --columns 2,{(tagged or [3])[0] + 1}"
+        )
+    return 1, (tagged or later)[0]
