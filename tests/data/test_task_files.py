@@ -6,6 +6,7 @@ import pyarrow.parquet
 import pytest
 from openpyxl import Workbook
 
+from tests.data import formats
 from tf_transformer import InputError
 from tf_transformer.data.labelled.tag_files import entities_of
 from tf_transformer.data.labelled.task_files import TaskFile
@@ -211,3 +212,16 @@ def test_a_first_record_that_lacks_a_field_hides_nothing(tmp_path):
 def test_a_header_above_numbered_columns_is_no_row(tmp_path, first, header, count):
     file = file_with(tmp_path, "a.csv", f"{first}\nfine,1".encode(), "1,2", header=header)
     assert len(file.labelled_texts()) == count
+
+
+def test_a_workbooks_cover_sheet_and_total_row_are_counted_and_not_read(tmp_path):
+    rows = [["text", "label"], ["a", 1], ["b", "1.0"], ["c", "０"], ["d", 0], ["Total", 2]]
+    content = formats.workbook({"About": [["Reviews", "spring"]], "Data": rows})
+    file = file_with(tmp_path, "a.xlsx", content)
+    assert [row["label"] for row in file.labelled_texts()] == ["1", "1", "０", "０"]
+    assert file.skipped == {"on another sheet": 1, "a total": 1}
+
+
+def test_broken_squad_is_told_the_line(tmp_path, refusal):
+    file = file_with(tmp_path, "a.json", b'{\n"data": [],\n}')
+    assert "line 3" in refusal(file.questions)

@@ -86,14 +86,16 @@ def test_a_legacy_encoding_is_found_after_much_ascii():
     ("text", "encoding", "language"),
     [
         ("Grüße", "cp1252", None),
-        ("Привет, мир", "koi8_r", "ru"),
+        ("Привет, мир", "cp1251", "ru"),
         ("Привет, мир", "cp1251", "en"),
         ("我想跑步", "gb18030", "en"),
         ("我們明天會有客人", "big5", "zh"),
         ("私は走りたいです", "shift_jis", "en"),
         ("It’s a naïve café owner", "cp1252", "zh"),
-        (FRENCH, "mac_roman", "fr"),
-        (FRENCH, "cp850", "fr"),
+        ("Le café est fermé", "mac_roman", "fr"),
+        ("Le café est fermé", "cp850", "fr"),
+        ("私は走りたいです。\n今日は暑いですね。", "euc_jp", "ja"),
+        ("Grüße aus Köln.\nÜber die Brücke läuft ein Bär.", "cp850", "de"),
     ],
 )
 def test_an_encoding_that_the_language_does_not_settle_is_refused(
@@ -132,7 +134,6 @@ def test_an_overlong_line_is_refused_before_it_is_read_whole(refusal):
     ("text", "encoding", "language"),
     [
         (FRENCH, "cp1252", "French"),
-        ("Привет, мир.\nЯ хочу пить.", "cp1251", "ru"),
         ("私は走りたいです。\n今日は暑いですね。", "cp932", "ja"),
         ("안녕하세요.\n오늘은 날씨가 좋습니다.", "cp949", "ko"),
     ],
@@ -170,6 +171,6 @@ def test_utf16_may_be_given_without_its_byte_order(saved):
 @pytest.mark.parametrize("between", ["", " ", "\n"])
 def test_a_character_may_straddle_two_reads(encoding, between):
     for shift in range(4):
-        text = "x" * shift + f"我想跑步🙂，他们明天来。{between}" * 4000 + "\n"
+        text = "x" * shift + (f"我想跑步，他们明天来我家吃晚饭。{between}" * 5 + "🙂") * 700 + "\n"
         text = "en zh\n" * ("16" in encoding) + text
         assert decode_text(text.encode(encoding), "input", ["zh"]) == text

@@ -22,11 +22,12 @@ _BYTE_ORDER_MARKS = {
     codecs.BOM_UTF16_BE: "UTF-16-BE",
     codecs.BOM_UTF8: "UTF-8",
 }
-# What Windows saves each language in. Beside any other, a Western language is mostly ASCII.
-_CODE_PAGES = {"GB18030": "zh", "cp932": "ja", "cp949": "ko", "cp1251": "be bg mk ru uk"}
+# What Windows saves a language in, where its other encodings cannot pass for that. A Western
+# language beside it is mostly ASCII.
+_CODE_PAGES = {"GB18030": "zh", "cp932": "ja", "cp949": "ko"}
 _WESTERN = "af ca da de en es eu fi fil fr ga gl id is it ms nb nl nn no pt sv sw"
-# Text in these decodes in the code page too, as nonsense.
-_LOOK_ALIKES = {"cp1252": ["mac_roman", "cp850"], "cp1251": ["koi8_r"], "cp932": ["euc_jp"]}
+# What the accents of Mac Roman and DOS become in cp1252. charset-normalizer finds them ordinary.
+_NOT_WESTERN = re.compile("[ŽŸ‚ƒ†‡ˆ‰Š˜]|(?<=[a-z])(?:[À-Þ]|[„”](?=[a-z]))")
 _CHINESE_WORD = re.compile("[\u4e00-\u9fff]{2}")
 
 
@@ -98,10 +99,12 @@ def _encoding_of_head(head: bytes, given: str | None) -> str | None:
 
 
 def _byte_order(head: bytes, codec: str) -> str | None:
-    whole_lines = head[: head.rfind(b"\n") // 4 * 4] if len(head) == _CHUNK_BYTES else head
+    unit = len("\n".encode(f"{codec}-le"))
+    whole_lines = head[: head.rfind(b"\n") // unit * unit] if len(head) == _CHUNK_BYTES else head
     best = _matches(whole_lines, [f"{codec}-le", f"{codec}-be"], most_chaos=1).best()
     # Text with a stray NUL decodes too, but it loses its line endings.
-    return best.encoding if best and ("\n" in str(best) or b"\n" not in head) else None
+    is_text = best and (b"\n" not in head or "\n" in head.decode(best.encoding, "ignore"))
+    return best.encoding if best and is_text else None
 
 
 def _choose(sample: bytes, name: str, first_line: int, known: Decoding) -> str:
@@ -125,19 +128,21 @@ def _choose(sample: bytes, name: str, first_line: int, known: Decoding) -> str:
 
 
 def _code_page(sample: bytes, languages: Sequence[str | None]) -> str | None:
-    """The code page of the languages, if the sample is as ordinary in it as in any look-alike."""
+    """The code page of the languages, if the sample is ordinary text in it."""
     codes = set(map(primary_code, languages))
     western = "cp1252" if codes and codes <= {*_WESTERN.split()} else None
     page = next((page for page, its in _CODE_PAGES.items() if codes & {*its.split()}), western)
-    matches = _matches(sample, [page, *_LOOK_ALIKES.get(page, [])]) if page else []
-    least = min((match.chaos for match in matches), default=0)
-    plausible = (match for match in matches if match.chaos <= least + 0.01)
-    return page if any(str(page).lower() in m.could_be_from_charset for m in plausible) else None
+    if not (page and (best := _matches(sample, [page]).best())):
+        return None
+    odd = len(_NOT_WESTERN.findall(str(best))) if page == western else 0
+    return page if 10 * odd <= sum(byte > 127 for byte in sample) else None
 
 
 def _matches(sample: bytes, encodings: list[str], most_chaos: float = 0.2) -> CharsetMatches:
+    """The encodings in which the sample decodes. `chaos` is the share of odd characters."""
     return from_bytes(
         sample,
+        steps=64,  # of 512 bytes. The default 5 leave too much to chance
         threshold=most_chaos,
         cp_isolation=encodings,
         preemptive_behaviour=False,
@@ -149,7 +154,7 @@ def _refuse_utf8_lines(chunk: bytes, encoding: str, name: str, first_line: int) 
     """UTF-8 that was pasted into a file in a code page would decode too, as nonsense."""
     for number, line in enumerate(chunk.splitlines(), first_line):
         text = _as_utf8(line)
-        if text and (encoding.startswith("cp125") or _CHINESE_WORD.search(text)):
+        if text and (encoding == "cp1252" or _CHINESE_WORD.search(text)):
             raise _mixed(name, number, encoding)
 
 

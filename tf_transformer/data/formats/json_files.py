@@ -1,6 +1,7 @@
 """The records of JSON Lines, which has an object on each line, and of one JSON array."""
 
 import json
+import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -17,14 +18,17 @@ def json_records(file: CorpusFile, reading: Reading) -> Iterator[Record]:
     """Yields the objects."""
     peeked = file.chunks(Decoding(given=reading.hints.encoding, declared="latin-1"))
     starts = (text.lstrip("\ufeff \t\r\n") for text in peeked)
-    if next(filter(None, starts), "").startswith("["):
+    # An object that is spread over several lines is no JSON Lines either.
+    if re.match(r"\[|\{\s*[\r\n]", next(filter(None, starts), "")):
         reading.begin(file, "item")
         try:
-            values: Iterable[tuple[int, Any]] = enumerate(whole_json(file, reading.decoding()), 1)
+            whole = whole_json(file, reading.decoding())
         except (json.JSONDecodeError, RecursionError) as error:
             raise InputError(
-                f"{file} is not one JSON array ({error}): mend it, or put an object on each line"
+                f"{file} is not valid JSON ({error}): mend it, or put an object on each line"
             ) from None
+        items = whole if isinstance(whole, list) else [whole]
+        values: Iterable[tuple[int, Any]] = enumerate(items, 1)
     else:
         reading.begin(file)
         values = _values(file.lines(reading.decoding()), reading)

@@ -3,8 +3,9 @@
 import datetime
 import warnings
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
+from itertools import islice
 from typing import Any
 
 import openpyxl
@@ -12,22 +13,29 @@ from openpyxl.utils.escape import unescape
 
 from tf_transformer.data.formats.files import CorpusFile, check_expansion
 from tf_transformer.data.formats.reading import Reading
-from tf_transformer.data.formats.rows import Row, filled
+from tf_transformer.data.formats.rows import SAMPLE_ROWS, Row, Table, filled
 from tf_transformer.errors import InputError
 
 
-def first_sheet(file: CorpusFile, reading: Reading) -> Iterator[Row]:
-    """Yields the rows of the first visible sheet that has any. Those of the others are counted."""
+def chosen_sheet(
+    file: CorpusFile, reading: Reading, has_header: Callable[[Table], bool]
+) -> Iterator[Row]:
+    """Yields the rows of the first visible sheet that has a header, or else that has any."""
     with open_sheets(file) as sheets:
-        found = False
-        for sheet in sheets:
-            is_read = sheet.sheet_state == "visible" and not found
+        tables = {s: table for s in sheets if (table := first_rows(s, file, reading))}
+        chosen = next((s for s in tables if has_header(tables[s])), next(iter(tables), None))
+        for sheet in sorted(sheets, key=lambda sheet: sheet is not chosen):
             for row in filled(sheet_rows(sheet, file, reading), Reading()):
-                found |= is_read
-                if is_read:
+                if sheet is chosen:
                     yield row
                 else:
                     reading.skip("on another sheet", row[0])
+
+
+def first_rows(sheet: Any, file: CorpusFile, reading: Reading) -> Table:
+    """A sheet's first rows that have text. A hidden sheet has none."""
+    rows = sheet_rows(sheet, file, reading) if sheet.sheet_state == "visible" else []
+    return [cells for _, cells in islice(filled(rows, Reading()), SAMPLE_ROWS)]
 
 
 @contextmanager

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
+from unicodedata import normalize
 
 from tf_transformer.data.formats.decoding import Decoding
 from tf_transformer.data.formats.files import find_file
@@ -61,6 +62,7 @@ class TaskFile:
         """`text`, `label`, and `text_pair` if the file has one."""
         records = self._fields(_LABELLED, optional="text_pair")
         rows = [(n, {name: _text(row[name]) for name in row}) for n, row in records]
+        self._mend_labels(rows)
         marks = self._marks_of_no_label({row["label"] for _, row in rows})
         for number in (number for number, row in rows if row["label"] in marks):
             self._reading.skip("unlabelled", number)
@@ -122,6 +124,16 @@ class TaskFile:
                     (number, {"question": _text(row["question"]), "context": context} | found)
                 )
         return self._whole(rows, may_be_empty="start")
+
+    def _mend_labels(self, rows: list[Record]) -> None:
+        """Undoes what spreadsheets do: 1.0 beside 1, and a total in the last row."""
+        spellings: dict[str, str] = {}
+        for _, row in rows:
+            if whole := re.fullmatch(r"(-?\d+)(\.0+)?", normalize("NFKC", row["label"])):
+                row["label"] = spellings.setdefault(whole[1], row["label"])
+        is_total = rows and rows[-1][1]["text"].casefold() in ("total", "合计")
+        if is_total and all(row["label"] != rows[-1][1]["label"] for _, row in rows[:-1]):
+            self._reading.skip("a total", rows.pop()[0])
 
     def _marks_of_no_label(self, labels: set[str]) -> set[str]:
         """Those of `labels` that stand for none."""

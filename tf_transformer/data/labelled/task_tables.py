@@ -55,9 +55,9 @@ class TaskTable:
         if file.suffix in RECORD_FORMATS:
             return self._of_records(json_records(file, reading))
         if file.suffix in (".xlsx", ".xlsm"):
-            from tf_transformer.data.formats.xlsx import first_sheet
+            from tf_transformer.data.formats.xlsx import chosen_sheet
 
-            return self._of_rows(first_sheet(file, reading))
+            return self._of_rows(chosen_sheet(file, reading, self._has_header))
         delimiter, _ = find_delimiter(file, reading, self._has_header)
         return self._of_rows(delimited_rows(file, delimiter, reading.decoding(), reading))
 

@@ -1,12 +1,11 @@
 """Reads the pairs of an Excel workbook."""
 
 from collections.abc import Iterator
-from itertools import islice
 
 from tf_transformer.data.formats.files import CorpusFile
 from tf_transformer.data.formats.reading import Pair, Reading
-from tf_transformer.data.formats.rows import SAMPLE_ROWS, filled
-from tf_transformer.data.formats.xlsx import open_sheets, sheet_rows
+from tf_transformer.data.formats.rows import filled
+from tf_transformer.data.formats.xlsx import first_rows, open_sheets, sheet_rows
 from tf_transformer.data.parallel.readers.header import find_header
 from tf_transformer.data.parallel.readers.table import read_table
 from tf_transformer.errors import InputError
@@ -16,11 +15,10 @@ def read_workbook(file: CorpusFile, reading: Reading) -> Iterator[Pair]:
     """Yields the pairs of each visible sheet that has a header, or else of the first table."""
     with open_sheets(file) as sheets:
         headed, tables, refusals = [], [], []
-        for sheet in (sheet for sheet in sheets if sheet.sheet_state == "visible"):
-            rows = filled(sheet_rows(sheet, file, reading), Reading())
-            table = [cells for _, cells in islice(rows, SAMPLE_ROWS)]
+        for sheet in sheets:
+            table = first_rows(sheet, file, reading)
             try:
-                if find_header(table, reading):
+                if table and find_header(table, reading):
                     headed.append(sheet)
                 elif any(sum(map(bool, cells)) > 1 for cells in table):
                     tables.append(sheet)
