@@ -26,6 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     explanation = "default: the model's own. Tasks ignore --source, --target, --beam and --tokenize"
     parser.add_argument("--task", choices=shared.TASKS, help=explanation)
+    shared.add_tag_names(parser)
     parser.add_argument("--json", action="store_true", help="print one JSON object")
 
 

@@ -5,7 +5,7 @@ import re
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from tf_transformer.data.formats.decoding import Decoding
 from tf_transformer.data.formats.files import CorpusFile
@@ -23,6 +23,7 @@ class _Parsed(NamedTuple):
     number: int
     cells: list[str]
     lines: list[str]
+    is_doubtful: bool
 
 
 def find_delimiter(
@@ -53,13 +54,14 @@ def delimited_rows(
     file: CorpusFile, delimiter: str, known: Decoding, reading: Reading
 ) -> Iterator[Row]:
     """Yields the rows. Quotes follow RFC 4180, except in a TSV whose quotes are mostly bare."""
-    if delimiter == "\t":
-        if not _quotes_wrap_cells(file.peek(known.given)):
-            yield from enumerate((line.split("\t") for line in file.lines(known)), 1)
-            return
+    quotes = _tsv_quotes(file.peek(known.given)) if delimiter == "\t" else None
+    if quotes == "text":
+        yield from enumerate((line.split("\t") for line in file.lines(known)), 1)
+        return
+    if quotes:
         reading.notes.append(f"{file}: quotes around whole cells were removed, as a spreadsheet's")
     is_noted = False
-    for number, cells, lines in _parse(file.lines(known), delimiter):
+    for number, cells, lines, _ in _parse(file.lines(known), delimiter, doubt=quotes == "mixed"):
         if len(lines) > _USUAL_LINES_IN_A_CELL and not is_noted:
             is_noted = True
             reading.notes.append(
@@ -70,7 +72,7 @@ def delimited_rows(
 
 
 def _sample(file: CorpusFile, delimiter: str, reading: Reading) -> list[_Parsed]:
-    rows = _parse(file.peek(reading.hints.encoding), delimiter)
+    rows = _parse(file.peek(reading.hints.encoding), delimiter, doubt=True)
     return list(islice((row for row in rows if row.lines[0].strip()), SAMPLE_ROWS))
 
 
@@ -94,23 +96,32 @@ def _even_share(widths: list[int]) -> float:
     return max(Counter(n for n in widths if n > 1).values(), default=0) / len(widths)
 
 
-def _quotes_wrap_cells(lines: Iterable[str]) -> bool:
-    """Whether a TSV's quotes are a spreadsheet's wrapping or are text, by the whole file."""
-    wrapped = doubled = bare = 0
-    for row in _parse(lines, "\t"):
-        if '"' in row.lines[0]:
-            cells = _cell_pattern("\t").findall("\t" + "\n".join(row.lines))
-            for quoted, plain in cells:
-                is_wrapped = bool(quoted) and len(row.cells) == len(cells)
-                wrapped += is_wrapped
-                doubled += is_wrapped and '""' in quoted[1:-1]
-                bare += not is_wrapped and '"' in quoted + plain
+def _tsv_quotes(lines: Iterable[str]) -> Literal["wrapping", "mixed", "text"]:
+    """Whether a TSV's quotes are a spreadsheet's wrapping, by the whole file."""
+    wrapped = needed = doubled = bare = doubtful = unquoted = 0
+    for row in _parse(lines, "\t", doubt=False):
+        if '"' not in row.lines[0]:
+            unquoted += bool(row.cells)
+        elif row.is_doubtful:
+            doubtful += 2
+        else:
+            for quoted, plain in _cell_pattern("\t").findall("\t" + "\n".join(row.lines)):
+                wrapped += bool(quoted)
+                doubled += '""' in quoted[1:-1]
+                needed += bool(re.search('["\t\n]', quoted[1:-1]))
+                bare += '"' in plain
+                unquoted += not quoted
     # A spreadsheet leaves no quote bare, but someone may have added rows by hand.
-    return wrapped > bare if doubled else wrapped > 10 * bare
+    if wrapped and not bare and (needed or not unquoted):
+        return "wrapping"
+    return "mixed" if wrapped > (bare + doubtful) * (1 if doubled else 10) else "text"
 
 
-def _parse(lines: Iterable[str], delimiter: str) -> Iterator[_Parsed]:
-    """The csv module's rows. A line whose quotes break RFC 4180 keeps them as text."""
+def _parse(lines: Iterable[str], delimiter: str, doubt: bool) -> Iterator[_Parsed]:
+    """The csv module's rows. A line keeps as text the quotes that break RFC 4180.
+
+    With `doubt`, so does a TSV's line whose quotes may follow it only by chance.
+    """
     csv.field_size_limit(max(csv.field_size_limit(), _FARTHEST_CLOSING_QUOTE))
     is_tsv, lines = delimiter == "\t", iter(lines)
     waiting = deque(islice(lines, _USUAL_LINES_IN_A_CELL))
@@ -130,20 +141,21 @@ def _parse(lines: Iterable[str], delimiter: str) -> Iterator[_Parsed]:
         try:
             if (cells := next(reader, None)) is None:
                 return
-            if is_tsv and _are_stray_quotes(cells, taken, widest):
+            is_doubtful = is_tsv and _may_be_stray_quotes(cells, taken, widest)
+            if doubt and is_doubtful:
                 raise csv.Error
         except csv.Error:
             waiting.extendleft(reversed(taken[1:]))
             del taken[1:]
-            cells, reader = _split_leniently(taken[0], delimiter), None
+            cells, is_doubtful, reader = _split_leniently(taken[0], delimiter), False, None
         if number > 1 or not _EXCELS_HINT.fullmatch(taken[0]):
-            yield _Parsed(number, cells, taken.copy())
+            yield _Parsed(number, cells, taken.copy(), is_doubtful)
         number += len(taken)
         taken.clear()
 
 
-def _are_stray_quotes(cells: list[str], lines: list[str], widest: int) -> bool:
-    """Whether a quotation in a TSV opens in one cell and closes in a later one."""
+def _may_be_stray_quotes(cells: list[str], lines: list[str], widest: int) -> bool:
+    """Whether a quotation in a TSV may open in one cell and close in a later one."""
     if len(lines) == 1:
         return len(cells) == 1 and "\t" in cells[0]
     tabs = {line.count("\t") for line in lines if line}

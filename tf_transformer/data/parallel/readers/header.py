@@ -112,7 +112,8 @@ def _header_of_numbered_columns(
     for index, row in enumerate(rows):
         if len(row) > max(numbers) and all(cells := [row[n].strip() for n in numbers]):
             source, target = (_language(cell, reading.asked) for cell in cells)
-            is_header = reading.hints.header or _role_columns(list(map(_without_filler, cells)))
+            roles = _role_columns(list(map(_without_filler, cells)))
+            is_header = bool(reading.hints.header or roles)
             if source and target and source != target:
                 is_header = is_header or _is_header(cells, {0: source, 1: target}, False, reading)
             return Header(index, numbers, (source, target)) if is_header else None
