@@ -1,0 +1,144 @@
+"""Chooses a file's format, reads it, and writes its translation whole or not at all."""
+
+import os
+import re
+from collections.abc import Callable
+from dataclasses import replace
+from itertools import product
+from pathlib import Path
+
+from tf_transformer.data.formats.decoding import known_encoding
+from tf_transformer.data.formats.text_files import decode_text
+from tf_transformer.documents.html import translate_html
+from tf_transformer.documents.job import Job
+from tf_transformer.documents.markdown.document import translate_markdown
+from tf_transformer.documents.memory import TranslationMemory
+from tf_transformer.documents.plain import translate_plain
+from tf_transformer.documents.po.document import translate_po
+from tf_transformer.documents.srt import translate_srt
+from tf_transformer.documents.webvtt import translate_webvtt
+from tf_transformer.documents.xliff import translate_xliff
+from tf_transformer.errors import InputError
+from tf_transformer.files import PARTIAL, replacing
+from tf_transformer.text.markup import TranslateSegments
+
+MAX_MEGABYTES = 20
+
+_Format = Callable[[str, Job], str]
+_FORMATS: dict[str, _Format] = {
+    **dict.fromkeys((".txt", ".text"), translate_plain),
+    **dict.fromkeys((".md", ".markdown"), translate_markdown),
+    **dict.fromkeys((".html", ".htm", ".xhtml"), translate_html),
+    ".srt": translate_srt,
+    ".vtt": translate_webvtt,
+    **dict.fromkeys((".po", ".pot"), translate_po),
+    **dict.fromkeys((".xlf", ".xliff"), translate_xliff),
+}
+# The formats in which a file names its own encoding.
+_DECLARATIONS: dict[_Format, bytes] = {
+    translate_html: rb"<meta\s[^<>]*?charset|<\?xml\s[^<>]*?encoding",
+    translate_xliff: rb"<\?xml\s[^<>]*?encoding",
+    translate_po: rb'"Content-Type:[^"]*?charset',
+}
+_HEAD_BYTES = 1 << 14
+_UNICODE_ENCODINGS = ("utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be")
+
+
+def is_document(path: Path) -> bool:
+    """Whether the file's name ends as that of a format that can be translated."""
+    return path.suffix.lower() in _FORMATS
+
+
+def translate_document(
+    source: Path,
+    out: Path,
+    translate: TranslateSegments,
+    source_language: str,
+    target_language: str,
+    *,
+    encoding: str | None = None,
+    progress: bool = False,
+) -> None:
+    """Writes `source` to `out` with its prose translated.
+
+    `encoding` is the source's, where that is unclear. With `progress`, a long file shows a bar.
+    """
+    source, out = source.expanduser(), Path(os.path.realpath(out.expanduser()))
+    data = _read(source)
+    translate_format = _FORMATS[source.suffix.lower()]
+    declared = _declared_encoding(data, translate_format)
+    text = decode_text(data, str(source), [source_language], encoding, declared)
+
+    memory = TranslationMemory()
+    job = Job(str(source), memory.collect, source_language, target_language)
+    translate_format(text, job)
+    try:
+        _check_output(out, source)
+        out.parent.mkdir(parents=True, exist_ok=True)
+        # Opened first, so that a folder that cannot be written to costs no translation.
+        with replacing(out) as file:
+            memory.fill(translate, progress)
+            translation = translate_format(text, replace(job, translate=memory.look_up))
+            if translation == text:
+                file.write(data)
+            elif translate_format is translate_po:  # gettext takes neither UTF-16 nor a mark
+                file.write(translation.encode())
+            else:
+                file.write(_encode_like(translation, text, data, declared))
+    except OSError as error:
+        raise InputError(
+            f"{out} cannot be written ({error.strerror}): choose another place"
+        ) from None
+
+
+def _read(source: Path) -> bytes:
+    try:
+        if not source.is_file():
+            raise InputError(f"{source} is not a file: check its name")
+        if not is_document(source):
+            raise InputError(
+                f"{source} is in no format that can be translated: "
+                f"its name must end in one of {', '.join(_FORMATS)}"
+            )
+        if source.stat().st_size > MAX_MEGABYTES * 1_000_000:
+            raise InputError(f"{source} is larger than {MAX_MEGABYTES} MB: split it")
+        return source.read_bytes()
+    except OSError as error:
+        raise InputError(
+            f"{source} cannot be read ({error.strerror}): check its name and permissions"
+        ) from None
+
+
+def _check_output(out: Path, source: Path) -> None:
+    if out.exists() and not out.is_file():
+        raise InputError(f"{out} is not a file: give the name of the file to write")
+    for path in (out, out.with_name(out.name + PARTIAL)):
+        if path.exists() and path.samefile(source):
+            raise InputError(
+                f"{path} is the input, which is never overwritten: choose another name"
+            )
+
+
+def _declared_encoding(data: bytes, translate_format: _Format) -> str | None:
+    if translate_format not in _DECLARATIONS:
+        return None
+    pattern = rb"""(?i)(?:%b)\s*=\s*["']?([\w.-]+)""" % _DECLARATIONS[translate_format]
+    found = re.search(pattern, data[:_HEAD_BYTES])
+    name = found[1].decode() if found else None
+    superset = known_encoding(name)  # as browsers read it. XML parsers take the name at its word
+    return name if superset and translate_format is translate_xliff else superset
+
+
+def _encode_like(translation: str, text: str, data: bytes, declared: str | None) -> bytes:
+    """In the source's form of Unicode or its declared encoding, and otherwise in UTF-8.
+
+    `text` is the source and `data` its bytes. A declared encoding may lack the target's letters,
+    but HTML and XML can write any as `&#20013;`.
+    """
+    is_legacy = declared and not declared.lower().startswith("utf")
+    if is_legacy and data.isascii():
+        return translation.encode(str(declared), "xmlcharrefreplace")
+    for name, mark in product(_UNICODE_ENCODINGS, ("\ufeff", "")):
+        if (mark + text).encode(name) == data:
+            return (mark + translation).encode(name)
+    return translation.encode(str(declared) if is_legacy else "utf-8", "xmlcharrefreplace")

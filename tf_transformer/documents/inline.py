@@ -1,0 +1,182 @@
+"""From a format's flat tokens to segments, and from their translations back to tokens."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+from itertools import groupby
+from typing import TypeAlias
+
+from tf_transformer.documents.job import TranslateSegment
+from tf_transformer.documents.wrapping import line_joint
+from tf_transformer.text.markup import Segment, Tagged, Verbatim
+
+# Deeper tags stay in place, so that no file can exhaust the stack.
+_MAX_DEPTH = 30
+_LAYOUT = re.compile(r"(\A[ \t\r\n]+|[ \t\r\n]{2,}|[\t\r\n]| \Z)")
+
+
+class Kind(Enum):
+    """What a token is to the sentence around it."""
+
+    TEXT = auto()
+    SPACE = auto()  # layout, which is read as one space
+    CODE = auto()  # a part of the sentence that is not translated
+    ASIDE = auto()  # no part of the sentence, such as an image or a comment
+    OPEN = auto()
+    CLOSE = auto()
+    BOUNDARY = auto()  # stays in place, and no sentence crosses it
+    TRANSLATION = auto()  # new text, which has no source and has yet to be escaped
+
+
+@dataclass(frozen=True)
+class Token:
+    """A stretch of a document."""
+
+    kind: Kind
+    source: str  # as it is written
+    text: str = ""  # as it is read, without escapes
+    name: str = ""  # the same in an opening tag and its closing tag
+
+
+@dataclass(frozen=True)
+class _Element:
+    opening: Token
+    children: Sequence["_Node"]
+    closing: Token
+
+
+_Node: TypeAlias = Token | _Element
+
+
+def text_tokens(
+    source: str, unescape: Callable[[str], str], masked: str | None = None
+) -> Iterator[Token]:
+    """Text in which line breaks and runs of spaces are only layout.
+
+    `masked` is `source` with spaces for whatever else is layout, such as the `>` of a quotation.
+    """
+    start = 0
+    for index, part in enumerate(_LAYOUT.split(masked or source)):
+        written = source[start : start + len(part)]
+        start += len(part)
+        if part:
+            is_layout = index % 2 == 1
+            yield Token(Kind.SPACE if is_layout else Kind.TEXT, written, unescape(part))
+
+
+def translate_tokens(tokens: Iterable[Token], translate: TranslateSegment) -> list[Token]:
+    """The tokens with their prose translated. Where that changes nothing, they are the same."""
+    translated: list[Token] = []
+    for is_boundary, nodes in groupby(_nest(tokens), _is_boundary):
+        run = list(nodes)
+        translated += _flatten(run) if is_boundary else _translate_run(run, translate)
+    return translated
+
+
+def write(tokens: Iterable[Token], escape: Callable[[str], str]) -> str:
+    """The source of the tokens, in which `escape` keeps new text from being markup."""
+    return "".join(
+        escape(token.text) if token.kind is Kind.TRANSLATION else token.source for token in tokens
+    )
+
+
+def _nest(tokens: Iterable[Token]) -> list[_Node]:
+    """Pairs tags into elements. One that has no partner, or a boundary inside, stays single."""
+    nodes: list[_Node] = []
+    opened: list[tuple[int, Token]] = []
+    for token in tokens:
+        if token.kind is Kind.CLOSE and opened and opened[-1][1].name == token.name:
+            start, opening = opened.pop()
+            nodes[start:] = [_Element(opening, nodes[start + 1 :], token)]
+            continue
+        if token.kind in (Kind.BOUNDARY, Kind.CLOSE):
+            opened.clear()
+        elif token.kind is Kind.OPEN and len(opened) < _MAX_DEPTH:
+            opened.append((len(nodes), token))
+        elif token.kind is Kind.OPEN:
+            opened.clear()
+        nodes.append(token)
+    return nodes
+
+
+def _flatten(nodes: Iterable[_Node]) -> Iterator[Token]:
+    for node in nodes:
+        if isinstance(node, _Element):
+            yield from (node.opening, *_flatten(node.children), node.closing)
+        else:
+            yield node
+
+
+def _is_boundary(node: _Node) -> bool:
+    return isinstance(node, Token) and node.kind in (Kind.BOUNDARY, Kind.OPEN, Kind.CLOSE)
+
+
+def _has_words(node: _Node) -> bool:
+    tokens = _flatten([node])
+    return any(token.kind is Kind.TEXT and any(map(str.isalpha, token.text)) for token in tokens)
+
+
+def _is_read(node: _Node) -> bool:
+    return any(token.kind in (Kind.TEXT, Kind.CODE) for token in _flatten([node]))
+
+
+def _translate_run(run: Sequence[_Node], translate: TranslateSegment) -> Iterator[Token]:
+    worded = [node for node in run if _has_words(node)]
+    elements = [node for node in worded if isinstance(node, _Element)]
+    is_menu = all(element.opening.name == "a" for element in elements)
+    if len(elements) == len(worded) and (len(elements) == 1 or is_menu):
+        # Tags around all the words, or a row of links, need not pass through the model.
+        for node in run:
+            if isinstance(node, _Element):
+                yield from (node.opening, *_translate_run(node.children, translate), node.closing)
+            else:
+                yield node
+        return
+    read = [index for index, node in enumerate(run) if _is_read(node)]
+    start, end = read[0], read[-1] + 1
+    segment = _segment(run[start:end])
+    translation = translate(segment)
+    yield from _flatten(run[:start])
+    yield from _flatten(run[start:end]) if translation is segment else _tokens(translation)
+    yield from _flatten(run[end:])
+
+
+def _segment(nodes: Sequence[_Node]) -> Segment:
+    parts: list[str | Verbatim | Tagged] = []
+    for index, node in enumerate(nodes):
+        if isinstance(node, _Element) and _has_words(node):
+            parts.append(Tagged(node, _segment(node.children)))
+        elif isinstance(node, _Element) or node.kind in (Kind.CODE, Kind.ASIDE):
+            parts.append(Verbatim(node))
+        elif node.kind is Kind.TEXT:
+            parts.append(node.text)
+        elif node.text.strip(" \t"):
+            before, after = nodes[max(index - 1, 0) : index], nodes[index + 1 : index + 2]
+            parts.append(line_joint(_text(before), _text(after)))
+        else:
+            parts.append(" ")
+    return joined(parts)
+
+
+def _text(nodes: Sequence[_Node]) -> str:
+    return "".join(token.text for token in _flatten(nodes) if token.kind is Kind.TEXT)
+
+
+def _tokens(segment: Segment) -> Iterator[Token]:
+    for part in joined(segment):
+        if isinstance(part, str):
+            yield Token(Kind.TRANSLATION, "", part)
+        elif isinstance(part, Verbatim):
+            yield from _flatten([part.payload])
+        else:
+            yield from (part.payload.opening, *_tokens(part.content), part.payload.closing)
+
+
+def joined(segment: Segment) -> Segment:
+    """The segment with neighbouring strings as one, and without empty ones."""
+    parts: list[str | Verbatim | Tagged] = []
+    for is_text, group in groupby(filter(None, segment), lambda part: isinstance(part, str)):
+        run = list(group)
+        parts += ["".join(map(str, run))] if is_text else run
+    return parts

@@ -1,0 +1,45 @@
+"""The front matter of a Markdown page, in which only the values that readers see are prose."""
+
+import re
+
+import yaml
+
+from tf_transformer.documents.job import Job
+from tf_transformer.documents.plain import translate_plain
+from tf_transformer.documents.splicing import Edit, splice
+from tf_transformer.documents.wrapping import one_line
+
+_PROSE_KEYS = ("title", "subtitle", "description", "summary")
+# YAML or TOML. A rule with a blank line under it is only a rule.
+FRONT_MATTER = re.compile(
+    r"(?P<fence>---|\+\+\+)[ \t]*(?:\r\n?|\n)(?![\r\n])(?P<data>.*?)"
+    r"(?<=[\r\n])(?:(?P=fence)|\.\.\.)[ \t]*(?![^\r\n])",
+    re.DOTALL,
+)
+
+
+def front_matter_edits(front_matter: re.Match[str], job: Job) -> list[Edit]:
+    """Translates the title and description in YAML. TOML, and YAML with errors, stay."""
+    data = front_matter["data"]
+    try:
+        root = yaml.compose(data, yaml.SafeLoader)  # nodes with their offsets, not objects
+    except (yaml.YAMLError, RecursionError):
+        return []
+    edits = []
+    for key, value in root.value if isinstance(root, yaml.MappingNode) else ():
+        if key.value not in _PROSE_KEYS or value.tag != "tag:yaml.org,2002:str":
+            continue
+        start = value.start_mark.index
+        written = data[start : value.end_mark.index].rstrip()
+        if written.startswith(("&", "!")):  # an anchor may be used under another key
+            continue
+        if (translation := translate_plain(value.value, job)) != value.value:
+            edits.append(Edit(start, start + len(written), _scalar(translation, value.style)))
+    return [Edit(*front_matter.span("data"), splice(data, edits))]
+
+
+def _scalar(text: str, style: str | None) -> str:
+    """YAML on one line, with quotes if it had them or now needs them."""
+    style = '"' if style in ("|", ">") or one_line(text) != text else style
+    dumped = yaml.safe_dump(text, default_style=style, allow_unicode=True, width=float("inf"))
+    return dumped.removesuffix("\n").removesuffix("\n...")

@@ -1,0 +1,161 @@
+"""A document's translation memory: each distinct sentence or paragraph is translated once."""
+
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from typing import Any, TypeAlias
+
+from tqdm import tqdm
+
+from tf_transformer.documents.inline import joined
+from tf_transformer.text.markup import Segment, Tagged, TranslateSegments, Verbatim
+from tf_transformer.text.sentences import join_sentences, split_in_two, split_sentences
+
+# About a hundred sentences: enough to fill the model's batches, few enough to show progress.
+BATCH_CHARACTERS = 8000
+# A longer segment is translated in pieces.
+PIECE_CHARACTERS = 2000
+
+# A segment as a key: a Verbatim is its payload's number, and a Tagged is (number, content).
+_Key: TypeAlias = tuple[Any, ...]
+
+
+class TranslationMemory:
+    """Collects segments, translates them in batches, and looks the translations up."""
+
+    def __init__(self) -> None:
+        self._translations: dict[_Key, _Key] = {}
+
+    def collect(self, segment: Segment) -> Segment:
+        """Notes a segment that will be looked up, and returns it as it is."""
+        for piece, _ in _pieces(segment):
+            key = _key(_numbered(piece, []))
+            self._translations[key] = key
+        return segment
+
+    def fill(self, translate: TranslateSegments, progress: bool) -> None:
+        """Translates what was collected."""
+        batches = list(_batches(list(self._translations)))
+        total = sum(len(_text(key)) for key in self._translations)
+        is_quiet = not progress or len(batches) < 2
+        with tqdm(
+            desc="Translating", total=total, unit="char", unit_scale=True, disable=is_quiet
+        ) as bar:
+            for batch in batches:
+                translations = translate([_segment(key) for key in batch])
+                for key, translation in zip(batch, map(_key, translations), strict=True):
+                    if sorted(_numbers(translation)) != sorted(_numbers(key)):
+                        raise RuntimeError(f"markup was lost or repeated in {_text(key)!r}")
+                    if _text(translation).strip():  # else the source is better than a hole
+                        self._translations[key] = translation
+                    bar.update(len(_text(key)))
+
+    def look_up(self, segment: Segment) -> Segment:
+        """The translation, with this segment's own payloads: `segment` itself if it is equal."""
+        pieces: list[tuple[Segment, str]] = []
+        is_changed = False
+        for piece, gap in _pieces(segment):
+            payloads: list[Any] = []
+            key = _key(_numbered(piece, payloads))
+            is_changed |= self._translations[key] != key
+            pieces.append((_segment(self._translations[key], payloads), gap))
+        if not is_changed:
+            return segment
+        parts = list(pieces[0][0])
+        for (before, gap), (after, _) in pairwise(pieces):
+            parts += [_gap_between(before, after) if gap in ("", " ") else gap, *after]
+        return parts
+
+
+def _numbered(segment: Segment, payloads: list[Any]) -> Segment:
+    """Moves the payloads to `payloads`, and leaves their indices in their place."""
+    parts: list[str | Verbatim | Tagged] = []
+    for part in segment:
+        if isinstance(part, str):
+            parts.append(part)
+            continue
+        number = len(payloads)
+        payloads.append(part.payload)
+        if isinstance(part, Verbatim):
+            parts.append(Verbatim(number))
+        else:
+            parts.append(Tagged(number, _numbered(part.content, payloads)))
+    return parts
+
+
+def _key(numbered: Segment) -> _Key:
+    def key(part: str | Verbatim | Tagged) -> Any:
+        if isinstance(part, Tagged):
+            return part.payload, _key(part.content)
+        return part.payload if isinstance(part, Verbatim) else part
+
+    return tuple(map(key, joined(numbered)))
+
+
+def _segment(key: _Key, payloads: Sequence[Any] = range(1 << 31)) -> Segment:
+    def segment_part(part: Any) -> str | Verbatim | Tagged:
+        if isinstance(part, tuple):
+            return Tagged(payloads[part[0]], _segment(part[1], payloads))
+        return Verbatim(payloads[part]) if isinstance(part, int) else part
+
+    return list(map(segment_part, key))
+
+
+def _leaves(key: _Key) -> Iterator[str | int]:
+    for part in key:
+        yield from _leaves(part) if isinstance(part, tuple) else [part]
+
+
+def _text(key: _Key) -> str:
+    return "".join(leaf for leaf in _leaves(key) if isinstance(leaf, str))
+
+
+def _numbers(key: _Key) -> list[int]:
+    return [leaf for leaf in _leaves(key) if isinstance(leaf, int)]
+
+
+def _batches(keys: Sequence[_Key]) -> Iterator[list[_Key]]:
+    batch: list[_Key] = []
+    size = 0
+    for key in keys:
+        batch.append(key)
+        size += len(_text(key))
+        if size >= BATCH_CHARACTERS:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
+
+
+def _pieces(segment: Segment) -> Iterator[tuple[Segment, str]]:
+    """Cuts a long segment between sentences. Yields each piece with the white space after it."""
+    if len(_text(_key(_numbered(segment, [])))) <= PIECE_CHARACTERS:
+        yield segment, ""
+        return
+    piece: list[str | Verbatim | Tagged] = []
+    for part in segment:
+        if not isinstance(part, str):
+            piece.append(part)
+            continue
+        start = end = 0
+        for number, sentence in enumerate(_short_sentences(split_sentences(part))):
+            found = part.index(sentence, end)
+            if number:
+                yield [*piece, part[start:end]], part[end:found]
+                piece, start = [], found
+            end = found + len(sentence)
+        piece.append(part[start:])
+    yield piece, ""
+
+
+def _short_sentences(sentences: Sequence[str]) -> Iterator[str]:
+    for sentence in sentences:
+        if len(sentence) > PIECE_CHARACTERS:
+            yield from _short_sentences(split_in_two(sentence))
+        else:
+            yield sentence
+
+
+def _gap_between(before: Segment, after: Segment) -> str:
+    """A space or nothing, as the script of the translation has it."""
+    left, right = (_text(_key(_numbered(piece, []))).strip() for piece in (before, after))
+    return " " if len(join_sentences([left, right])) > len(left + right) else ""
