@@ -27,14 +27,31 @@ def numbers(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def trained_run(numbers, tmp_path_factory):
+def made_once(tmp_path_factory):
+    """`made_once(name, fill)` is a folder that only the first worker to ask has to `fill`."""
+    base = tmp_path_factory.getbasetemp()
+    base = base.parent if os.environ.get("PYTEST_XDIST_WORKER") else base
+
+    def made_once(name, fill):
+        folder, done = base / name, base / f"{name}.done"
+        with (base / f"{name}.lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if not done.exists():
+                folder.mkdir(exist_ok=True)
+                fill(folder)
+                done.touch()
+        return folder
+
+    return made_once
+
+
+@pytest.fixture(scope="session")
+def trained_run(numbers, made_once):
     """A finished run that has learned `numbers`. Tests must not change it."""
     from tf_transformer.training import train
 
-    base = tmp_path_factory.getbasetemp()
-    base = base.parent if os.environ.get("PYTEST_XDIST_WORKER") else base  # one for all workers
-    with (base / "trained.lock").open("w") as lock, tiny_preset():
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        if not (base / "trained/run/saved_model/1").exists():
-            train(numbers, base / "trained/run", preset="tiny", steps=500, verbose=False)
-    return base / "trained/run"
+    def fill(folder):
+        with tiny_preset():
+            train(numbers, folder / "run", preset="tiny", steps=500, verbose=False)
+
+    return made_once("trained", fill) / "run"

@@ -1,5 +1,7 @@
-"""A task and a recipe that train in seconds."""
+"""A task and a recipe that train in seconds, and what tests of training share."""
 
+import csv
+import json
 import random
 from dataclasses import replace
 from unittest import mock
@@ -34,3 +36,18 @@ def number_pairs(count, seed):
 def tiny_preset(**changes):
     """A context in which `preset="tiny"` exists."""
     return mock.patch.dict(PRESETS, tiny=(replace(TINY, **changes), Budget("steps", 4)))
+
+
+def no_export():
+    """A context in which runs write no SavedModel, which takes longer than a few steps do."""
+    return mock.patch("tf_transformer.training.trainer.write_bundle")
+
+
+def stored_recipe(run):
+    return json.loads((run / "settings.json").read_text("utf-8"))["recipe"]
+
+
+def last_validation(run):
+    """The numbers in the last row of a run's history.csv."""
+    *_, row = csv.DictReader((run / "history.csv").read_text("utf-8").splitlines())
+    return {name: float(cell) for name, cell in row.items() if cell not in ("True", "False")}

@@ -6,7 +6,7 @@ import socket
 import numpy as np
 import pytest
 
-from tests.training.program import finish, launch, main
+from tests.training.program import launch, main
 from tf_transformer.training.run_folder.folder import RunFolder
 
 # Each replica would draw its own dropout. Adam's first steps magnify rounding, and Muon's less.
@@ -14,9 +14,8 @@ OPTIONS = {"steps": 6, "accumulate": 2, "changes": {"dropout_rate": 0, "token_dr
 
 
 @pytest.fixture(scope="module")
-def alone(numbers, tmp_path_factory):
-    main(numbers, folder := tmp_path_factory.mktemp("alone"), **OPTIONS)
-    return folder
+def alone(numbers, made_once):
+    return made_once("alone", lambda folder: main(numbers, folder, **OPTIONS))
 
 
 def assert_same_run(folder, alone, tolerance):
@@ -34,7 +33,7 @@ def assert_same_run(folder, alone, tolerance):
 @pytest.mark.parametrize(("precision", "tolerance"), [("float32", 2e-4), ("float16", 0.02)])
 @pytest.mark.end_to_end
 def test_two_devices_equal_one(numbers, alone, tmp_path, precision, tolerance):
-    log, status = finish(launch(numbers, tmp_path, devices=2, precision=precision, **OPTIONS))
+    log, status = launch(numbers, tmp_path, devices=2, precision=precision, **OPTIONS).finish()
     assert status == 0, log
     assert_same_run(tmp_path, alone, tolerance)
 
@@ -54,12 +53,10 @@ def two_workers(data, folders, second_dies=None):
             "TMPDIR": str(folder.parent),
         }
         processes.append(launch(data, folder, environment, die=die, verbose=True, **OPTIONS))
-    try:
-        return [finish(process) for process in processes]
-    finally:
-        processes[1].kill()
+    return [process.finish() for process in processes]
 
 
+@pytest.mark.end_to_end
 def test_two_workers_resume_after_one_is_killed_and_equal_one(numbers, alone, tmp_path):
     folders = tmp_path / "chief", tmp_path / "other"
     in_sixth_batch = ["tf_transformer.training.callbacks.Schedule.on_train_batch_begin", 6]

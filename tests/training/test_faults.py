@@ -6,7 +6,8 @@ from unittest import mock
 import numpy as np
 import pytest
 
-from tests.training.program import finish, launch, main
+from tests.tiny import stored_recipe
+from tests.training.program import launch, main
 from tf_transformer import InputError
 from tf_transformer.training.budget import Progress
 from tf_transformer.training.run_folder.checkpoints import Checkpoints
@@ -16,7 +17,7 @@ from tf_transformer.training.translation import job
 
 @pytest.fixture
 def checkpoints(tmp_path):
-    """Two resumable checkpoints, of steps 1 and 2, and the kept weights."""
+    """Two resumable checkpoints, of steps 1 and 2, and the best checkpoint."""
     checkpoints = Checkpoints(tmp_path)
     for step in (1, 2):
         progress = Progress(steps=step, history=[{"valid_bleu": 9}])
@@ -26,14 +27,25 @@ def checkpoints(tmp_path):
 
 
 @pytest.mark.end_to_end
-def test_a_run_killed_in_a_checkpoint_and_then_in_its_export_ends_as_unbroken(numbers, tmp_path):
-    options = {"steps": 9, "seed": 5, "changes": {"token_dropout": 0.1}}
+def test_a_default_run_killed_in_a_checkpoint_and_in_its_export_ends_as_unbroken(numbers, tmp_path):
+    """The default preset as it is, with XLA, dropout and Muon, and on all the cores."""
+    options, all_cores = {"preset": "cpu", "steps": 48}, {"TF_NUM_INTRAOP_THREADS": "0"}
     whole, broken = RunFolder(tmp_path / "whole"), RunFolder(tmp_path / "broken")
-    main(numbers, whole.path, **options)
-    for die in (["numpy.lib.format.write_array", 800], ["tensorflow.saved_model.save", 1]):
-        log, status = finish(launch(numbers, broken.path, die=die, export=True, **options))
+    log, status = launch(numbers, whole.path, all_cores, every=60, **options).finish()
+    assert status == 0, log
+    recipe = stored_recipe(whole.path)
+    assert recipe["jit_compile"] and recipe["dropout_rate"] > 0 and recipe["token_dropout"] > 0
+
+    def step_after_a_kill(**how):
+        log, status = launch(numbers, broken.path, all_cores, **how, **options).finish()
         assert status == -9, log
         assert list(broken.path.rglob("*.partial"))
+        return broken.checkpoints.read(broken.checkpoints.last)[1].steps
+
+    # A checkpoint has several hundred arrays, and there is one after each step.
+    assert 2 < step_after_a_kill(die=["numpy.lib.format.write_array", 8000]) < 40
+    in_export = ["tensorflow.saved_model.save", 1]
+    assert step_after_a_kill(die=in_export, export=True, every=60, forked=False) == 48
     with mock.patch.object(job, "write_examples") as tokenise:
         main(numbers, broken.path, **options)
     assert not tokenise.called
@@ -47,8 +59,8 @@ def test_a_run_killed_in_a_checkpoint_and_then_in_its_export_ends_as_unbroken(nu
 
 def test_any_damage_to_the_last_checkpoint_falls_back_and_says_so(checkpoints):
     last, previous = checkpoints.last.read_bytes(), checkpoints.previous.read_bytes()
-    for place in range(0, len(last), 7):
-        checkpoints.last.write_bytes(last[:place] + bytes([last[place] ^ 1]) + last[place + 1 :])
+    for offset in range(0, len(last), 7):
+        checkpoints.last.write_bytes(last[:offset] + bytes([last[offset] ^ 1]) + last[offset + 1 :])
         checkpoints.previous.write_bytes(previous)
         warnings = []
         arrays, progress = checkpoints.recover(warnings.append)
@@ -62,7 +74,7 @@ def test_a_kill_between_the_two_renames_resumes_from_the_previous(checkpoints):
     assert checkpoints.recover(pytest.fail)[1].steps == 1
 
 
-def test_damaged_kept_weights_are_replaced_by_the_latest_average(checkpoints):
+def test_a_damaged_best_checkpoint_is_replaced_by_the_latest_average(checkpoints):
     os.truncate(checkpoints.best, 50)
     checkpoints.recover((warnings := []).append)
     assert "best.npz was missing or damaged" in warnings[0]

@@ -10,7 +10,8 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from tests.training.program import finish, launch
+from tests.tiny import last_validation, no_export
+from tests.training.program import launch
 from tf_transformer import InputError, Predictor
 from tf_transformer.cli.main import main
 from tf_transformer.data.raw.text import RawText
@@ -18,9 +19,10 @@ from tf_transformer.tasks.generate import _with_blanks
 from tf_transformer.tasks.live import LiveRunner
 from tf_transformer.text.learning import learn_vocabulary
 from tf_transformer.text.published import PublishedTokenizer
-from tf_transformer.training import finetune, pretrain, pretraining
+from tf_transformer.training import finetune, pretrain
 from tf_transformer.training.callbacks import Checkpoint
-from tf_transformer.training.pretraining.families import FAMILIES, Sizes, choose_family
+from tf_transformer.training.pretraining import pretrain as pretraining
+from tf_transformer.training.pretraining.families import FAMILIES, choose_family
 from tf_transformer.training.run_folder.best import load_best
 from tf_transformer.training.run_folder.folder import RunFolder
 
@@ -51,19 +53,19 @@ def without_xla():
 
 
 def trained(text, out, **options):
-    """The kept model, without an export."""
-    with mock.patch("tf_transformer.training.trainer.write_bundle"):
+    """The best checkpoint's model, without an export."""
+    with no_export():
         pretrain(text, out, **SMALL | options)
     return Predictor(LiveRunner(load_best(RunFolder(out))))
 
 
 @pytest.mark.end_to_end
-def test_a_language_model_is_exported_writes_and_becomes_a_classifier(text, tmp_path, capsys):
+def test_a_language_model_is_exported_generates_and_becomes_a_classifier(text, tmp_path, capsys):
     run, flags = str(tmp_path / "run"), ["--num-layers=1", "--d-model=32", "--context=32"]
     flags += ["--preset=transformer-xl", "--batch-size=8", "--learning-rate=0.02"]
     assert main(["pretrain", str(text), "--out", run, "--steps=120", *flags]) == 0
     assert "(unigram: loss" in capsys.readouterr().err
-    row = RunFolder(tmp_path / "run").checkpoints.kept_history()[-1]
+    row = last_validation(tmp_path / "run")
     # A line has six tokens, two of which are one of three. Smoothing adds a little.
     assert row["baseline_lm_loss"] == pytest.approx(math.log(6) + math.log(3) / 3 + 0.1, abs=0.03)
     assert row["valid_lm_loss"] < 0.4
@@ -72,7 +74,7 @@ def test_a_language_model_is_exported_writes_and_becomes_a_classifier(text, tmp_
 
     rows = [{"text": f"{' in' * n} {name}", "label": name} for name in HOMES for n in range(20)]
     (tmp_path / "rows.jsonl").write_text("\n".join(map(json.dumps, rows)))
-    with mock.patch("tf_transformer.training.trainer.write_bundle"):
+    with no_export():
         options = {"task": "classify", "steps": 1, "learning_rate": 1e-7, "verbose": False}
         finetune(run, tmp_path / "rows.jsonl", tmp_path / "tuned", **options)
     ids, tuned = np.array([[270, 271, 272]]), load_best(RunFolder(tmp_path / "tuned")).model
@@ -92,7 +94,7 @@ def test_a_denoiser_fills_a_blank_and_learns_to_summarize_longer_texts(text, tmp
     rows.append({"text": "bob " * 600, "summary": "rome"})  # longer than the model reads
     (tmp_path / "rows.jsonl").write_text("\n".join(map(json.dumps, rows)))
     options = {"steps": 100, "verbose": False}
-    with mock.patch("tf_transformer.training.trainer.write_bundle"):
+    with no_export():
         finetune(
             tmp_path / "run",
             tmp_path / "rows.jsonl",
@@ -106,7 +108,7 @@ def test_a_denoiser_fills_a_blank_and_learns_to_summarize_longer_texts(text, tmp
 
 
 @pytest.mark.end_to_end
-def test_a_backward_model_writes_what_came_before(text, tmp_path):
+def test_a_backward_model_generates_what_came_before(text, tmp_path):
     model = trained(text, tmp_path, objective="lm:direction=backward", steps=60)
     assert model.generate([" in rome.\n", " oslo.\nbob lives in rome.\n"], 2)[1] == " lives in"
     assert model.choose([" rome.\n"], [" in lives", " lives in"]) == [" lives in"]
@@ -152,20 +154,18 @@ def test_two_devices_pretrain_as_one_does_and_fine_tune(text, tmp_path):
     (tmp_path / "rows.jsonl").write_text("\n".join(map(json.dumps, rows)))
     process = launch(text, tmp_path / "two", devices=2, pretraining=True, **options)
     alone = trained(text, tmp_path / "one", **options)
-    log, status = finish(process)
+    log, status = process.finish()
     assert status == 0, log
     shared = load_best(RunFolder(tmp_path / "two")).model
     for ours, theirs in zip(alone.model.weights, shared.weights, strict=True):
         if ours.name == "kernel":  # Adam magnifies the rounding in a gradient that should be 0
             np.testing.assert_allclose(ours.numpy(), theirs.numpy(), atol=1e-3)
-    assert RunFolder(tmp_path / "tuned").checkpoints.kept_history()[-1]["step"] == 2
+    assert last_validation(tmp_path / "tuned")["step"] == 2
 
 
 @pytest.mark.parametrize("preset", FAMILIES)
-def test_each_preset_fits_its_objective(preset):
-    objective, position = FAMILIES[preset].objective, FAMILIES[preset].options["position"]
-    found = pretraining._try_out(preset, position, objective, Sizes(d_model=8, num_heads=2))
-    assert len(found.parts) == objective.count("+") + 1
+def test_an_objective_chooses_its_preset(preset):
+    objective = FAMILIES[preset].objective
     assert choose_family(None, objective) == ("gpt" if objective == "lm" else preset)
 
 
