@@ -1,24 +1,19 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+PYTEST := $(BIN)/pytest -q -n 2 --dist worksteal
 
-# These are too long for CI, or need a quiet machine.
-SLOW := two_workers_resume or the_demo_runs_to_its_end or versions_come_and_go or \
-    layers_on_jax or interrupted_run_ends or (two_devices_equal_one and float16)
-
-.PHONY: demo test test-end-to-end test-slow lint benchmark jupyter notebooks test-notebooks reference
+.PHONY: demo test test-end-to-end lint benchmark jupyter notebooks test-notebooks reference
 
 demo: $(VENV)/.installed
 	$(BIN)/tf-transformer demo
 
 test: $(VENV)/.installed-test
-	$(BIN)/pytest -q -n 2 --dist worksteal -k "not ($(SLOW))" -m "not end_to_end"
+	$(PYTEST) -m "not end_to_end"
 
+# All that `test` leaves out, with the notebooks and the README's commands.
 test-end-to-end: $(VENV)/.installed-test
-	$(BIN)/pytest -q -n 2 --dist worksteal -k "not ($(SLOW))" -m end_to_end
-
-test-slow: $(VENV)/.installed-test
-	$(BIN)/pytest -q -n 2 --dist worksteal -k "$(SLOW)"
+	$(PYTEST) -m end_to_end
 
 lint: $(VENV)/.installed-test
 	$(BIN)/ruff check .

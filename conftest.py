@@ -2,7 +2,6 @@
 
 import gc
 import os
-import time
 from dataclasses import replace
 from unittest import mock
 
@@ -22,12 +21,28 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if item.name.endswith((".train.train", ".finetune")):  # an example cannot carry a mark
             item.add_marker(pytest.mark.end_to_end)
+    # The longest test starts first, so that neither core is left waiting for it at the end.
+    items.sort(key=lambda item: item.path.name != "test_install.py")
 
 
-def pytest_runtest_setup(item):
-    deadline = float(os.environ.get("TF_TRANSFORMER_TEST_DEADLINE", "inf"))  # as from `date +%s`
-    if item.get_closest_marker("end_to_end") and time.time() > deadline:
-        pytest.skip("out of time on this machine: run `make test-end-to-end`")
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_runtest_makereport():
+    return failed_if_skipped_in_ci((yield))
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_make_collect_report():
+    return failed_if_skipped_in_ci((yield))
+
+
+def failed_if_skipped_in_ci(report):
+    """CI installs all that the tests need, apart from the corpora outside the repository."""
+    is_skip = report.skipped and not hasattr(report, "wasxfail")
+    if is_skip and os.environ.get("TF_TRANSFORMER_NO_SKIPS"):
+        *_, reason = report.longrepr
+        if "TF_TRANSFORMER_DATA" not in reason:  # which only `shared_data` names
+            report.outcome, report.longrepr = "failed", f"CI must run every test. {reason}"
+    return report
 
 
 @pytest.fixture(autouse=True)

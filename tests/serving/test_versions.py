@@ -14,6 +14,7 @@ from tf_transformer.serving.sources import Source, find_sources
 WEIGHTS = "variables/variables.data-00000-of-00001"
 
 
+@pytest.mark.end_to_end
 def test_versions_come_and_go_without_a_failed_request(changing, caplog):
     client, base = changing
     caplog.set_level(logging.INFO, "tf_transformer")
