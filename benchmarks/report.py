@@ -37,9 +37,9 @@ def time_to_goal(ours, tutorial):
         for name, run in ((f"ours, `--epochs {ours['epochs']}`", ours), ("the tutorial", tutorial))
     ]
     bound = "more than " if arrival(tutorial)["bleu"] < GOAL else ""
-    verdict = f"Ours is there {bound}{rows[1][1] / rows[0][1]:.1f}× sooner."
+    verdict = f"Ours reaches 30 BLEU {bound}{rows[1][1] / rows[0][1]:.1f}× sooner."
     if arrival(ours)["bleu"] < GOAL:
-        verdict = "Neither run got there." if bound else "Ours did not get there."
+        verdict = "Neither run reaches 30 BLEU." if bound else "Ours does not reach 30 BLEU."
     return table(["time to 30 BLEU", "seconds", "BLEU then", "peak MB"], rows) + "\n\n" + verdict
 
 
@@ -47,7 +47,10 @@ def sections(results):
     training, translating = results["training"], results["translating"]
     yield rates("training", "target tokens/s", training["rates"])
     ours, peak = training["our_gflops"], training["matmul_gflops"]
-    yield f"Training does {ours} useful GFLOP/s: {ours / peak:.0%} of NumPy's matmul rate, {peak}."
+    yield (
+        f"Our training does {ours} useful GFLOP/s, which is {ours / peak:.0%} of the {peak} that "
+        "NumPy's matmul reaches."
+    )
     yield time_to_goal(results["ours-to-30"], results["tutorial-to-30"])
     yield rates("translating, greedy", "sentences/s", translating["greedy"], "bleu")
     yield rates("translating, beam 4", "sentences/s", translating["beam"], "bleu")
@@ -63,7 +66,7 @@ def sections(results):
 def served(results):
     offline, loads, soak = results["offline"], results["clients"], results["soak"]
     yield table(
-        ["serving, clients", "sentences/s", "of offline", "p50 ms", "p99 ms", "server MB"],
+        ["serving, clients", "sentences/s", "of offline rate", "p50 ms", "p99 ms", "server MB"],
         [
             [count, row["rate"], f"{row['rate'] / offline:.0%}", *list(row.values())[1:]]
             for count, row in loads.items()
@@ -72,8 +75,8 @@ def served(results):
     yield (
         f"Offline, the same SavedModel translates {offline} sentences/s. "
         f"64 clients get {loads['64']['rate'] / loads['1']['rate']:.1f}× the rate of one. "
-        f"Of {soak['requests']:,} further requests, {soak['wrong']} were lost or differed from the "
-        "offline answer. Memory after each fifth of them: "
+        f"In a soak test of {soak['requests']:,} requests, {soak['wrong']} were lost or differed "
+        "from the offline answer. The server's memory after each fifth of that test was "
         f"{', '.join(f'{mb:,}' for mb in soak['megabytes'])} MB."
     )
 
