@@ -21,5 +21,5 @@ class Canvas(Figure):
 
 
 def plain_text() -> dict[str, Any]:
-    """The style of a user's text: any script is legible, and a $ is not mathematics."""
+    """Text properties for a user's label: fonts that include Chinese, and `$` drawn as itself."""
     return {"fontfamily": font_families(), "parse_math": False}

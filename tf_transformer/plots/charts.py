@@ -1,4 +1,4 @@
-"""Lines and bars."""
+"""Line charts and bar charts."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -15,14 +15,15 @@ def line_chart(
 ) -> Figure:
     """Draws each named series against `x`, which defaults to 1, 2, 3 and so on.
 
+    >>> from tf_transformer.plots import line_chart
     >>> line_chart({"loss": [3, 2]}, xlabel="epoch").axes[0].lines[0].get_xydata().tolist()
     [[1.0, 3.0], [2.0, 2.0]]
     """
     figure = Canvas(6.5, 3.2)
     axes = figure.subplots()
     for name, values in lines.items():
-        places = np.arange(1, len(values) + 1) if x is None else x
-        axes.plot(places, values, ".-" if len(values) <= 30 else "-", label=legible(name))
+        x_values = np.arange(1, len(values) + 1) if x is None else x
+        axes.plot(x_values, values, ".-" if len(values) <= 30 else "-", label=legible(name))
     axes.set_xlabel(legible(xlabel), **plain_text())
     axes.set_ylabel(legible(ylabel), **plain_text())
     axes.locator_params("x", integer=x is None)
@@ -35,6 +36,7 @@ def line_chart(
 def bar_chart(values: Mapping[str, float], *, xlabel: str = "") -> Figure:
     """Draws a bar for each name, top to bottom, with its value beside it.
 
+    >>> from tf_transformer.plots import bar_chart
     >>> [float(bar.get_width()) for bar in bar_chart({"跑": 0.75, "走": 0.25}).axes[0].patches]
     [0.75, 0.25]
     """

@@ -1,4 +1,4 @@
-"""Boxes and arrows."""
+"""Diagrams of boxes and arrows: flow charts and search trees."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
@@ -16,12 +16,13 @@ _BLUE, _ORANGE, _GREY = "#d6e6f5", "#ffd9a8", "#eeeeee"
 def flow_chart(
     columns: Mapping[str, Sequence[str]], links: Iterable[tuple[str, str]] = ()
 ) -> Figure:
-    """Draws each column's steps from top to bottom.
+    """Draws a flow chart: columns of boxes, with an arrow from each box to the one below.
 
     Args:
-        columns: Each column's title and steps.
-        links: More arrows, each from the first step with one label to the first with another.
+        columns: Each column's title, and the labels of its boxes from top to bottom.
+        links: More arrows, as (from, to) labels. A repeated label means its first box.
 
+    >>> from tf_transformer.plots import flow_chart
     >>> figure = flow_chart({"encoder": ["我", "context"], "decoder": ["I"]}, [("context", "I")])
     >>> len(figure.axes)
     1
@@ -45,12 +46,13 @@ def flow_chart(
 
 
 def search_tree(log_probs: Mapping[Tokens, float], best: Sequence[str] = ()) -> Figure:
-    """Draws the beginnings that a search kept, a column for each step, with `best` in orange.
+    """Draws the hypotheses of a beam search as a tree, with a column for each decoding step.
 
     Args:
-        log_probs: Each beginning, as a tuple of tokens, and its log-probability.
-        best: The output that won.
+        log_probs: Each hypothesis, as a tuple of its tokens so far, and its log-probability.
+        best: The tokens of the final output, whose path is drawn in orange.
 
+    >>> from tf_transformer.plots import search_tree
     >>> figure = search_tree({("I",): -0.1, ("I", "run"): -0.5}, best=("I", "run"))
     >>> [text.get_text() for text in figure.axes[0].texts if text.get_text()]
     ['I\\n-0.10', 'run\\n-0.50']

@@ -13,7 +13,7 @@ _CHINESE_FIRST = ("Noto Sans CJK SC", "PingFang SC", "Microsoft YaHei", "Noto Sa
 
 @cache
 def font_families() -> list[str]:
-    """The families for a label. matplotlib takes each character from the first that has it."""
+    """The font families for a label. matplotlib takes each character from the first that has it."""
     font_manager.fontManager.addfont(str(distribution(_PACKAGE).locate_file(_FILE)))
     installed = set(font_manager.get_font_names())
     return ["DejaVu Sans", *(family for family in _CHINESE_FIRST if family in installed)]

@@ -1,4 +1,4 @@
-"""Matrices as pictures."""
+"""Heat maps of attention weights and other matrices."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -18,13 +18,15 @@ _MOST_INCHES = 30
 def attention_heat_map(
     weights: Any, source: Sequence[str], target: Sequence[str], title: str = ""
 ) -> Figure:
-    """Draws a row for each target token and a column for each source token.
+    """Draws attention weights, with the target's tokens as rows and the source's as columns.
 
     Args:
         weights: `(..., target, source)`. Leading axes, such as layers and heads, are averaged.
         source, target: The tokens' labels, in any script.
         title: Drawn above the map.
 
+    >>> import numpy as np
+    >>> from tf_transformer.plots import attention_heat_map
     >>> figure = attention_heat_map(np.eye(2), ["我", "跑步"], ["I", "run"])
     >>> [label.get_text() for label in figure.axes[0].get_xticklabels()]
     ['我', '跑步']
@@ -54,6 +56,8 @@ def matrices(
         panels: Each matrix, by its title.
         rows, columns: A label for each row or column, or one string that names the axis.
 
+    >>> import numpy as np
+    >>> from tf_transformer.plots import matrices
     >>> len(matrices({"before": np.eye(3), "after": -np.eye(3)}, "position", "column").axes)
     3
     """

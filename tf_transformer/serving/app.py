@@ -1,4 +1,4 @@
-"""The routes."""
+"""The server's HTTP routes, as a Starlette application."""
 
 import asyncio
 import gc
@@ -71,7 +71,7 @@ class _Api:
         self.batcher.close()
 
     async def _warm_up(self) -> None:
-        """Warms the other signatures while the default one already answers, the page's first."""
+        """Warms up the other signatures in the background. The page needs `explain` first."""
         for signature in ("explain", "greedy", "beam", "sample", "pair"):
             for model in self.models.values():
                 if signature in (servable := model.servable).signatures:
@@ -82,7 +82,7 @@ class _Api:
         while watched := [model for model in self.models.values() if model.source.watched]:
             await asyncio.sleep(_SECONDS_BETWEEN_LOOKS)
             if swapped:
-                gc.collect()  # a graph is full of cycles, so the old version would linger
+                gc.collect()  # a graph has reference cycles, which keep the old one in memory
             swapped = any([await asyncio.to_thread(model.refresh) for model in watched])
 
     def _find(self, request: Request, ending: str) -> tuple[str, Servable, re.Match[str]]:
@@ -121,9 +121,9 @@ class _Api:
         except Refusal as refusal:
             response = await _refused(request, refusal)
         except ClientDisconnect:
-            response = Response(status_code=499)  # as nginx counts it; nobody reads this
+            response = Response(status_code=499)  # nginx's code for this; only the metrics see it
         except Exception as error:
-            # Only its type, because its message may quote the text.
+            # Only the error's type is logged, because its message may quote the user's text.
             _log.error("%s: a request failed with %s", name, type(error).__name__)
             response = _json({"error": f"the model failed with {type(error).__name__}"}, 500)
         self.metrics.requests.labels(name, response.status_code).inc()
@@ -137,7 +137,7 @@ class _Api:
         return Response(generate_latest(self.metrics.registry), media_type=CONTENT_TYPE_LATEST)
 
     async def listing(self, _: Request) -> Response:
-        """The translators, which are what the page can show."""
+        """Lists the translators, which are the only models that the page can show."""
         manifests = {name: model.servable.manifest for name, model in self.models.items()}
         return _json(
             [

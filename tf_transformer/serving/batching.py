@@ -1,4 +1,4 @@
-"""Joins the sentences of concurrent requests into batches, fairly."""
+"""Dynamic batching: joins the sentences of concurrent requests, which take turns to add one."""
 
 import asyncio
 from collections import defaultdict, deque
@@ -10,14 +10,15 @@ from tf_transformer.export.threads import SEARCHES_AT_ONCE
 from tf_transformer.serving import limits
 from tf_transformer.serving.limits import Refusal
 
-SLOW_COST = 320  # a dearer sentence has a queue and a worker of its own, and delays no short one
-_BATCH_COST = 4096  # bounds the time for which a batch holds up the next
+# A sentence's cost is its tokens × the beam size.
+SLOW_COST = 320  # a costlier sentence goes to a second queue and worker, so it delays no short one
+_BATCH_COST = 4096  # the most in one batch, which bounds how long the next must wait
 _QUIET_SECONDS = 0.002
 _MOST_QUIET_WAITS = 10
 
 
 class Work(NamedTuple):
-    """One request's part. Requests with equal keys may share a call of either one's `run`."""
+    """One request's items. Requests with equal keys may share a batch, and either one's `run`."""
 
     key: Hashable
     run: Callable[[list[Any]], Sequence[Any]]  # items to results, one each; called in a thread
@@ -82,7 +83,7 @@ class _Lane:
             self._running_rows -= len(rows)
 
     async def _linger(self) -> None:
-        """Clients that were answered together ask again together: wait until they have."""
+        """Waits briefly while rows keep arriving: clients answered together ask again together."""
         for _ in range(_MOST_QUIET_WAITS):
             before = self.waiting_rows
             await asyncio.sleep(_QUIET_SECONDS)
@@ -95,7 +96,7 @@ class _Lane:
         others = [waiting for waiting in self._queue if waiting.work.key != work.key]
         rows: list[_Row] = []
         cost = 0
-        # No more than its share, or one worker would keep most clients and the other nearly none.
+        # A worker takes only its share of the rows, or one would keep most of the clients.
         share = (self.waiting_rows + self._running_rows) / len(self._workers)
         while turns and len(rows) < share:
             if rows and cost + turns[0].rows[0].cost > _BATCH_COST:
@@ -141,7 +142,7 @@ class Batcher:
         new_future = asyncio.get_running_loop().create_future
         rows = [_Row(*row, new_future()) for row in zip(work.items, work.costs, strict=True)]
         by_lane = defaultdict(list)
-        for row in sorted(rows, key=lambda row: row.cost):  # like lengths waste less on padding
+        for row in sorted(rows, key=lambda row: row.cost):  # similar lengths need less padding
             by_lane[self._slow if row.cost > SLOW_COST else self._quick].append(row)
         if any(lane.waiting_rows + len(by_lane[lane]) > limits.MAX_WAITING for lane in by_lane):
             message = f"the queue is full ({limits.MAX_WAITING:,} sentences): try again shortly"

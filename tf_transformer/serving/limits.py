@@ -1,4 +1,4 @@
-"""What the server refuses. docs/serving.md states each figure."""
+"""The server's limits, and the error for a refused request. docs/serving.md states each figure."""
 
 MAX_BODY_BYTES = 1_000_000
 MAX_BODY_SECONDS = 20

@@ -1,4 +1,4 @@
-"""What the server tells Prometheus. No label holds anything that a client wrote."""
+"""The server's Prometheus metrics. No label holds anything that a client wrote."""
 
 from collections.abc import Mapping
 from functools import partial

@@ -10,11 +10,11 @@ from tf_transformer.serving.servable import Servable
 
 
 async def predict(body: bytes, servable: Servable, batcher: Batcher) -> dict[str, Any]:
-    """The JSON of the answer, or a `Refusal`."""
+    """Gives the JSON of the response, or raises a `Refusal`."""
     signature, inputs, by_row = parse_request(body, servable.signatures)
     costs = servable.costs(signature, inputs)
     batched = [name for name in inputs if inputs[name].ndim]
-    if not batched or not costs:  # there are no rows to share, so the request runs as it is
+    if not batched or not costs:  # there are no rows to batch, so the request runs alone
 
         def run_alone(_: list[Any]) -> list[Any]:
             return [format_response(servable.run(signature, inputs), by_row)]
@@ -44,7 +44,7 @@ def _stack(rows: list[dict[str, np.ndarray]]) -> dict[str, np.ndarray]:
 def _join(rows: list[np.ndarray]) -> np.ndarray:
     if rows[0].ndim != 2:
         return np.concatenate(rows)
-    # A batch's entities are padded to its own longest row, and these may be from several batches.
+    # A tagger pads its entities to a batch's longest row, and these may be from several batches.
     shape = (len(rows), max(row.shape[1] for row in rows))
     joined = np.full(shape, b"" if rows[0].dtype == object else 0, rows[0].dtype)
     for line, (row,) in zip(joined, rows, strict=True):

@@ -1,4 +1,4 @@
-"""The JSON of TensorFlow Serving's `:predict`, to arrays and back."""
+"""Converts the JSON of TensorFlow Serving's `:predict` to arrays, and arrays to its response."""
 
 import base64
 import json
@@ -25,7 +25,7 @@ Signatures = Mapping[str, Mapping[str, Input]]
 
 
 class Prediction(NamedTuple):
-    """What a request asks for."""
+    """A parsed `:predict` request."""
 
     signature: str
     inputs: Arrays
@@ -57,7 +57,7 @@ def parse_request(body: bytes, signatures: Signatures) -> Prediction:
 
 
 def format_response(outputs: Arrays, by_row: bool) -> dict[str, Any]:
-    """The answer. A signature's only output goes without its name."""
+    """The response's JSON. If a signature has only one output, its name is left out."""
     columns = {name: _plain(array) for name, array in outputs.items()}
     if len(columns) == 1:
         return {"predictions" if by_row else "outputs": next(iter(columns.values()))}
@@ -144,37 +144,37 @@ def _array(name: str, value: Any, wanted: Input) -> np.ndarray:
     return np.array([convert(f"{name}[{row}]", item) for row, item in enumerate(value)], dtype)
 
 
-def _string(place: str, value: Any) -> bytes:
+def _string(field: str, value: Any) -> bytes:
     if _is_base64(value):
         digits = "".join(value["b64"].split()).rstrip("=")
         try:
             encoded = base64.b64decode(digits + "=" * (-len(digits) % 4), validate=True)
         except ValueError:
-            raise Refusal(f"{place} is not valid base64") from None
+            raise Refusal(f"{field} is not valid base64") from None
         value = encoded.decode(errors="replace")
     elif isinstance(value, str):
         try:
             encoded = value.encode()
         except UnicodeEncodeError:
-            raise Refusal(f"{place} has a lone surrogate, which is not valid Unicode") from None
+            raise Refusal(f"{field} has a lone surrogate, which is not valid Unicode") from None
     else:
-        raise Refusal(f'{place} must be a string, or {{"b64": "…"}}')
+        raise Refusal(f'{field} must be a string, or {{"b64": "…"}}')
     if len(value) > MAX_CHARACTERS:
         raise Refusal(
-            f"{place} has more than {MAX_CHARACTERS:,} characters: send its sentences one by one"
+            f"{field} has more than {MAX_CHARACTERS:,} characters: send its sentences one by one"
         )
     return encoded
 
 
-def _int32(place: str, value: Any) -> int:
+def _int32(field: str, value: Any) -> int:
     if type(value) is not int or not -(2**31) <= value < 2**31:
-        raise Refusal(f"{place} must be a whole number that fits 32 bits")
+        raise Refusal(f"{field} must be a whole number that fits 32 bits")
     return value
 
 
-def _float32(place: str, value: Any) -> float:
+def _float32(field: str, value: Any) -> float:
     if type(value) not in (int, float) or not abs(value) <= _FLOAT32_MAX:
-        raise Refusal(f"{place} must be a finite number that fits 32 bits")
+        raise Refusal(f"{field} must be a finite number that fits 32 bits")
     return value
 
 

@@ -29,7 +29,7 @@ _SAMPLES = {
 
 
 class Servable:
-    """A loaded SavedModel, which no longer needs its folder. The default signature is warm."""
+    """A loaded SavedModel, which no longer needs its folder. Loading warms it up."""
 
     def __init__(self, folder: Path, version: int, warm_all: bool) -> None:
         self.version = version
@@ -37,7 +37,7 @@ class Servable:
             raise InputError(f"{folder} has no saved_model.pb")
         self.manifest = Manifest.read(folder)
         try:
-            # In a graph of its own, or its op would stay in memory after this version has gone.
+            # The tokeniser gets its own graph, or its op would outlive this version in memory.
             with tf.Graph().as_default():
                 self._tokenizer = (
                     read_tokenizers(folder, self.manifest)[0] if self.manifest.translates else None
@@ -59,7 +59,7 @@ class Servable:
             raise InputError(f"the SavedModel in {folder} is damaged: export it again") from error
 
     def warm_up(self, signature: str) -> None:
-        """A signature's first call optimises its graph, which takes seconds."""
+        """Calls a signature once: its first call optimises its graph, which takes seconds."""
         samples = {
             name: _SAMPLES[dtype].reshape((1,) if batched else ())
             for name, (dtype, batched) in self.signatures[signature].items()
@@ -79,7 +79,7 @@ class Servable:
             raise
 
     def costs(self, signature: str, inputs: Arrays) -> list[int]:
-        """The work of each sentence, as tokens × beams. Refuses one that is too much."""
+        """The cost of each sentence, as tokens × beams. Refuses one that is over the limit."""
         if self._tokenizer is None:
             return self._estimated_costs(inputs)
         beams = 1 if signature == "greedy" else int(inputs.get("beam_size", DEFAULT_BEAM_SIZE))

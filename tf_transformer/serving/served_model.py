@@ -1,4 +1,4 @@
-"""A named model, whose newest version that works is the one in service."""
+"""A named model and its versions, of which the newest that loads is served."""
 
 import logging
 from pathlib import Path
@@ -12,7 +12,7 @@ _Stamp = frozenset[tuple[Path, int, int]]
 
 
 class ServedModel:
-    """Holds `servable`. A request keeps the one it began with, so a swap fails nothing."""
+    """Holds the current `servable`. A request in progress finishes on the one it began with."""
 
     servable: Servable
 
@@ -34,7 +34,7 @@ class ServedModel:
     def refresh(self) -> bool:
         """Looks for a newer version, or an older one if the one in service was deleted.
 
-        Returns whether it took one into service.
+        Returns whether it switched to another version.
         """
         try:
             folders = self.source.versions()
@@ -54,7 +54,7 @@ class ServedModel:
 
     def _load(self, version: int, folder: Path, stamp: _Stamp) -> InputError | None:
         try:
-            # While an older version serves, nobody waits for the warming.
+            # An older version answers meanwhile, so there is time to warm up every signature.
             self.servable = Servable(folder, version, warm_all=hasattr(self, "servable"))
         except (InputError, OSError) as error:
             self._broken[version] = stamp
@@ -69,7 +69,7 @@ class ServedModel:
 
 
 def _stamp(folder: Path) -> _Stamp:
-    """Changes when any file in the folder does."""
+    """Each file's size and time of change, which differ once the folder has changed."""
     try:
         statuses = ((path, path.stat()) for path in folder.rglob("*"))
         return frozenset((path, status.st_size, status.st_ctime_ns) for path, status in statuses)

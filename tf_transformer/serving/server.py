@@ -1,4 +1,4 @@
-"""The socket, and uvicorn on it."""
+"""Opens the listening socket, and configures uvicorn."""
 
 import errno
 import os
@@ -11,7 +11,7 @@ from tf_transformer.errors import InputError
 
 
 def listen(host: str, port: int) -> socket.socket:
-    """Takes the port. Clients that come before the models are loaded wait their turn."""
+    """Binds the port. Clients that connect before the models are loaded wait in its backlog."""
     if not 0 <= port <= 65535:
         raise InputError(f"the port must be 0 to 65535, not {port}")
     try:
@@ -30,13 +30,13 @@ def listen(host: str, port: int) -> socket.socket:
 
 
 def url_of(listener: socket.socket) -> str:
-    """The address of the page."""
+    """The server's URL."""
     host, port = listener.getsockname()[:2]
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
 def create_server(app: Any) -> uvicorn.Server:
-    """Its `run([listener])` returns on SIGTERM, once the accepted requests are answered."""
+    """A uvicorn server, whose `run([listener])` answers accepted requests on SIGTERM and ends."""
     config = uvicorn.Config(
         app,
         ws="none",

@@ -1,4 +1,4 @@
-"""From the `serve` command's MODEL arguments to names and folders."""
+"""Resolves the `serve` command's MODEL arguments to names and folders."""
 
 import os
 import re
@@ -11,13 +11,13 @@ from tf_transformer.export.folders import find_saved_model
 
 
 class Source(NamedTuple):
-    """Where a model's versions lie."""
+    """The folder that holds a model's versions."""
 
     folder: Path
     watched: bool  # it holds numbered versions; otherwise it is the only version itself
 
     def versions(self) -> dict[int, Path]:
-        """The folders by number, whether they are whole or not."""
+        """Each version's folder by its number, including any that is half-written."""
         if not self.watched:
             return {int(self.folder.name) if self.folder.name.isdecimal() else 1: self.folder}
         folders = self.folder.iterdir()
@@ -44,5 +44,5 @@ def find_sources(models: Sequence[str]) -> dict[str, Source]:
 
 
 def _absolute(path: str | Path) -> Path:
-    # Links are kept: their names are the ones that the user knows.
+    # Symbolic links are not resolved: their names are the ones that the user knows.
     return Path(os.path.normpath(Path(path).expanduser().absolute()))
