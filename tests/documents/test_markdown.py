@@ -120,6 +120,7 @@ def test_the_translation_stays_text(source):
         ("**a** b", {"a": "注意：", " b": "很好"}, "<strong>注意：</strong>很好"),
         ("a https://a.org b", {"a ": "见", " b": "。好"}, "见https://a.org 。好"),
         ("~~a~~_b_ c", {"a": "a", "b": "b", " c": "."}, "<del>a</del><em>b</em>."),
+        ("a", {"a": " $ or $x"}, r"\$ or \$x"),
         ("a [b](c)", {"a ": "Oh!", "b": "b"}, r"Oh\![b](c)"),
         ("a", {"a": "snake_case & R&D < $5"}, "snake_case & R&D < $5"),
     ],

@@ -16,8 +16,8 @@ PROTECTED_TEXT = "#text"
 _MARKS = re.compile(
     r"""[\\`*\[\]~|]
     |(?<![^\W_])_|_(?![^\W_])  # inside a word it is text
-    |(?<!\s)\$(?!\d)           # could end a formula
-    |(?<![^ ])\#(?=\#*\s*\Z)   # could end a heading
+    |\$(?![\d\s])|(?<!\s)\$(?!\d)  # could begin or end a formula
+    |(?<![^ ])\#(?=\#*\s*\Z)  # could end a heading
     """,
     re.VERBOSE,
 )
@@ -82,9 +82,10 @@ def _spell(tokens: Sequence[Token], index: int, style: str, is_padded: bool) -> 
 
 
 def _spell_text(text: str, before: Token | None, after: Token | None) -> str:
-    text = escape(text)
     if before is None or before.kind is Kind.BOUNDARY or re.search(r"[\r\n]", before.source):
-        text = _BLOCK_START.sub(r"\1\\", text.lstrip(" \t"))
+        text = _BLOCK_START.sub(r"\1\\", escape(text.lstrip(" \t\r\n")))
+    else:
+        text = escape(text)
     if after is None or after.kind in (Kind.SPACE, Kind.BOUNDARY):
         return text.rstrip(" \t")
     if after.source.startswith("[") and text.endswith("!"):
