@@ -9,9 +9,9 @@ import unicodedata
 from collections.abc import Sequence
 
 # Han, kana, and the full-width punctuation that goes with them. Korean is written with spaces.
-_UNSPACED = re.compile(
-    "[\u3001-\u30ff\u3400-\u9fff\uf900-\ufaff\uff01-\uff9f\U00020000-\U0003ffff]"
-)
+_UNSPACED_RANGES = "\u3001-\u30ff\u3400-\u9fff\uf900-\ufaff\uff01-\uff9f\U00020000-\U0003ffff"
+_UNSPACED = re.compile(f"[{_UNSPACED_RANGES}]")
+SPACED_LETTER = rf"[^\W_{_UNSPACED_RANGES}]"  # or digit, of a script that has spaces between words
 _END_MARKS = re.compile(r"[.!?…。！？｡]+")
 _FULL_WIDTH_END = re.compile("[。！？｡]")
 _CLOSERS = "”’）)」』》】]"
@@ -171,15 +171,27 @@ def join_sentences(sentences: Sequence[str]) -> str:
     """
     parts: list[str] = []
     for sentence in filter(None, map(str.strip, sentences)):
-        if parts and _needs_space(parts[-1], sentence):
+        if parts and needs_space(parts[-1], sentence):
             parts.append(" ")
         parts.append(sentence)
     return "".join(parts)
 
 
-def _needs_space(left: str, right: str) -> bool:
+def needs_space(left: str, right: str) -> bool:
+    """Whether a space belongs between two sentences or clauses."""
     last = left.rstrip("\"'”’)")[-1:]
     if last and last in "。！？｡，、；：":  # A full-width mark brings its own space.
         return False
     last = left.rstrip("\"'”’).,!?…")[-1:]
     return not (_UNSPACED.match(last) and _UNSPACED.match(right.lstrip("\"'“‘(…")))
+
+
+def is_unspaced(text: str) -> bool:
+    """Whether a text has Chinese or Japanese in it, which are written without spaces."""
+    return bool(_UNSPACED.search(text))
+
+
+def whole_word(pattern: str) -> str:
+    """A pattern that does not match inside a word. Each Chinese character counts as a word."""
+    edge = rf"(?:(?<!{SPACED_LETTER})|(?!{SPACED_LETTER}))"
+    return f"{edge}(?:{pattern}){edge}"

@@ -1,0 +1,95 @@
+"""Numbers: marking them in a source, and knowing them again in a translation."""
+
+from decimal import Decimal
+from functools import cache, lru_cache
+
+import regex
+from unicode_rbnf import RbnfEngine
+
+from tf_transformer.text.pipeline.marks import Kind, Span, Spans
+from tf_transformer.text.sentences import is_unspaced, whole_word
+
+_UNIT = r"(?:[kcm]?m|[km]?g|m[ls]|[kKMGT]i?B|[kMG]?Hz|px)(?![\p{Latin}'’])"
+# A date, a time or a version is one number. Its sign, currency or unit stays with it.
+_NUMBER = regex.compile(
+    r"(?P<before>(?:(?<![\p{Latin}\d])[-−+±#])?\p{Sc}?)"
+    r"(?P<digits>\d{1,3}(?: \d{3})++(?!\d)|\d++(?:[.,:/–-]\d++)*+)"
+    r"(?:(?P<scale>[十百千]?[万亿])|(?P<after> ?(?:[%‰]|°[CF]?|\p{Sc}(?!\d)|" + _UNIT + ")))?"
+)
+_DECIMAL = regex.compile(r"\d{1,9}(?:,\d{3}){0,3}(?:\.\d{1,9})?")
+_POWERS = {"十": 1, "百": 2, "千": 3, "万": 4, "亿": 8}
+_LONGEST_TO_SHOW = 24
+
+
+def mark_numbers(text: str, spans: Spans, target_language: str | None) -> str:
+    """Puts a mark in place of each number that is written in digits."""
+
+    def mark(found: regex.Match[str]) -> str:
+        digits, scale = found["digits"], found["scale"] or ""
+        output = found[0].removesuffix(scale)
+        # Outside Chinese and Japanese, 3万 is written with other digits.
+        if scale and target_language not in ("zh", "ja") and _DECIMAL.fullmatch(digits):
+            value = Decimal(digits.replace(",", "")).scaleb(sum(_POWERS[each] for each in scale))
+            digits = f"{value:f}"
+            output, scale = found["before"] + digits, ""
+        written = digits if len(digits) <= _LONGEST_TO_SHOW else ""
+        return spans.add(Kind.NUMBER, Span(output, written)) + scale
+
+    return _NUMBER.sub(mark, text)
+
+
+def in_digits(number: str) -> str:
+    """A pattern for a number with any language's separators: 9:45 may have become 9 h 45."""
+    groups = r"\s?[.,:/h–-]?\s?".join(regex.findall(r"\d+", number))
+    if number.isdecimal():
+        groups = regex.sub(r"(?<=\d)(?=(?:\d{3})+$)", "[., ]?", number)
+    return rf"(?<!\d[.,:]?|(?<!\w)[-−]){groups}(?![.,:]?\d)"
+
+
+def in_words(number: str, language: str | None) -> str:
+    """A pattern for a number that is spelled out, and is not part of a longer one."""
+    spellings = _spellings(number, language)
+    if not spellings:
+        return "(?!)"
+    other = _number_words(language)
+    spelled = "|".join(map(regex.escape, spellings))
+    return rf"(?i:(?<!{other}[ -]?){whole_word(spelled)}(?![ -]?{other}))"
+
+
+def without_invented_numbers(output: str, source: str, source_language: str | None) -> str:
+    """A translation less its digits, but for those that the source has in words."""
+
+    def keep(found: regex.Match[str]) -> str:
+        is_month = output.startswith(("月", "월"), found.end())
+        spellings = _spellings(found["digits"].replace(",", ""), source_language)
+        spelled = whole_word("|".join(map(regex.escape, spellings)) or "(?!)")
+        return found[0] if is_month or regex.search(spelled, source.lower()) else ""
+
+    return regex.sub(r" ?(?P<digits>\d++(?:[.,:]\d++)*+)", keep, output)
+
+
+@cache
+def _speller(language: str | None) -> RbnfEngine | None:
+    known = language in RbnfEngine.get_supported_languages()
+    return RbnfEngine.for_language(str(language)) if known else None
+
+
+@lru_cache(maxsize=10_000)
+def _spellings(number: str, language: str | None) -> list[str]:
+    """A whole number in words, by CLDR's rules. The usual spelling comes first."""
+    speller = _speller(language)
+    if speller is None or not regex.fullmatch("[0-9]{1,9}", number):
+        return []
+    spelled = speller.format_number(int(number))
+    return [*dict.fromkeys([spelled.text, *spelled.text_by_ruleset.values()])]
+
+
+@cache
+def _number_words(language: str | None) -> str:
+    """A pattern for the words of which numbers are built. One is often just an article."""
+    numbers = [*range(2, 20), *range(20, 101, 10), 10**3, 10**4, 10**6]
+    texts = " ".join(_spellings(str(number), language)[0] for number in numbers)
+    if is_unspaced(texts):
+        return f"[{texts.replace(' ', '')}]"
+    words = set(regex.findall(r"\w+", texts)) - set(_spellings("1", language))
+    return whole_word(f"(?:{'|'.join(sorted(words))})s?")
