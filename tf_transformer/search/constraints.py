@@ -1,0 +1,66 @@
+"""Logit processors: they wrap a step function, so that every search obeys them."""
+
+from math import inf
+
+from keras import ops
+
+from tf_transformer.base import Tensor
+from tf_transformer.search.interface import State, Step, count_rows
+
+_NO_TOKEN = -1
+
+
+def with_prefix(step: Step, state: State, prefix_ids: Tensor) -> tuple[Step, State]:
+    """Forces each output to begin with its row of `prefix_ids`, `(batch, length)` padded with 0.
+
+    A forced token has probability 1, so a score is that of the continuation.
+    """
+
+    def forced(tokens: Tensor, state: State) -> tuple[Tensor, State]:
+        own, remaining = state.per_hypothesis  # (rows, tokens still to force, and a 0)
+        logits, state = step(tokens, State(state.per_input, own))
+        wanted = remaining[:, :1]
+        vocabulary = ops.arange(ops.shape(logits)[1], dtype="int32")
+        is_allowed = ops.logical_or(ops.equal(wanted, 0), ops.equal(wanted, vocabulary))
+        # The wanted token may have been banned, so its logit is not used.
+        logits = ops.where(is_allowed, ops.where(ops.equal(wanted, 0), logits, 0.0), -inf)
+        return logits, State(state.per_input, (state.per_hypothesis, _padded(remaining[:, 1:])))
+
+    prefix_ids = _padded(ops.cast(prefix_ids, "int32"))
+    return forced, State(state.per_input, (state.per_hypothesis, prefix_ids))
+
+
+def without_repeats(step: Step, state: State, ngram_size: Tensor) -> tuple[Step, State]:
+    """Bans each token that would complete an n-gram for the second time. A size of 0 bans none."""
+    size = ops.maximum(ops.cast(ngram_size, "int32"), 1)
+
+    def blocked(tokens: Tensor, state: State) -> tuple[Tensor, State]:
+        own, history = state.per_hypothesis  # (rows, size + steps so far)
+        logits, state = step(tokens, State(state.per_input, own))
+        is_start = ops.equal(ops.shape(history)[1], size)
+        last = ops.where(is_start, _NO_TOKEN, ops.cast(tokens, "int32"))
+        history = ops.concatenate([history, ops.expand_dims(last, 1)], axis=1)
+
+        rows, length = ops.shape(history)
+        starts = ops.arange(length - size + 1, dtype="int32")
+        offsets = ops.expand_dims(starts, 1) + ops.arange(size, dtype="int32")
+        ngrams = ops.take(history, offsets, axis=1)  # (rows, n-grams, size)
+        context = ops.expand_dims(history[:, length - size + 1 :], 1)  # (rows, 1, size - 1)
+        endings = ngrams[:, :, -1]
+        repeats = ops.all(ops.equal(ngrams[:, :, :-1], context), axis=2)  # (rows, n-grams)
+        repeats = ops.logical_and(repeats, ops.logical_and(endings >= 0, ngram_size > 0))
+
+        row = ops.expand_dims(ops.arange(rows, dtype="int32"), 1) + ops.zeros_like(endings)
+        indices = ops.reshape(ops.stack([row, ops.maximum(endings, 0)], axis=2), (-1, 2))
+        counts = ops.reshape(ops.cast(repeats, "int32"), (-1,))
+        is_banned = ops.scatter(indices, counts, ops.shape(logits)) > 0  # (rows, vocabulary)
+        logits = ops.where(is_banned, -inf, logits)
+        return logits, State(state.per_input, (state.per_hypothesis, history))
+
+    # Padding, so that there is always an n-gram to compare with.
+    history = ops.zeros((count_rows(state), size), "int32") + _NO_TOKEN
+    return blocked, State(state.per_input, (state.per_hypothesis, history))
+
+
+def _padded(ids: Tensor) -> Tensor:
+    return ops.pad(ids, ((0, 0), (0, 1)))
