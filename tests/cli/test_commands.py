@@ -17,7 +17,7 @@ def test_stdin_is_answered_line_for_line_with_nothing_on_stderr(trained_run):
     result = run(
         "translate", trained_run, stdin="\ufeff一二。\r\n\r\n三四。五六。\n \n六一。".encode()
     )
-    assert result.stdout.decode() == "two one.\n\nfour three. six five.\n\none six.\n"
+    assert result.stdout.decode() == "two one.\n\nfour three. six five.\n \none six.\n"
     assert (result.returncode, result.stderr) == (0, b"")
 
 

@@ -32,7 +32,7 @@ def test_float32_greedy_output_equals_ours_and_int8_is_smaller(tmp_path):
     for kind in ("float32", "int8"):
         flags = ["--format", "ctranslate2", "--quantization", kind]
         assert main(["export", "zh-en", "--out", str(tmp_path / kind), *flags]) == 0
-    ours = Translator.load("zh-en").translate(SENTENCES, beam_size=1, split=False)
+    ours = Translator.load("zh-en").translate(SENTENCES, beam_size=1, split=False, raw=True)
     assert translate(tmp_path / "float32", SENTENCES) == ours
     assert np.mean(np.array(translate(tmp_path / "int8", SENTENCES)) == ours) >= 0.6
     full, small = ((tmp_path / kind / "model.bin").stat().st_size for kind in ("float32", "int8"))

@@ -62,7 +62,7 @@ def test_ops_are_stock(folder, shipped):
     functions = graph.library.function
     nodes = [*graph.node, *(node for function in functions for node in function.node_def)]
     names = {node.op for node in nodes}
-    text_ops = {name for name in names if "Sentencepiece" in name}
+    text_ops = {name for name in names if "Sentencepiece" in name or name == "NormalizeUTF8"}
     assert text_ops
     assert names - text_ops <= set(dir(tf.raw_ops))
     assert not [name for name in names if name.startswith("Xla") or "PyFunc" in name]

@@ -1,4 +1,5 @@
 import os
+import re
 import shutil
 from dataclasses import replace
 from unittest import mock
@@ -8,9 +9,14 @@ import pytest
 
 from tests.tiny import number_pairs
 from tf_transformer import InputError, Translator
+from tf_transformer.export.bundle import Bundle
 from tf_transformer.export.folders import find_saved_model
+from tf_transformer.export.manifest import Manifest
 from tf_transformer.export.saved_model import read_bundle
-from tf_transformer.tasks.live import write_bundle
+from tf_transformer.tasks.live import LiveRunner, write_bundle
+from tf_transformer.tasks.translate.engine import Engine
+from tf_transformer.text import Tokenizer
+from tf_transformer.text.pipeline.model import Output
 
 
 @pytest.fixture(scope="module")
@@ -29,19 +35,44 @@ def test_paragraphs_lines_and_blanks_keep_their_places(translator):
     assert translator.translate(texts) == [
         "two one. five four three.",
         "",
-        "",
+        "  ",
         "two one.\n\nfive six.",
     ]
     assert translator.translate("一二。") == "two one."
     assert translator.translate([]) == []
 
 
+@pytest.mark.parametrize("raw", [True, False])
 @pytest.mark.parametrize("split", [True, False])
-def test_all_of_an_endless_sentence_reaches_the_model(translator, split):
-    text = "一二三，四五六" * 500
-    with mock.patch.object(translator, "_translate_parts", lambda parts, *_: parts):
-        assert translator.translate(text, split=split).replace(" ", "") == text
-    assert len(translator._parts(text, split)) > 1
+def test_all_of_an_endless_sentence_reaches_the_model(translator, split, raw):
+    text, asked = "一二三，四五六" * 500, []
+
+    def copy(self, requests, search):
+        asked.extend(request.text for request in requests)
+        return [Output(request.text) for request in requests]
+
+    with mock.patch.object(Engine, "best", copy):
+        assert re.sub(r"\W", "", translator.translate(text, split=split, raw=raw)) == text.replace(
+            "，", ""
+        )
+    assert max(map(translator.tokenizer.count, asked)) < (32 if split else 1024)
+
+
+@pytest.mark.parametrize(
+    ("source", "target", "corpus", "is_raw"),
+    [
+        ("en", "fr", "one 1", False),
+        ("source", "target", "one 1", False),
+        ("source", "target", "1 2", True),
+        ("digits", "words", "one 1", True),
+        ("en", "en", "one 1", True),
+    ],
+)
+def test_a_model_that_does_not_translate_gets_text_as_it_is(source, target, corpus, is_raw):
+    manifest = Manifest("translate", None, {}, source=source, target=target)
+    translator = Translator(LiveRunner(Bundle(None, Tokenizer.learn([corpus], 300), manifest)))
+    with mock.patch.object(Engine, "best", lambda _, asked, search: [Output("x")] * len(asked)):
+        assert translator.translate("1 2") == ("x" if is_raw else "1 2")
 
 
 def test_an_output_that_never_ends_gives_a_warning(trained_run, tmp_path):
@@ -55,7 +86,7 @@ def test_an_output_that_never_ends_gives_a_warning(trained_run, tmp_path):
     model.decoder.norm.beta.assign(np.ones(32))
     write_bundle(replace(bundle, manifest=replace(manifest, length_ratio=0.0)), tmp_path / "stuck")
     with pytest.warns(UserWarning, match="一二。.*length limit"):
-        assert "\n" not in Translator.load(tmp_path / "stuck").translate("一二。")
+        assert "\n" not in Translator.load(tmp_path / "stuck").translate("一二。", raw=True)
 
 
 def test_attention_has_a_row_for_each_output_piece(translator):
@@ -74,6 +105,9 @@ def test_attention_has_a_row_for_each_output_piece(translator):
         (["a"], {"beam_size": 0}, "beam size"),
         (["a"], {"beam_size": 2.5}, "beam size"),
         (["a"], {"length_penalty": float("nan")}, "length penalty"),
+        (["a"], {"no_repeat_ngram_size": -1}, "no_repeat_ngram_size"),
+        (["a"], {"target_prefix": ["a", "b"]}, "one target prefix"),
+        (["a"], {"glossary": {"a": "b"}, "raw": True}, "glossary"),
     ],
 )
 def test_bad_arguments_are_named(translator, texts, options, cause):

@@ -23,7 +23,7 @@ def explainer(graph: TranslationGraph) -> Any:
     @tf.function(input_signature=[tf.TensorSpec([], tf.string, "text")], autograph=False)
     def explain(text: tf.Tensor) -> Outputs:
         texts = tf.reshape(text, [1])
-        source = ids_of(texts, graph.tokenizer)
+        source = ids_of(graph.normalise(texts), graph.tokenizer)
         message = f"explain takes at most {MAX_EXPLAINED_TOKENS} tokens: send one sentence"
         texts = checked(texts, tf.size(source) <= MAX_EXPLAINED_TOKENS, message)
         penalty = graph.manifest.length_penalty

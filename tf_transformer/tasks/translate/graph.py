@@ -1,7 +1,8 @@
-"""Strings to strings in one TensorFlow graph: tokenise, search, detokenise."""
+"""Strings to strings in one TensorFlow graph: normalise, tokenise, search, detokenise."""
 
 from collections.abc import Callable
 from functools import partial
+from math import inf
 from typing import Any, NamedTuple
 
 import keras
@@ -9,23 +10,25 @@ import tensorflow as tf
 
 from tf_transformer.data.parallel.examples import with_end
 from tf_transformer.export.bundle import Bundle
-from tf_transformer.export.manifest import (
-    MAX_BEAM_SIZE,
-    OUTPUT_MARGIN,
-)
+from tf_transformer.export.manifest import MAX_BEAM_SIZE, MAX_SOURCE_TOKENS, OUTPUT_MARGIN
 from tf_transformer.export.threads import SEARCHES_AT_ONCE
 from tf_transformer.positions import Learned
 from tf_transformer.search import Hypotheses, State, beam_search, greedy_search
+from tf_transformer.search.constraints import with_prefix, without_repeats
+from tf_transformer.search.forced import forced_search
 from tf_transformer.search.graph_control import ExportControlFlow, shape_invariant
+from tf_transformer.search.interface import Step
 from tf_transformer.tasks.task import checked
+from tf_transformer.tasks.translate.normaliser import lexicon_of, normaliser
 from tf_transformer.tasks.translate.uncached import Uncached
+from tf_transformer.text.pipeline.typography import Typography
 from tf_transformer.text.special_ids import END_ID, PAD_ID, START_ID
 
 _ROWS_AT_ONCE = 256
 _SOURCE_TOKENS_AT_ONCE = 8192
 
 Outputs = dict[str, tf.Tensor]
-Search = Callable[..., Hypotheses]
+Search = Callable[..., Hypotheses]  # takes a step function, a state, and its rows in the batch
 
 
 class _Decoded(NamedTuple):
@@ -42,21 +45,36 @@ class TranslationGraph:
 
     `greedy` and `beam` take strings `(batch,)` and return `(batch,)` tensors: `translation`,
     `score`, and `truncated`, which is True if the output met its length limit before it ended.
-    `n_best` returns the same as `(batch, count)`, best first.
+    `n_best` returns the same as `(batch, count)`, best first. So does `options["search"]`, which
+    also takes a `target_prefix` for each text and a `no_repeat_ngram_size`. `options["score"]`
+    gives the mean log-probability of each given `target`. All of them normalise their texts.
     """
 
     def __init__(self, bundle: Bundle) -> None:
         self.model, self.manifest = bundle.model, bundle.manifest
         self.tokenizer, self.output_tokenizer = bundle.tokenizer, bundle.output_tokenizer
-        text = tf.TensorSpec([None], tf.string, "text")
-        beam_size, count = (tf.TensorSpec([], tf.int32, name) for name in ("beam_size", "count"))
+        self.normalise = normaliser(Typography(lexicon_of(self.tokenizer, self.manifest.source)))
+        text, prefix, target = (
+            tf.TensorSpec([None], tf.string, name) for name in ("text", "target_prefix", "target")
+        )
+        beam_size, count, ngram_size = (
+            tf.TensorSpec([], tf.int32, name)
+            for name in ("beam_size", "count", "no_repeat_ngram_size")
+        )
         penalty = tf.TensorSpec([], tf.float32, "length_penalty")
-        self.greedy = tf.function(self._greedy, [text, penalty], autograph=False)
-        self.beam = tf.function(self._beam, [text, beam_size, penalty], autograph=False)
-        self.n_best = tf.function(self._n_best, [text, beam_size, penalty, count], autograph=False)
+        function = partial(tf.function, autograph=False)
+        self.greedy = function(self._greedy, [text, penalty])
+        self.beam = function(self._beam, [text, beam_size, penalty])
+        self.n_best = function(self._n_best, [text, beam_size, penalty, count])
+        self.options = {
+            "search": function(self._search, [text, beam_size, penalty, count, prefix, ngram_size]),
+            "score": function(self._score, [text, target]),
+        }
 
     def _greedy(self, text: tf.Tensor, length_penalty: tf.Tensor) -> Outputs:
-        search = partial(greedy_search, length_penalty=length_penalty)
+        def search(step: Step, state: State, _: tf.Tensor, **bounds: Any) -> Hypotheses:
+            return greedy_search(step, state, length_penalty=length_penalty, **bounds)
+
         return _best(self._translate(text, search, beam_size=1, count=1))
 
     def _beam(self, text: tf.Tensor, beam_size: tf.Tensor, length_penalty: tf.Tensor) -> Outputs:
@@ -65,24 +83,66 @@ class TranslationGraph:
     def _n_best(
         self, text: tf.Tensor, beam_size: tf.Tensor, length_penalty: tf.Tensor, count: tf.Tensor
     ) -> Outputs:
-        allowed = (beam_size >= 1) & (beam_size <= MAX_BEAM_SIZE) & (length_penalty >= 0)
-        message = f"beam_size must be 1 to {MAX_BEAM_SIZE}, and length_penalty at least 0"
-        beam_size = checked(beam_size, allowed, message)
-        search = partial(
-            beam_search, beam_size=beam_size, length_penalty=length_penalty, alternatives=count - 1
-        )
-        return self._translate(text, search, beam_size, count)
+        beam = _beam_options(beam_size, length_penalty, count)
 
-    def _translate(self, text: tf.Tensor, search: Search, beam_size: Any, count: Any) -> Outputs:
+        def search(step: Step, state: State, _: tf.Tensor, **bounds: Any) -> Hypotheses:
+            return beam_search(step, state, **beam, **bounds)
+
+        return self._translate(text, search, beam["beam_size"], count)
+
+    def _search(
+        self,
+        text: tf.Tensor,
+        beam_size: tf.Tensor,
+        length_penalty: tf.Tensor,
+        count: tf.Tensor,
+        target_prefix: tf.Tensor,
+        no_repeat_ngram_size: tf.Tensor,
+    ) -> Outputs:
+        beam = _beam_options(beam_size, length_penalty, count)
+        prefixes, most = self.output_tokenizer.tokenize(target_prefix), self.manifest.max_length
+        lengths = tf.cast(prefixes.row_lengths(), tf.int32)
+        message = f"a target prefix has {most} tokens or more: shorten it"
+        lengths = checked(lengths, tf.reduce_all(lengths < most), message)
+        ngram_size = tf.minimum(no_repeat_ngram_size, MAX_SOURCE_TOKENS)
+
+        def search(step: Step, state: State, rows: tf.Tensor, **bounds: Any) -> Hypotheses:
+            step, state = without_repeats(step, state, ngram_size)
+            step, state = with_prefix(step, state, tf.gather(prefixes, rows).to_tensor())
+            return beam_search(step, state, **beam, **bounds)
+
+        return self._translate(text, search, beam["beam_size"], count, more_tokens=lengths)
+
+    def _score(self, text: tf.Tensor, target: tf.Tensor) -> Outputs:
+        targets = with_end(self.output_tokenizer.tokenize(target))
+        lengths = tf.cast(targets.row_lengths(), tf.int32)
+        source_lengths = self.tokenizer.tokenize(self.normalise(text)).row_lengths() + 1
+        most = self.manifest.max_length
+        fits = (source_lengths <= most) & (lengths <= MAX_SOURCE_TOKENS)
+
+        def search(step: Step, state: State, rows: tf.Tensor, **bounds: Any) -> Hypotheses:
+            return forced_search(step, state, tf.gather(targets, rows).to_tensor(), **bounds)
+
+        text = tf.where(fits, text, "")  # a blank text is not searched, and gets a score of 0
+        found = _best(self._translate(text, search, 1, 1, more_tokens=lengths))
+        is_scored = ~_is_blank(self.normalise(text)) & ~found["truncated"]
+        return {"score": tf.where(is_scored, found["score"] / tf.cast(lengths, tf.float32), -inf)}
+
+    def _translate(
+        self, text: tf.Tensor, search: Search, beam_size: Any, count: Any, more_tokens: Any = 0
+    ) -> Outputs:
+        """`more_tokens` raises the length limit, of every output or of each."""
+        text = self.normalise(text)
         sources = with_end(self.tokenizer.tokenize(text))
         lengths = tf.cast(sources.row_lengths(), tf.int32)
         most = self.manifest.max_length
         message = f"a text has more than {most} tokens: send its sentences one by one"
         lengths = checked(lengths, tf.reduce_all(lengths <= most), message)
-        order = tf.where(~tf.strings.regex_full_match(text, r"[\s\p{Z}]*"))[:, 0]
+        order = tf.where(~_is_blank(text))[:, 0]
         order = tf.gather(order, tf.argsort(tf.gather(lengths, order), 0, "DESCENDING"))
+        limits = self._limits(lengths, more_tokens)
 
-        decoded = self._search_in_groups(tf.gather(sources, order), search, beam_size, count)
+        decoded = self._search_in_groups(sources, limits, order, search, beam_size, count)
         ids = tf.RaggedTensor.from_row_lengths(decoded.ids, tf.cast(decoded.lengths, tf.int64))
         translations = self.output_tokenizer.detokenize(ids)
         outputs = {
@@ -100,24 +160,36 @@ class TranslationGraph:
             for name, values in outputs.items()
         }
 
-    def _search_in_groups(
-        self, sources: tf.RaggedTensor, search: Search, beam_size: Any, count: Any
-    ) -> _Decoded:
-        """Works through sources, longest first, in groups that bound padding and memory."""
-        lengths = tf.cast(sources.row_lengths(), tf.int32)
-        limits = tf.cast(tf.cast(lengths, tf.float32) * self.manifest.length_ratio, tf.int32)
-        limits += OUTPUT_MARGIN
+    def _limits(self, source_lengths: tf.Tensor, more_tokens: Any) -> tf.Tensor:
+        """The most tokens of each output."""
+        limits = tf.cast(tf.cast(source_lengths, tf.float32) * self.manifest.length_ratio, tf.int32)
+        limits += OUTPUT_MARGIN + more_tokens
         if isinstance(self.model, Uncached):
-            limits = tf.minimum(limits, self.model.max_target)
-        elif isinstance(position := self.model.target_embedding.position, Learned):
-            limits = tf.minimum(limits, position.max_length)
+            return tf.minimum(limits, self.model.max_target)
+        if isinstance(position := self.model.target_embedding.position, Learned):
+            return tf.minimum(limits, position.max_length)
+        return limits
+
+    def _search_in_groups(
+        self,
+        sources: tf.RaggedTensor,
+        limits: tf.Tensor,
+        order: tf.Tensor,
+        search: Search,
+        beam_size: Any,
+        count: Any,
+    ) -> _Decoded:
+        """Works through the rows in `order`, longest first, in groups that bound memory."""
+        lengths = tf.gather(tf.cast(sources.row_lengths(), tf.int32), order)
 
         def search_group(decoded: _Decoded) -> tuple[_Decoded]:
-            size = self._group_size(lengths[decoded.inputs :], limits[decoded.inputs], beam_size)
-            rows = tf.range(decoded.inputs, tf.minimum(decoded.inputs + size, tf.size(lengths)))
+            limit = tf.reduce_max(tf.gather(limits, order[decoded.inputs :][:_ROWS_AT_ONCE]))
+            size = self._group_size(lengths[decoded.inputs :], limit, beam_size)
+            rows = order[decoded.inputs : decoded.inputs + size]
             found = search(
                 self._step,
                 self.model.start(tf.gather(sources, rows).to_tensor()),
+                rows,
                 start_id=START_ID,
                 end_id=END_ID,
                 max_length=tf.gather(limits, rows),
@@ -158,6 +230,20 @@ class TranslationGraph:
         logits, state = self.model.step(tokens, state)
         size = self.output_tokenizer.vocab_size  # a model may have ids to spare
         return logits if logits.shape[-1] == size else logits[:, :size], state
+
+
+def _beam_options(beam_size: tf.Tensor, length_penalty: tf.Tensor, count: tf.Tensor) -> Outputs:
+    allowed = (beam_size >= 1) & (beam_size <= MAX_BEAM_SIZE) & (length_penalty >= 0)
+    message = f"beam_size must be 1 to {MAX_BEAM_SIZE}, and length_penalty at least 0"
+    beam_size = checked(beam_size, allowed, message)
+    beam_size = checked(
+        beam_size, (count >= 1) & (count <= beam_size), "count must be 1 to beam_size"
+    )
+    return {"beam_size": beam_size, "length_penalty": length_penalty, "alternatives": count - 1}
+
+
+def _is_blank(text: tf.Tensor) -> tf.Tensor:
+    return tf.strings.regex_full_match(text, r"[\s\p{Z}]*")
 
 
 def _best(outputs: Outputs) -> Outputs:

@@ -27,4 +27,6 @@ class Translate(Task):
         functions = {"serving_default": serve, "greedy": graph.greedy, "beam": graph.beam}
         if bundle.model.has_cross_attention:
             functions["explain"] = explainer(graph)
+        if bundle.manifest.architecture is None:  # else they are built from the weights, on demand
+            functions |= graph.options
         return functions | {"__call__": call}

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import math
 import os
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import compress
+from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -16,11 +15,17 @@ from tf_transformer.errors import InputError
 from tf_transformer.export.folders import find_saved_model
 from tf_transformer.export.manifest import DEFAULT_BEAM_SIZE, MAX_BEAM_SIZE
 from tf_transformer.tasks.runner import Runner, SavedRunner
-from tf_transformer.text.sentences import join_sentences, split_in_two, split_sentences
+from tf_transformer.tasks.translate.alternatives import with_runners_up
+from tf_transformer.tasks.translate.engine import Engine, Search, require_within
+from tf_transformer.tasks.translate.lines import Lines, Treatment, checked_text
+from tf_transformer.text.markup import Segment
+from tf_transformer.text.pipeline.pipeline import Pipeline
 from tf_transformer.text.special_ids import END_ID, START_ID
 
 if TYPE_CHECKING:
     import keras
+
+Glossary: TypeAlias = "Mapping[str, str] | str | os.PathLike[str] | None"
 
 
 class Alignment(NamedTuple):
@@ -56,6 +61,8 @@ class Translator:
             self._manifest.prefixes,
             self._runner.output_tokenizer,
         )
+        self._engine = Engine(self._runner)
+        self._lines = Lines(self._runner, self._engine)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Translator:
@@ -96,28 +103,143 @@ class Translator:
         *,
         length_penalty: float | None = None,
         split: bool = True,
+        glossary: Glossary = None,
+        target_prefix: str | Sequence[str] = "",
+        no_repeat_ngram_size: int = 0,
+        raw: bool = False,
     ) -> Any:
-        """Translates a string into a string, or several into a list. Line breaks are kept.
+        """Translates a string into a string, or several into a list.
 
-        An output that meets its length limit before it ends gives a warning that names its text.
+        Line breaks, indentation, placeholders, addresses, numbers and tags are kept. An output that
+        meets its length limit, loops or is far too short gives a warning that quotes its source.
 
         Args:
             texts: Sentences or paragraphs.
             beam_size: 1 is greedy search. At most 64.
             length_penalty: Higher favours longer outputs. Defaults to the model's own.
-            split: Translates sentence by sentence, and cuts a sentence that is longer than any
-                in training into clauses. Without it, only a line over 1,024 tokens is cut.
+            split: Translates sentence by sentence, and a long sentence clause by clause. Without
+                it, a line is cut only if it has over 1,024 tokens or the model loses a span.
+            glossary: Terms and the translations to force for them: a dict, or a table's path.
+            target_prefix: What each translation must begin with, or one such text for each.
+            no_repeat_ngram_size: No run of this many tokens comes twice in a sentence. 0 is off.
+            raw: Gives the model each sentence as it is, and returns the model's own output.
+
+        >>> from tf_transformer import Translator
+        >>> translator = Translator.load("en-fr")
+        >>> translator.translate("Put %(item)s in the cart.", glossary={"cart": "panier"})
+        'Mets %(item)s dans le panier.'
         """
-        if isinstance(texts, str):
-            return self.translate([texts], beam_size, length_penalty=length_penalty, split=split)[0]
-        # texts → lines → parts
-        layout = [[self._parts(line, split) for line in _lines(text)] for text in texts]
-        parts = [part for lines in layout for line in lines for part in line]
-        outputs = iter(self._translate_parts(parts, beam_size, length_penalty))
-        return [
-            "\n".join(join_sentences([next(outputs) for _ in line]) for line in lines)
-            for lines in layout
-        ]
+        search = Search(beam_size, length_penalty, no_repeat_ngram_size)
+        treatment = Treatment(split, self._terms(glossary), raw)
+        results = self._lines.translate(
+            *_listed(texts, target_prefix), partial(self._engine.best, search=search), treatment
+        )
+        _warn(results)
+        return results[0].text if isinstance(texts, str) else [each.text for each in results]
+
+    def alternatives(
+        self,
+        text: str | Iterable[str],
+        count: int = 3,
+        *,
+        beam_size: int = DEFAULT_BEAM_SIZE,
+        length_penalty: float | None = None,
+        glossary: Glossary = None,
+        target_prefix: str | Sequence[str] = "",
+        no_repeat_ngram_size: int = 0,
+        raw: bool = False,
+    ) -> Any:
+        """Up to `count` different `(translation, score)` of a string, or such a list for each.
+
+        The first is what `translate` gives, whose arguments these are. A score is the search's:
+        higher is better, and a text of several sentences has their mean.
+
+        >>> from tf_transformer import Translator
+        >>> [text for text, score in Translator.load("en-fr").alternatives("I am tired.", count=2)]
+        ['Je suis fatigué.', 'Je suis fatiguée.']
+        """
+        require_within(count, 1, MAX_BEAM_SIZE, "the count of alternatives")
+        search = Search(beam_size, length_penalty, no_repeat_ngram_size)
+        treatment = Treatment(True, self._terms(glossary), raw)
+        translate_with = partial(
+            self._lines.translate, *_listed(text, target_prefix), treatment=treatment
+        )
+        best = translate_with(partial(self._engine.best, search=search))
+        _warn(best)
+        found = with_runners_up(best, translate_with, self._engine, search, int(count))
+        return found[0] if isinstance(text, str) else found
+
+    def score(self, sources: str | Iterable[str], targets: str | Iterable[str]) -> Any:
+        """How likely the model finds each given translation: its mean log-probability by token.
+
+        Two strings give a number, and two lists a list. A pair whose source is blank, or that is
+        longer than the model takes, gets `-inf`.
+
+        >>> from tf_transformer import Translator
+        >>> translator = Translator.load("en-fr")
+        >>> right, wrong = translator.score(["Thank you."] * 2, ["Merci.", "Un chat."])
+        >>> wrong < right < 0
+        True
+        """
+        sides = [_listed(side, "")[0] for side in (sources, targets)]
+        if len(sides[0]) != len(sides[1]):
+            raise InputError(
+                "give one target for each source, not {1} for {0}".format(*map(len, sides))
+            )
+        for source in filter(str.strip, sides[0]):
+            self._lines.split_task(source)  # refuses one that names no task
+        scores = self._engine.score(*sides)
+        return scores[0] if isinstance(sources, str) else scores
+
+    def translate_file(
+        self,
+        source: str | os.PathLike[str],
+        out: str | os.PathLike[str],
+        beam_size: int = DEFAULT_BEAM_SIZE,
+        *,
+        glossary: Glossary = None,
+        no_repeat_ngram_size: int = 0,
+        prefix: str | None = None,
+        encoding: str | None = None,
+        progress: bool = True,
+    ) -> None:
+        """Translates the prose of a document, and leaves its code, markup and timings as they are.
+
+        Args:
+            source: Plain text, Markdown, HTML, SRT, WebVTT, PO or XLIFF, by its suffix.
+            out: Where the translation goes, once it is whole. Never `source` itself.
+            prefix: The task, for a model of several.
+            encoding: The source's, if it is not Unicode and is unclear.
+            progress: Whether a long file shows a progress bar on stderr.
+
+        >>> import tempfile
+        >>> from pathlib import Path
+        >>> from tf_transformer import Translator
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     source, out = Path(folder, "note.md"), Path(folder, "note.fr.md")
+        ...     _ = source.write_text("# Thank you")
+        ...     Translator.load("en-fr").translate_file(source, out)
+        ...     out.read_text()
+        '# Merci'
+        """
+        from tf_transformer.documents.files import translate_document
+
+        task, rest = self._lines.split_task(" ".join((prefix or "").split()))
+        if rest:
+            raise InputError(f"this model has no task {prefix!r}")
+        search = Search(beam_size, None, no_repeat_ngram_size)
+        model = self._lines.model(task, partial(self._engine.best, search=search))
+        pipeline = Pipeline(model, self._terms(glossary))
+
+        def translate(segments: Sequence[Segment]) -> list[Segment]:
+            translations = pipeline.translate(segments)
+            _warn(translations)
+            return [each.segment for each in translations]
+
+        languages = self.source, self._lines.target_language(task) or self.target
+        translate_document(
+            Path(source), Path(out), translate, *languages, encoding=encoding, progress=progress
+        )
 
     def evaluate(
         self,
@@ -150,7 +272,7 @@ class Translator:
         return metrics(self.translate(sources, beam_size, split=False))
 
     def attention(self, text: str, beam_size: int = DEFAULT_BEAM_SIZE) -> Alignment:
-        """Translates a text whole, and returns `translation`, the `source` and `target` pieces,
+        """Translates a text whole and raw. Returns `translation`, the `source` and `target` pieces,
         and the cross-attention `weights`, shaped `(layers, heads, target, source)`.
 
         >>> from tf_transformer import Translator
@@ -161,7 +283,7 @@ class Translator:
             raise InputError(
                 "this model gives no attention weights: train a Transformer to see them"
             )
-        translation = self.translate(text, beam_size, split=False)
+        translation = self.translate(text, beam_size, split=False, raw=True)
         source = [*self.tokenizer.encode([text])[0], END_ID]
         target = [*self.target_tokenizer.encode([translation])[0], END_ID]
         if len(source) > (most := self._manifest.max_length):
@@ -201,67 +323,27 @@ class Translator:
 
         export(self._runner, Path(folder), format, quantization)
 
-    def _parts(self, line: str, split: bool) -> list[str]:
-        if not line.strip():
-            return []
-        prefix, line = self._without_prefix(line)
-        sentences = split_sentences(line) if split else [line]
-        limit = self._manifest.longest_source if split else self._manifest.max_length
-        limit -= self.tokenizer.count(prefix)
-        parts = (part for sentence in sentences for part in self._cut(sentence.strip(), limit))
-        return [prefix + part for part in parts if part or not prefix]
+    def _terms(self, glossary: Glossary) -> Mapping[str, str] | None:
+        if not isinstance(glossary, str | os.PathLike):
+            return glossary
+        from tf_transformer.tasks.translate.glossary import read_glossary
 
-    def _without_prefix(self, line: str) -> tuple[str, str]:
-        """The task's prefix, which each of the line's sentences needs, and the rest."""
-        if not self.prefixes:
-            return "", line
-        found = [prefix for prefix in self.prefixes if _begins_with(line.lstrip(), prefix)]
-        if not found:
-            choices = ", ".join(map(repr, self.prefixes))
-            raise InputError(f"begin each line with its task, or give --prefix: one of {choices}")
-        prefix = max(found, key=len)
-        return f"{prefix} ", line.lstrip().removeprefix(prefix)
-
-    def _cut(self, text: str, max_tokens: int) -> Iterator[str]:
-        if self.tokenizer.count(text) < max_tokens or len(text) < 2:
-            yield text
-        else:
-            for half in split_in_two(text):
-                yield from self._cut(half.strip(), max_tokens)
-
-    def _translate_parts(
-        self, parts: Sequence[str], beam_size: int, length_penalty: float | None
-    ) -> list[str]:
-        if not isinstance(beam_size, int | np.integer) or not 1 <= beam_size <= MAX_BEAM_SIZE:
-            raise InputError(f"the beam size must be 1 to {MAX_BEAM_SIZE}, not {beam_size!r}")
-        penalty = self._manifest.length_penalty if length_penalty is None else length_penalty
-        if not 0 <= penalty < math.inf:
-            raise InputError(f"the length penalty must be 0 or more, not {penalty}")
-        if not parts:
-            return []
-        inputs = {"text": parts, "length_penalty": float(penalty)}
-        if beam_size == 1:
-            results = self._runner.call("greedy", **inputs)
-        else:
-            results = self._runner.call("beam", **inputs, beam_size=int(beam_size))
-        for part in compress(parts, results["truncated"]):
-            message = f"the translation of {part[:60]!r} was cut at its length limit"
-            warnings.warn(message, stacklevel=3)
-        return results["translation"]
+        return read_glossary(glossary, self.source, self.target)
 
 
-def _lines(text: str) -> list[str]:
-    if not isinstance(text, str):
-        raise InputError(f"texts must be strings, not {type(text).__name__}")
-    try:
-        text.encode()
-    except UnicodeEncodeError as error:
-        raise InputError(f"character {error.start + 1} of a text is not valid Unicode") from None
-    return text.split("\n")
+def _listed(
+    texts: str | Iterable[str], target_prefix: str | Sequence[str]
+) -> tuple[list[str], list[str]]:
+    """The texts, and the target prefix of each."""
+    texts = [checked_text(text) for text in ([texts] if isinstance(texts, str) else texts)]
+    prefixes = target_prefix or ""
+    prefixes = prefixes if isinstance(prefixes, list | tuple) else [prefixes] * len(texts)
+    if len(prefixes) != len(texts):
+        raise InputError(f"give one target prefix, or {len(texts)}, not {len(prefixes)}")
+    return texts, [" ".join(checked_text(prefix).split()) for prefix in prefixes]
 
 
-def _begins_with(line: str, prefix: str) -> bool:
-    """As whole words, so that "de" does not begin "dear". Chinese needs no space."""
-    border = line[len(prefix) - 1 : len(prefix) + 1]
-    is_inside_word = len(border) == 2 and border.isascii() and border.isalnum()
-    return line.startswith(prefix) and not is_inside_word
+def _warn(results: Iterable[Any]) -> None:
+    for result in results:
+        for warning in result.warnings:
+            warnings.warn(warning, stacklevel=3)
