@@ -160,7 +160,8 @@ OWN = {
     "own-kernel": {"attention": GatedWindow(reach=2)},
 }
 ALL_OWN = {keyword: variant for line in OWN.values() for keyword, variant in line.items()}
-VARIANTS = {"defaults": {}, **table_lines(), "own": ALL_OWN | {"norm_first": True}}
+MODERN = {"norm_first": True, "norm": "rms", "activation": "swiglu", "num_key_value_heads": 1}
+VARIANTS = {"defaults": {}, **table_lines(), "own": ALL_OWN | MODERN}
 
 
 @pytest.fixture(scope="module", params=VARIANTS)
@@ -252,6 +253,11 @@ class TestContract:
         assert type(loaded) is Transformer
         assert_close(loaded(INPUTS), logits)
         assert json.dumps(loaded.get_config()) == json.dumps(model.get_config())
+
+    def test_h5_file_round_trip(self, model, logits, tmp_path):
+        model.save(tmp_path / "model.h5")
+        loaded = keras.models.load_model(tmp_path / "model.h5", {"Transformer": Transformer})
+        assert_close(loaded(INPUTS), logits)
 
     @pytest.mark.parametrize(("dtype", "tolerance"), [("float16", 0.02), ("bfloat16", 0.15)])
     def test_mixed_precision(self, options, logits, dtype, tolerance):

@@ -1,7 +1,9 @@
-"""The base classes of the package's layers, models and variants."""
+"""The base classes of the package's layers, models, variants and configs."""
 
-from collections.abc import Mapping
-from typing import Any, TypeAlias
+import inspect
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, fields
+from typing import Any, Self, TypeAlias
 
 import keras
 
@@ -11,12 +13,25 @@ Choice: TypeAlias = "str | dict[str, Any] | Variant | None"
 
 
 class Layer(keras.layers.Layer):
-    """A Keras layer that passes its input's mask on."""
+    """A Keras layer that passes its input's mask on, and can be given LoRA adapters."""
 
-    def __init__(self, **kwargs: Any) -> None:
+    def __init__(
+        self, *, lora_rank: int | None = None, lora_alpha: float | None = None, **kwargs: Any
+    ) -> None:
         super().__init__(**kwargs)
-        self.supports_masking = True
+        self.supports_masking, self._awaits_adapters = True, False
         self.stored_config: dict[str, Any] = {}
+        if lora_rank is not None:
+            self.enable_lora(lora_rank, lora_alpha)
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        for x in keras.tree.flatten((args, kwargs)):
+            if getattr(x, "ragged", hasattr(x, "ragged_rank")):  # Keras's tensor, or TensorFlow's
+                raise ValueError(
+                    f"{type(self).__name__} takes no ragged input: pad it first, as with "
+                    ".to_tensor(). Id 0 is padding by default, and is masked"
+                )
+        return super().__call__(*args, **kwargs)
 
     def store_config(self, **arguments: Any) -> None:
         """Makes each argument an attribute, and an entry of `get_config`."""
@@ -32,15 +47,36 @@ class Layer(keras.layers.Layer):
         self, keyword: str, choice: Choice, kind: type, table: Mapping[Any, Any], name: str = ""
     ) -> Any:
         """This layer's own copy of the variant that a name, an object or its description gives."""
-        self.stored_config[keyword], own = describe(choice), self.named(name or keyword)
+        description, own = describe(choice), self.named(name or keyword)
+        self.stored_config[keyword] = description
         if isinstance(choice, dict):
             choice = keras.saving.deserialize_keras_object(choice)
         if isinstance(choice, Variant) and isinstance(choice, kind):
             return type(choice).from_config(choice.get_config() | own)
-        if isinstance(choice, str | None) and choice in table:
-            return table[choice](**own)
+        if isinstance(description, str | None) and description in table:
+            return table[description](**own)
         names = ", ".join(map(repr, table))
         raise ValueError(f"{keyword} must be {names} or a {kind.__name__} object, not {choice!r}")
+
+    def enable_lora(self, rank: int, lora_alpha: float | None = None) -> None:
+        """LoRA (Hu et al. 2021): gives every projection an adapter, and freezes all else."""
+        require_positive(rank=rank)
+        if "lora_rank" in self.stored_config:
+            raise ValueError(f"LoRA is already enabled on {self.name}")
+        self.store_config(lora_rank=rank, lora_alpha=lora_alpha)
+        self._awaits_adapters = True
+        if self.built:
+            self._post_build()
+
+    def _post_build(self) -> None:  # Keras calls it after `build`
+        super()._post_build()
+        if self._awaits_adapters:
+            self._awaits_adapters = False
+            for layer in self._flatten_layers():
+                if isinstance(layer, keras.layers.Dense) and not layer.lora_enabled:
+                    layer.enable_lora(self.lora_rank, self.lora_alpha)
+            for weight in self.weights:
+                weight.trainable = weight.name.startswith("lora_kernel_")
 
     def compute_output_spec(self, *args: Any, **kwargs: Any) -> Any:
         # Traces `call`, because a shape cannot tell whether scores or a cache were asked for.
@@ -68,8 +104,36 @@ class Variant(keras.layers.Layer):
         """Adds weights, if any. `shape` is `(batch, heads, length, head_dim)`."""
 
 
+@dataclass(frozen=True)
+class Config:
+    """A list of options, which constructors take as keywords."""
+
+    @classmethod
+    def take(cls, kwargs: dict[str, Any], *sizes: Any, **given: Any) -> Self:
+        """Removes its own keywords from `kwargs`. What is left there is for Keras."""
+        given |= {each.name: kwargs.pop(each.name) for each in fields(cls) if each.name in kwargs}
+        return cls(*sizes, **{name: describe(value) for name, value in given.items()})
+
+    @classmethod
+    def as_keywords_of(cls, init: Callable[..., None]) -> Any:
+        """Lists the fields in a constructor's signature, for `help` and for editors."""
+        *own, kwargs = (signature := inspect.signature(init)).parameters.values()
+        added = [
+            inspect.Parameter(each.name, inspect.Parameter.KEYWORD_ONLY, default=each.default)
+            for each in fields(cls)
+            if each.name not in signature.parameters
+        ]
+        vars(init)["__signature__"] = signature.replace(parameters=[*own, *added, kwargs])
+        return init
+
+    def select(self, *names: str) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in names}
+
+
 def describe(choice: Any) -> Any:
     """A variant as plain data, which `get_config` can hold and Keras does not track as a layer."""
+    if choice is keras.layers.dot:  # what Keras's reader of .h5 files makes of the word
+        return "dot"
     return keras.saving.serialize_keras_object(choice) if isinstance(choice, Variant) else choice
 
 

@@ -16,6 +16,7 @@ from tests.small_layers import (
     transformer,
 )
 from tf_transformer import DecoderLayer, Encoder, MultiHeadAttention
+from tf_transformer.layers import dropout
 
 ZEROS = np.zeros((64, 48, WIDTH), "float32")
 
@@ -35,8 +36,10 @@ def fill(variable, value):
     variable.assign(np.full(variable.shape, value, "float32"))
 
 
+@pytest.mark.parametrize("hashed", [False, True])
 @pytest.mark.parametrize("rate", [0.1, 0.6])
-def test_each_sublayer_drops_by_itself_at_the_rate_and_keeps_the_mean(rate):
+def test_each_sublayer_drops_by_itself_at_the_rate_and_keeps_the_mean(rate, hashed, monkeypatch):
+    monkeypatch.setattr(dropout, "is_compiled_by_xla", lambda: hashed)
     layer = zeroed(DecoderLayer(WIDTH, HEADS, DFF, rate, norm_first=True), ZEROS, ZEROS)
     for bit, sublayer in enumerate(
         [layer.self_attention, layer.cross_attention, layer.feed_forward]
@@ -87,3 +90,14 @@ def test_a_compiled_training_step_draws_afresh():
     x = np.random.default_rng(0).normal(size=(1, 4, WIDTH)).astype("float32")
     losses = model.fit(x, x, epochs=3, verbose=0).history["loss"]
     assert len(set(losses)) == 3
+
+
+@pytest.mark.skipif(keras.backend.backend() != "tensorflow", reason="needs a graph")
+@pytest.mark.parametrize("jit_compile", [False, True])
+def test_the_hash_is_used_only_under_xla(jit_compile):
+    import tensorflow as tf
+
+    layer = dropout.Dropout(0.5)
+    function = tf.function(lambda x: layer(x, training=True), jit_compile=jit_compile)
+    operations = function.get_concrete_function(tf.ones((2, 3, 4))).graph.get_operations()
+    assert any(op.type == "BitwiseXor" for op in operations) == jit_compile

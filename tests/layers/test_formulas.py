@@ -59,6 +59,24 @@ def test_feed_forward(options, activation):
     assert layer.count_params() == WIDTH * DFF + DFF + DFF * 8 + 8
 
 
+def test_a_block_with_rms_norm_and_swiglu():
+    options = {"norm_first": True, "norm": "rms", "activation": "swiglu"}
+    block = randomised(EncoderLayer(WIDTH, HEADS, DFF, **options), x := SOURCE_VECTORS)
+
+    def rms_norm(residual, x):
+        root = np.sqrt((x**2).mean(axis=-1, keepdims=True) + 1e-5)
+        return x / root * formulas.weight(residual.norm.gamma)
+
+    inputs, parts = rms_norm(block.self_residual, x), block.feed_forward
+    x = x + formulas.attention(block.self_attention, HEADS, inputs, inputs)[0]
+    inputs = rms_norm(block.feed_forward_residual, x)
+    gate, linear = (
+        formulas.dense(each, inputs) for each in (parts.hidden_dense, parts.linear_dense)
+    )
+    expected = x + formulas.dense(parts.output_dense, gate / (1 + np.exp(-gate)) * linear)
+    assert_close(block(SOURCE_VECTORS), expected)
+
+
 @both_norm_orders
 def test_encoder_layer(options):
     layer = randomised(EncoderLayer(WIDTH, HEADS, DFF, **options), SOURCE_VECTORS)

@@ -83,6 +83,8 @@ def test_a_layer_in_a_functional_model_is_saved_and_loaded(make, inputs, tmp_pat
         model.save(tmp_path / "model.keras")
         loaded = keras.models.load_model(tmp_path / "model.keras")
         assert_close(loaded(inputs), expected)
+        model.save(tmp_path / "model.h5")
+        assert_close(keras.models.load_model(tmp_path / "model.h5")(inputs), expected)
     assert loaded.output_shape == (None, None, expected.shape[-1])
     assert layer.compute_output_shape(inputs[0].shape) == tuple(expected.shape)
     assert loaded.get_layer("ours").get_config() == layer.get_config()

@@ -25,7 +25,7 @@ from tests.small_layers import (
 )
 from tf_transformer import Decoder, EncoderLayer, Transformer
 from tf_transformer.layers.config import BlockConfig, StackConfig
-from tf_transformer.models import DecoderOnly, EncoderOnly
+from tf_transformer.models import DecoderOnly, EncoderOnly, Recurrent, Reformer
 from tf_transformer.search import greedy_search
 
 INPUTS = (SOURCE, TARGET)
@@ -66,6 +66,28 @@ def test_the_defaults_are_the_papers():
     assert model.count_params() == blocks + 30 * d + 40 * d + 40 * (d + 1)
     paper = {"num_heads": 8, "dropout_rate": 0.1, "activation": "relu", "position": "sinusoidal"}
     assert paper.items() <= model.get_config().items()
+
+
+def test_grouped_queries_shrink_both_kinds_of_kv_cache():
+    sizes = []
+    for groups in (None, 1):
+        model = transformer(num_key_value_heads=groups)
+        _, state = model.step(TARGET[:, 0], model.start(SOURCE))
+        sizes.append([[numpy(cache.keys).size for cache in caches] for caches in state])
+    np.testing.assert_array_equal(sizes[0], HEADS * np.array(sizes[1]))
+
+
+def test_summary_lists_every_model_and_layer():
+    sizes = {"num_layers": 1, "d_model": WIDTH, "num_heads": HEADS, "dff": DFF, "norm": "rms"}
+    models = [transformer(1), Recurrent(4, 4, VOCAB, VOCAB), Reformer(VOCAB, **sizes)]
+    models += [DecoderOnly(VOCAB, **sizes), EncoderOnly(VOCAB, head="tag", **sizes)]
+    owner = keras.Model()  # as a user's subclass holds them
+    block = transformer(1).decoder.blocks[0]
+    owner.parts = [transformer(1), block, block.cross_attention, block.feed_forward, *models[3:]]
+    for model in (*models, owner):
+        lines = []
+        model.summary(print_fn=lambda text, lines=lines, **_: lines.append(text), line_length=200)
+        assert all(layer.name in "".join(lines) for layer in model.layers)
 
 
 def test_a_source_prefix_goes_before_every_source_and_is_left_out_of_the_weights():

@@ -21,8 +21,8 @@ class KeyValueCache(NamedTuple):
     (1, 2, 2, 4)
     """
 
-    keys: Tensor  # (batch, heads, length, head_dim)
-    values: Tensor  # (batch, heads, length, head_dim)
+    keys: Tensor  # (batch, num_key_value_heads, length, head_dim)
+    values: Tensor  # (batch, num_key_value_heads, length, head_dim)
     mask: Tensor  # (batch, length), False at padding
 
     @property

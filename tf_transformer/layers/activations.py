@@ -16,5 +16,7 @@ def find_activation(activation: Any) -> Any:
 
 
 def serialize_activation(activation: Any) -> Any:
+    if activation == "swiglu":  # `FeedForward`'s name for a gated silu
+        return activation
     function = find_activation(activation)
     return "gelu_tanh" if function is gelu_tanh else keras.activations.serialize(function)

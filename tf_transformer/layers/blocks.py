@@ -41,8 +41,9 @@ class Block(Layer):
         self.feed_forward_residual = Residual(config, **self.named("feed_forward_residual"))
 
     def _attention(self, name: str, **variants: Any) -> MultiHeadAttention:
-        options = self.block_config.select("num_heads", "d_model", "key_dim", "use_bias", "score")
-        return MultiHeadAttention(**options, **variants, **self.named(name))
+        sizes = self.block_config.select("num_heads", "d_model", "key_dim", "num_key_value_heads")
+        options = self.block_config.select("use_bias", "score")
+        return MultiHeadAttention(**sizes, **options, **variants, **self.named(name))
 
     def build(self, x_shape: Shape) -> None:
         if x_shape[-1] != self.d_model:
@@ -69,8 +70,8 @@ class Block(Layer):
         update = self.feed_forward(self.feed_forward_residual.enter(x))
         return self.feed_forward_residual(x, update, training=training)
 
-    def compute_output_shape(self, input_shape: Shape) -> Shape:
-        return input_shape
+    def compute_output_shape(self, x_shape: Shape, context_shape: Shape | None = None) -> Shape:
+        return x_shape
 
     def get_config(self) -> dict[str, Any]:
         return super().get_config() | self.block_config.serialized()

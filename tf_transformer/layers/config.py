@@ -1,16 +1,14 @@
 """The options of a block, listed once. Models and stacks hand them down."""
 
-import inspect
-from collections.abc import Callable
 from dataclasses import dataclass, fields
-from typing import Any, Self
+from typing import Any
 
-from tf_transformer.base import Choice, describe
+from tf_transformer.base import Choice, Config
 from tf_transformer.layers.activations import serialize_activation
 
 
 @dataclass(frozen=True)
-class BlockConfig:
+class BlockConfig(Config):
     """A field here is a keyword of every block, stack and model. `EncoderLayer` explains them."""
 
     d_model: int = 512
@@ -24,30 +22,10 @@ class BlockConfig:
     gated: bool = False
     use_bias: bool = True
     key_dim: int | None = None
+    num_key_value_heads: int | None = None
     score: Choice = "dot"
     position: Choice = None
     attention: Choice = "full"
-
-    @classmethod
-    def take(cls, kwargs: dict[str, Any], *sizes: Any, **given: Any) -> Self:
-        """Removes its own keywords from `kwargs`. What is left there is for Keras."""
-        given |= {each.name: kwargs.pop(each.name) for each in fields(cls) if each.name in kwargs}
-        return cls(*sizes, **{name: describe(value) for name, value in given.items()})
-
-    @classmethod
-    def as_keywords_of(cls, init: Callable[..., None]) -> Any:
-        """Lists the fields in a constructor's signature, for `help` and for editors."""
-        *own, kwargs = (signature := inspect.signature(init)).parameters.values()
-        added = [
-            inspect.Parameter(each.name, inspect.Parameter.KEYWORD_ONLY, default=each.default)
-            for each in fields(cls)
-            if each.name not in signature.parameters
-        ]
-        vars(init)["__signature__"] = signature.replace(parameters=[*own, *added, kwargs])
-        return init
-
-    def select(self, *names: str) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in names}
 
     def serialized(self) -> dict[str, Any]:
         return vars(self) | {"activation": serialize_activation(self.activation)}

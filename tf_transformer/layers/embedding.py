@@ -24,7 +24,7 @@ class PositionalEmbedding(Layer):
         pad_id: The id of padding. Use -1 for a vocabulary in which every id is a token.
 
     Call arguments:
-        ids: `(batch, length)`.
+        ids: `(batch, length)`, or with more axes. Positions count along the last one.
         offset: The first token's position, for a cached step: one number, or `(batch, 1)`.
 
     >>> import numpy as np
@@ -83,7 +83,7 @@ class PositionalEmbedding(Layer):
 
     def call(self, ids: Tensor, offset: Tensor = 0) -> Tensor:
         x = ops.take(self.embeddings, ops.cast(ids, "int32"), axis=0)  # (batch, length, d_model)
-        x = self.position.add_to_embeddings(x * self.d_model**0.5 if self.scaled else x, offset)
+        x = add_positions(self.position, x * self.d_model**0.5 if self.scaled else x, offset)
         return ops.cast(x, self.compute_dtype)
 
     def logits(self, x: Tensor) -> Tensor:
@@ -95,3 +95,11 @@ class PositionalEmbedding(Layer):
 
     def compute_output_shape(self, ids_shape: Shape) -> Shape:
         return (*ids_shape, self.d_model)
+
+
+def add_positions(position: Position, x: Tensor, offset: Tensor = 0) -> Tensor:
+    """Adds them to `(..., length, d_model)`. A `Position` knows only one axis before those two."""
+    if len(x.shape) == 3:
+        return position.add_to_embeddings(x, offset)
+    rows = ops.reshape(x, (-1, *ops.shape(x)[-2:]))
+    return ops.reshape(position.add_to_embeddings(rows, offset), ops.shape(x))

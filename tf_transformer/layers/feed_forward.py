@@ -16,7 +16,7 @@ class FeedForward(Layer):
     Args:
         d_model: The output's width.
         dff: The hidden layer's width.
-        activation: Any Keras activation, or `"gelu_tanh"`.
+        activation: Any Keras activation, `"gelu_tanh"`, or `"swiglu"`: a gated `"silu"`.
         gated: Multiplies the hidden layer by a second projection of x (Shazeer 2020).
         use_bias: Whether the projections have biases.
 
@@ -38,6 +38,8 @@ class FeedForward(Layer):
     ) -> None:
         super().__init__(**kwargs)
         require_positive(d_model=d_model, dff=dff)
+        if activation == "swiglu":
+            activation, gated = "silu", True
         self.store_config(d_model=d_model, dff=dff, gated=gated, use_bias=use_bias)
         activation = find_activation(activation)
         self.hidden_dense = Dense(dff, activation, use_bias, **self.named("hidden"))

@@ -9,7 +9,6 @@ from tf_transformer.layers.config import BlockConfig
 from tf_transformer.layers.dropout import Dropout
 from tf_transformer.layers.rms_norm import RMSNorm
 
-NORM_EPSILON = BlockConfig.norm_epsilon
 NORMS = {"layer": keras.layers.LayerNormalization, "rms": RMSNorm}
 
 

@@ -111,7 +111,7 @@ class Stack(Layer):
     def compute_mask(self, x: Tensor, mask: Tensor = None) -> Tensor:
         return mask if self.embedding is None else both(self.embedding.compute_mask(x), mask)
 
-    def compute_output_shape(self, x_shape: Shape) -> Shape:
+    def compute_output_shape(self, x_shape: Shape, context_shape: Shape | None = None) -> Shape:
         return (*x_shape[:2], self.d_model)
 
     def get_config(self) -> dict[str, Any]:

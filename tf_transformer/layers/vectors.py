@@ -6,6 +6,8 @@ import keras
 from keras import ops
 
 from tf_transformer.base import Choice, Layer, Shape, Tensor, require_positive
+from tf_transformer.dense import Dense
+from tf_transformer.layers.embedding import add_positions
 from tf_transformer.positions import POSITIONS, Position
 
 
@@ -43,7 +45,7 @@ class VectorEmbedding(Layer):
         self.position.build((None, None, self.d_model))
 
     def call(self, x: Tensor, offset: Tensor = 0) -> Tensor:
-        return self.position.add_to_embeddings(self.dense(x), offset)
+        return add_positions(self.position, self.dense(x), offset)
 
     def compute_output_shape(self, x_shape: Shape) -> Shape:
         return (*x_shape[:2], self.d_model)
@@ -107,9 +109,9 @@ class PatchEmbedding(Layer):
         )
         x = self.dense(patches)  # (batch, rows, columns, d_model)
         by_row = ops.swapaxes(
-            _along_axis_2(self.row_position, ops.swapaxes(x[..., :half], 1, 2)), 1, 2
+            add_positions(self.row_position, ops.swapaxes(x[..., :half], 1, 2)), 1, 2
         )
-        x = ops.concatenate([by_row, _along_axis_2(self.column_position, x[..., half:])], axis=-1)
+        x = ops.concatenate([by_row, add_positions(self.column_position, x[..., half:])], axis=-1)
         return ops.reshape(x, (batch, rows * columns, self.d_model))
 
     def compute_output_shape(self, images_shape: Shape) -> Shape:
@@ -117,11 +119,6 @@ class PatchEmbedding(Layer):
         return batch, height and width and height * width // self.patch_size**2, self.d_model
 
 
-def _projection(d_model: int, owner: Layer) -> keras.layers.Dense:
+def _projection(d_model: int, owner: Layer) -> Dense:
     # It keeps the input's variance, so that contents and positions are equally loud.
-    return keras.layers.Dense(d_model, kernel_initializer="lecun_normal", **owner.named("dense"))
-
-
-def _along_axis_2(position: Position, x: Tensor) -> Tensor:
-    lines = ops.reshape(x, (-1, *ops.shape(x)[2:]))
-    return ops.reshape(position.add_to_embeddings(lines, 0), ops.shape(x))
+    return Dense(d_model, kernel_initializer="lecun_normal", **owner.named("dense"))

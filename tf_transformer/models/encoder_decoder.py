@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from typing import Any
 
-import keras
 from keras import ops
 
 from tf_transformer.base import Choice, Model, Shape, Tensor
+from tf_transformer.dense import Dense
 from tf_transformer.layers import PositionalEmbedding
 from tf_transformer.search import State
 
@@ -41,8 +41,8 @@ class EncoderDecoder(Model):
         self.store_config(source_prefix=tuple(source_prefix), use_bias=use_bias)
 
         def embedding(name: str, size: int) -> PositionalEmbedding:
-            options = {"position": position, "pad_id": pad_id} | self.named(name)
-            return PositionalEmbedding(size, d_model, **options)
+            own = self.named(name)
+            return PositionalEmbedding(size, d_model, position=position, pad_id=pad_id, **own)
 
         self.source_embedding = embedding("source_embedding", input_vocab_size)
         if tie_embeddings:
@@ -51,9 +51,7 @@ class EncoderDecoder(Model):
             self.target_embedding = embedding("target_embedding", target_vocab_size)
         self.has_output_layer = not tie_embeddings or tie_embeddings == "inputs"
         if self.has_output_layer:
-            self.output_dense = keras.layers.Dense(
-                target_vocab_size, None, use_bias, **self.named("output")
-            )
+            self.output_dense = Dense(target_vocab_size, None, use_bias, **self.named("output"))
 
     def build(self, inputs_shape: Any = None) -> None:
         if self.built:

@@ -1,5 +1,6 @@
 """Replaced-token detection (Clark et al. 2020, "ELECTRA")."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -38,7 +39,7 @@ class ReplacedTokens(MaskedLM):
         return needs_encoder(model)
 
     def create_layers(self, model: Any) -> Layers:
-        generator = _Generator(model.encoder.get_config(), **model.named("generator"))
+        generator = _Generator(vars(model.encoder.stack_config), **model.named("generator"))
         return {
             "generator": built(generator, None, None, model.embedding.d_model),
             "generator_head": to_embedding(model, "generator_head", generator.encoder.d_model),
@@ -77,6 +78,7 @@ class _Generator(Layer):
         heads = max(1, like["num_heads"] // 2)
         width = heads * like["d_model"] // like["num_heads"]
         sizes = {"num_heads": heads, "d_model": width, "dff": max(1, like["dff"] // 2)}
+        sizes["num_key_value_heads"] = math.gcd(heads, like["num_key_value_heads"] or heads)
         self.projection = Dense(width, **self.named("projection"))
         self.encoder = Encoder(**like | sizes | self.named("encoder"))
         self.seeds = keras.random.SeedGenerator()

@@ -27,6 +27,7 @@ class Position(Variant):
     """
 
     shared_by_blocks = False  # True: the blocks of a stack use the first one's copy
+    needs_equal_dims = False  # True: it cannot work with a `value_dim` of its own
     in_decoder = False  # whether this copy serves a `DecoderLayer`
 
     @property

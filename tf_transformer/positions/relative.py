@@ -25,6 +25,8 @@ class Relative(ByDistance):
     (7, 4)
     """
 
+    needs_equal_dims = True
+
     def __init__(self, max_distance: int = 16, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         require_positive(max_distance=max_distance)
