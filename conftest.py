@@ -1,6 +1,8 @@
 """Set-up for the tests and the docstrings' examples alike."""
 
+import functools
 import gc
+import inspect
 import os
 from dataclasses import replace
 from unittest import mock
@@ -8,6 +10,7 @@ from unittest import mock
 import pytest
 
 from tests.checkpoints import require_hub
+from tools.build_reference import public_names
 
 # Tracing makes millions of objects that live on, and the collector would visit them all too often.
 gc.set_threshold(100_000, 20, 100)
@@ -23,6 +26,19 @@ def pytest_collection_modifyitems(items):
             item.add_marker(pytest.mark.end_to_end)
     # The longest test starts first, so that neither core is left waiting for it at the end.
     items.sort(key=lambda item: item.path.name != "test_install.py")
+
+
+def pytest_runtest_setup(item):
+    """A public example starts from an empty file, and not from its module's names."""
+    if isinstance(item, pytest.DoctestItem) and f"{item.name}.".startswith(public_definitions()):
+        item.dtest.globs = {"__name__": "__main__"}
+
+
+@functools.cache
+def public_definitions():
+    """Where each public name is defined, and each class from which one inherits methods."""
+    lineages = (each.__mro__ if inspect.isclass(each) else [each] for *_, each in public_names())
+    return tuple(f"{each.__module__}.{each.__qualname__}." for line in lineages for each in line)
 
 
 @pytest.hookimpl(wrapper=True, tryfirst=True)

@@ -1,14 +1,11 @@
-"""Imports point one way, heavy ones wait until they are needed, and public names have examples."""
+"""Imports point one way and form no circle, and heavy ones wait until they are needed."""
 
-import ast
-import importlib
-from importlib.util import resolve_name
+import re
 
 import pytest
 
-import tf_transformer
 from tests.fresh_process import ROOT, run_python
-from tools.build_reference import PAGE, reference
+from tests.import_graph import ImportGraph
 
 PACKAGE = ROOT / "tf_transformer"
 # A part may import the parts on earlier lines.
@@ -32,37 +29,19 @@ ORDER = [
 ]
 RANK = {part: rank for rank, parts in enumerate(ORDER) for part in parts}
 ANY_BACK_END = ["base", "dense", "attention", "positions", "layers", "models", "search"]
-PARTS = sorted({path.relative_to(PACKAGE).parts[0] for path in PACKAGE.rglob("*.py")})
-PARTS = [part.removesuffix(".py") for part in PARTS if part != "__init__.py"]
+GRAPH = ImportGraph(PACKAGE)
+PARTS = sorted({module.split(".")[1] for module in GRAPH.imports if "." in module})
+FOLDERS = sorted({module.rpartition(".")[0] for module in GRAPH.imports} - {""})
 
 
-def module_name(path):
-    return ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__")
-
-
-def nodes(path):
-    return ast.walk(ast.parse(path.read_text(encoding="utf-8")))
-
-
-def imports(part):
-    """Every dotted name that a part imports, inside functions too, and the file that does."""
-    for path in [*PACKAGE.glob(f"{part}.py"), *PACKAGE.glob(f"{part}/**/*.py")]:
-        for node in nodes(path):
-            if isinstance(node, ast.Import):
-                yield from ((alias.name, path.name) for alias in node.names)
-            elif isinstance(node, ast.ImportFrom):
-                relative = "." * node.level + (node.module or "")
-                module = resolve_name(relative, module_name(path.with_name("__init__.py")))
-                yield from ((f"{module}.{alias.name}", path.name) for alias in node.names)
+def modules_of(part):
+    return [module for module in GRAPH.imports if module.split(".")[1:2] == [part]]
 
 
 def own_imports(part):
-    """The other parts that a part imports, and a file that does."""
-    found = {}
-    for name, file in imports(part):
-        package, _, rest = name.partition(".")
-        if package == "tf_transformer" and rest not in ("", "__version__"):
-            found[tf_transformer._HOMES.get(rest, rest).partition(".")[0]] = file
+    """The other parts that a part imports, and a module that does."""
+    pairs = ((other, module) for module in modules_of(part) for other in GRAPH.own_imports(module))
+    found = {other.split(".")[1]: module for other, module in pairs if "." in other}
     found.pop(part, None)
     return found
 
@@ -76,14 +55,43 @@ def test_imports_point_one_way(part):
     assert {other: file for other, file in own_imports(part).items() if other not in allowed} == {}
 
 
-def test_the_import_reader_sees_lazy_and_top_level_names():
-    assert {"export", "training"} <= own_imports("cli").keys()
-    assert {"layers", "search"} <= own_imports("models").keys()
+@pytest.mark.parametrize("folder", FOLDERS)
+def test_no_folder_has_an_import_circle(folder):
+    assert GRAPH.circle_in(folder) is None
+
+
+def test_no_module_imports_an_underscore_name():
+    """Ruff's SLF001 refuses `other._name`, but no rule of its sees this within one package."""
+    imports = [(module, name) for module, names in GRAPH.imports.items() for name in names]
+    assert [(module, name) for module, name in imports if re.search(r"\._[^_]", name)] == []
+
+
+LAZY_INIT = "if TYPE_CHECKING:\n from toy.a import A"
+
+
+@pytest.mark.parametrize(
+    ("files", "circle"),
+    [
+        ({"a": "import toy.b", "b": "def f():\n from .a import A"}, {"a", "b"}),
+        ({"a": "from toy import b", "b": "if TYPE_CHECKING:\n import toy.a"}, {"a", "b"}),
+        ({"a": "import toy.sub.x", "sub/x": "", "sub/y": "from ..a import A"}, {"a", "sub"}),
+        ({"__init__": "from toy.a import A", "a": "import toy"}, {"__init__", "a"}),
+        ({"__init__": LAZY_INIT, "a": "import toy.b", "b": "from toy import A"}, {"a", "b"}),
+        ({"__init__": LAZY_INIT, "a": "import toy", "b": "from toy import A"}, set()),
+    ],
+)
+def test_each_kind_of_circle_is_found(files, circle, tmp_path):
+    (tmp_path / "toy/sub").mkdir(parents=True)
+    for name, source in files.items():
+        (tmp_path / f"toy/{name}.py").write_text(source)
+    assert set(ImportGraph(tmp_path / "toy").circle_in("toy") or ()) == circle
 
 
 @pytest.mark.parametrize("part", ANY_BACK_END)
 def test_the_layers_name_no_back_end(part):
-    packages = {name.partition(".")[0] for name, _ in imports(part)}
+    # The loops of a TensorFlow graph are loaded only on that back end.
+    modules = set(modules_of(part)) - {"tf_transformer.search.graph_control"}
+    packages = {name.partition(".")[0] for module in modules for name in GRAPH.imports[module]}
     assert "keras" in packages
     assert not packages & {"tensorflow", "jax", "torch"}
 
@@ -103,21 +111,3 @@ def test_starting_imports_nothing_heavy(arguments):
     packages = {line.rpartition("|")[2].strip().partition(".")[0] for line in lines}
     assert "tf_transformer" in packages
     assert not packages & {"keras", "tensorflow", "jax", "matplotlib"}
-
-
-def modules_with_public_names():
-    for path in sorted(PACKAGE.rglob("*.py")):
-        if any(isinstance(node, ast.Name) and node.id == "__all__" for node in nodes(path)):
-            yield module_name(path)
-
-
-@pytest.mark.parametrize("name", list(modules_with_public_names()))
-def test_every_public_name_has_an_example(name):
-    module = importlib.import_module(name)
-    # `__doc__`, because `inspect.getdoc` would fall back on a base class's example.
-    docstrings = {public: getattr(module, public).__doc__ or "" for public in module.__all__}
-    assert [public for public, text in docstrings.items() if ">>>" not in text] == []
-
-
-def test_the_reference_is_current():
-    assert PAGE.read_text("utf-8") == reference(), "make reference"

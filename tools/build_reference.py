@@ -1,5 +1,6 @@
 """Writes docs/reference.md from the docstrings of the public names."""
 
+import doctest
 import importlib
 import inspect
 import re
@@ -11,6 +12,7 @@ _NOT_SHOWN = re.compile(r"_|build$|call$|compute_|get_config|(train|test)_step|n
 _OPENING = """# API reference
 
 `make reference` writes this page from the docstrings. [Public names](api.md) says what is stable.
+Each example runs when pasted into an empty file. Its comments show the results.
 """
 
 
@@ -27,6 +29,19 @@ def signature(name, thing):
     return name + re.sub(r"<[^>]* object at [^>]*>", "…", str(inspect.Signature(parameters)))
 
 
+def as_program(session):
+    """A doctest without its prompts, and with each result as a comment."""
+    lines = []
+    for example in doctest.DocTestParser().get_examples(session):
+        source = re.sub(r" *# doctest:.*", "", example.source).rstrip()
+        results = example.want.splitlines()
+        if len(results) == 1 and len(joined := f"{source}  # {results[0]}") <= 100:
+            lines.append(joined)
+        else:
+            lines += [source, *(f"# {result}" for result in results)]
+    return "\n".join(lines)
+
+
 def markdown(docstring):
     """Examples become code blocks, and each "Args:" a list."""
     blocks = []
@@ -34,7 +49,7 @@ def markdown(docstring):
         heading, _, rest = block.partition("\n")
         in_list = heading.endswith(":") and rest.startswith("    ")
         if block.startswith(">>>"):
-            block = f"```pycon\n{block}\n```"
+            block = f"```python\n{as_program(block)}\n```"
         elif in_list:
             items = re.sub(r"\n {8}", " ", f"\n{rest}").replace("\n    ", "\n- ")
             block = f"{heading}\n{items}"
@@ -57,16 +72,23 @@ def entry(name, thing):
             yield f"**`{name}.{shown}`**\n\n{markdown(value.__doc__)}"
 
 
+def public_names():
+    """Each public (package, name, object), under the first package that offers it."""
+    seen = set()
+    for folder in sorted(path.parent for path in (ROOT / "tf_transformer").rglob("__init__.py")):
+        package = importlib.import_module(".".join(folder.relative_to(ROOT).parts))
+        for name in getattr(package, "__all__", ()):
+            if name not in seen:
+                seen.add(name)
+                yield package.__name__, name, getattr(package, name)
+
+
 def reference():
-    blocks, seen = [], set()
-    folders = sorted(path.parent for path in (ROOT / "tf_transformer").rglob("__init__.py"))
-    for folder in folders:
-        module = importlib.import_module(".".join(folder.relative_to(ROOT).parts))
-        names = [name for name in getattr(module, "__all__", ()) if name not in seen]
-        seen.update(names)
-        blocks += [f"## {module.__name__}"] * bool(names)
-        for name in names:
-            blocks += entry(name, getattr(module, name))
+    blocks = []
+    for package, name, thing in public_names():
+        if f"## {package}" not in blocks:
+            blocks.append(f"## {package}")
+        blocks += entry(name, thing)
     return f"{_OPENING}\n" + "\n\n".join(blocks) + "\n"
 
 
