@@ -3,13 +3,13 @@
 import math
 import random
 import re
+from dataclasses import asdict
 
 import pytest
 
 from tests.fresh_process import ROOT
 from tests.tiny import last_validation, no_export, stored_recipe
-from tests.training.program import launch
-from tf_transformer.training import pretrain
+from tf_transformer.training import pretrain, train
 from tf_transformer.training.pretraining.families import FAMILIES
 from tf_transformer.training.recipes import PRESETS
 
@@ -53,16 +53,19 @@ def test_the_docs_name_exactly_the_presets_that_are_trained_here():
 @pytest.mark.end_to_end
 @pytest.mark.parametrize("preset", PRESETS)
 def test_a_translation_preset_takes_a_step(preset, tmp_path):
-    """The recipe is untouched. Its batches and its vocabulary are small because the corpus is."""
+    """With one layer on each side, since six of `big`'s take minutes and 9 GB to compile and save.
+
+    The other settings are the preset's. Batches and vocabulary are small because the corpus is.
+    """
     data, run = tmp_path / "pairs.tsv", tmp_path / "run"
     data.write_text("".join(f"{n} a\t{n} b\n" for n in range(8)))  # one shape for XLA to compile
-    # In another process, which gives the big model's gigabytes back.
-    log, status = launch(data, run, preset=preset, valid=data, steps=1, every=60).finish()
-    assert status == 0, log
-    row, recipe = last_validation(run), stored_recipe(run)
+    with no_export():
+        train(data, run, preset=preset, valid=data, steps=1, num_layers=1, verbose=False)
+    row = last_validation(run)
     assert row["step"] == 1
     assert math.isfinite(row["loss"] + row["valid_loss"])
-    assert recipe["d_model"] == {"cpu": 128, "base": 512, "big": 1024}[preset]
+    if preset != "cpu":  # which fits its recipe to the corpus
+        assert stored_recipe(run) == asdict(PRESETS[preset][0]) | {"num_layers": 1}
 
 
 @pytest.mark.end_to_end
