@@ -44,7 +44,7 @@ def written(name, lines):
 def kept(out):
     from tf_transformer.training.run_folder.folder import RunFolder
 
-    return RunFolder(out).checkpoints.kept_history()[-1]
+    return RunFolder(out).checkpoints.best_history()[-1]
 
 
 def abstracts():

@@ -62,7 +62,7 @@ def measure_variants(workspace):
         flag = " ".join(f"--{keyword} {name}" for keyword, name in choice.items())
         folder = workspace / "variants" / (flag.partition(":")[0][2:] or "default")
         with mock.patch.dict(PRESETS, short=(SHORT, Budget("steps", STEPS))):
-            last = trained(folder, preset="short", **choice).checkpoints.kept_history()[-1]
+            last = trained(folder, preset="short", **choice).checkpoints.best_history()[-1]
         rows[flag] = {"bleu": last["valid_bleu"], "loss": last["valid_loss"]}
     return rows
 
@@ -83,7 +83,7 @@ def measure_recurrent(workspace):
         outputs = np.array([text.decode(errors="replace") for text in found["translation"].numpy()])
         rows[name] = {
             "parameters": bundle.model.count_params(),
-            "epochs": run.checkpoints.kept_history()[-1]["epoch"],
+            "epochs": run.checkpoints.best_history()[-1]["epoch"],
             "bleu": {
                 group: round(Metrics(references[at].tolist())(outputs[at].tolist())["bleu"], 1)
                 for group, at in groups.items()

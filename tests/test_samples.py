@@ -19,7 +19,8 @@ from tf_transformer.training.run_folder.folder import RunFolder
 
 SAMPLES = sorted(Path(__file__).with_name("samples").glob("v*"))
 TEXTS, TRANSLATIONS = ["一二三。", "六五。"], ["three two one.", "five six."]
-every_version = pytest.mark.parametrize("sample", SAMPLES, ids=lambda path: path.name)
+RUNS = [sample for sample in SAMPLES if (sample / "run").exists()]
+every_version = pytest.mark.parametrize("sample", RUNS, ids=lambda path: path.name)
 
 
 @pytest.mark.parametrize(
@@ -43,7 +44,7 @@ def test_a_saved_model_translates_and_gives_its_weights_to_keras(sample):
 
 
 # Other tests resume runs of the newest format.
-@pytest.mark.parametrize("sample", SAMPLES[:-1], ids=lambda path: path.name)
+@pytest.mark.parametrize("sample", RUNS[:4], ids=lambda path: path.name)
 def test_a_run_trains_further_and_exports_a_new_version(sample, tmp_path):
     run = shutil.copytree(sample / "run", tmp_path / "run")
     options = {"attention": Local(16), "score": "general"} if sample.name == "v3" else {}

@@ -63,7 +63,15 @@ def _run_task(arguments: argparse.Namespace) -> None:
 
     options = {
         name: getattr(arguments, name, None)
-        for name in ("task", "columns", "encoding", "delimiter", "header", "tag_names")
+        for name in (
+            "task",
+            "columns",
+            "encoding",
+            "delimiter",
+            "header",
+            "tag_names",
+            "unlabelled",
+        )
     }
     scores = Predictor.load(arguments.model).evaluate(arguments.data[0], **options)
     for reason, count in scores["skipped"].items():

@@ -136,6 +136,7 @@ class Predictor:
         delimiter: str | None = None,
         header: bool | None = None,
         tag_names: str | Sequence[str] | None = None,
+        unlabelled: str | None = None,
     ) -> dict[str, Any]:
         """The task's scores on a file, with the count of `rows`, and of those `skipped` by reason.
 
@@ -144,7 +145,7 @@ class Predictor:
         manifest, runner = for_task(self._manifest, task or self.task), self._runner
         if manifest.task not in (self.task, "summarize"):
             raise InputError(f"this model's head is for {self.task}: fine-tune it for {task} first")
-        file = TaskFile(data, columns, encoding, delimiter, header, tag_names)
+        file = TaskFile(data, columns, encoding, delimiter, header, tag_names, unlabelled)
         rows = TASKS[manifest.task].read(file)
         if manifest.task != self.task:
             runner = LiveRunner(replace(self._runner.bundle, manifest=manifest))

@@ -46,7 +46,7 @@ class Recipe:
     muon_steps: int = 5  # Newton-Schulz iterations in each update
     average_over: float = 0.05  # the share of the steps so far that the EMA of the weights spans
     length_penalty: float = 0.6
-    rehearsal: float = 0.0  # when adapting, the share of the target tokens that is general text
+    rehearsal: float = 0.0  # when adapting, the share of the batches that are general text
     model_options: dict[str, Any] = field(default_factory=dict)  # the model's other arguments
 
     @property

@@ -51,6 +51,7 @@ def finetune(
     delimiter: str | None = None,
     header: bool | None = None,
     tag_names: str | Sequence[str] | None = None,
+    unlabelled: str | None = None,
     verbose: bool = True,
 ) -> Path:
     r"""Trains all of a model's weights on a task, exports it, and returns the SavedModel's folder.
@@ -66,6 +67,7 @@ def finetune(
         learning_rate, batch_size: The peak rate, and the rows in a step. Each task has its own,
             but the rate is 5e-4 for a model from `pretrain`.
         tag_names: The names of integer tags, from 0, as `"O,B-PER,I-PER"`.
+        unlabelled: The label of a row that has none, by default `"-1"`; or `"none"`.
 
     >>> import tempfile
     >>> from pathlib import Path
@@ -89,7 +91,10 @@ def finetune(
         )
     trainer = Trainer(out, seed, strategy, verbose)
     with trainer.working():
-        console, hints = trainer.console, (columns, encoding, delimiter, header, tag_names)
+        console, hints = (
+            trainer.console,
+            (columns, encoding, delimiter, header, tag_names, unlabelled),
+        )
         rows = _read(task, TaskFile(data, *hints), "training", console)
         valid_rows = valid and _read(task, TaskFile(valid, *hints), "validation", console)
         start = (

@@ -1,12 +1,20 @@
-"""Adapting a translator, as a `Job`: the new pairs are mixed with general ones (rehearsal)."""
+"""Adapting a translator, as a `Job`. Batches of the new pairs alternate with general ones.
+
+On general text the model learns the starting model's probabilities for each next token
+(distillation). That pulls it back just where it has moved, even if the text is poor.
+"""
 
 import json
-from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field, replace
-from itertools import chain, repeat
 from typing import Any
 
+import keras
+import tensorflow as tf
+
 from tf_transformer.data.formats.reading import Pair
+from tf_transformer.data.parallel.batching import Shard, training_batches
+from tf_transformer.data.parallel.buckets import plan_buckets
+from tf_transformer.data.parallel.examples import Examples
 from tf_transformer.errors import InputError
 from tf_transformer.export.manifest import Manifest
 from tf_transformer.export.weights import load_weights
@@ -20,9 +28,9 @@ from tf_transformer.training.translation.job import TranslationJob
 from tf_transformer.training.translation.start import Start
 from tf_transformer.training.translation.validation import TranslationValidation
 
-_MOST_PAIRS, _LEAST_PAIRS, _HELD_OUT = 20_000, 1000, 300
-_WEIGHTS_TIMES_PAIRS = 5e10  # a larger model translates fewer, in about the same time
-_PAIRS_IN_A_STEP = 100
+_MOST_PAIRS, _LEAST_PAIRS, _HELD_OUT = 10_000, 1000, 300
+_WEIGHTS_TIMES_PAIRS = 2.5e10  # a larger model translates fewer, in about the same time
+_PAIRS_IN_A_STEP, _GENERAL_SHAPES = 50, 1
 _FORGOTTEN = 0.4  # of the general BLEU that it began with
 
 
@@ -33,9 +41,6 @@ class General:
     pairs: list[Pair] = field(default_factory=list)
     held_out: list[Pair] = field(default_factory=list)
     is_real: bool = True  # or else the targets are the starting model's own translations
-    # How often each stands among the examples, so that general text has its share.
-    repeats: int = 1
-    domain_repeats: int = 1
 
 
 class AdaptingJob(TranslationJob):
@@ -72,13 +77,7 @@ class AdaptingJob(TranslationJob):
         if not share:
             return General([], held_out, is_real)
         del pairs[::every]
-        count_tokens = self.start.tokenizer.count
-        own, general = (
-            sum(count_tokens(target) + 1 for _, target in each)
-            for each in (self.corpus.pairs, pairs)
-        )
-        ratio = general / own * (1 - share) / share
-        return General(pairs, held_out, is_real, max(1, round(1 / ratio)), max(1, round(ratio)))
+        return General(pairs, held_out, is_real)
 
     def _is_too_long(self, pair: Pair) -> bool:
         return max(map(self.start.tokenizer.count, pair)) >= self.recipe.max_tokens
@@ -90,21 +89,46 @@ class AdaptingJob(TranslationJob):
             except (OSError, ValueError, TypeError):
                 raise InputError(f"{run.general_file} is missing or damaged") from None
         super().open(run)
-        self.epoch_size /= self.general.domain_repeats  # an epoch is one of the user's own pairs
+        self.epoch_size /= 1 - self.recipe.rehearsal  # an epoch is one of the user's own pairs
 
     def new_tokenizer(self) -> Tokenizer:
         return self.start.tokenizer
 
-    def training_pairs(self) -> Iterable[Pair]:
-        own = repeat(super().training_pairs(), self.general.domain_repeats)
-        return chain(*own, *repeat(self.general.pairs, self.general.repeats))
+    def loss(self) -> keras.losses.Loss:
+        if not self.recipe.rehearsal:
+            return super().loss()
+        return keras.losses.CategoricalCrossentropy(from_logits=True, dtype="float32")
 
-    def count_too_long(self) -> int:
-        return sum(map(self._is_too_long, self.corpus.pairs))
+    def batches(self, skip: int, shard: Shard | None) -> tf.data.Dataset:
+        share = self.recipe.rehearsal
+        if not share:
+            return super().batches(skip, shard)
+        size, smoothing = self.manifest.model["target_vocab_size"], self.recipe.label_smoothing
+
+        def smoothed(inputs: Any, labels: tf.Tensor, *weights: tf.Tensor) -> Any:
+            spread = smoothing / size
+            return inputs, tf.one_hot(labels, size, 1 - smoothing + spread, spread), *weights
+
+        def taught(inputs: Any, labels: tf.Tensor, *weights: tf.Tensor) -> Any:
+            logits = self.start.model(inputs, training=False)  # (batch, length, vocabulary)
+            return inputs, tf.nn.softmax(logits), *weights
+
+        def general_before(batch: Any) -> Any:
+            """How many of the batches before this one are general."""
+            return batch * round(1000 * share) // 1000
+
+        examples = Examples.in_memory(self.general.pairs, self.tokenizer, self.recipe.max_tokens)
+        buckets = plan_buckets(examples.lengths, _GENERAL_SHAPES, self.recipe.batch_tokens)
+        general = training_batches(examples, buckets, self.seed, general_before(skip), 0.0, shard)
+        own = super().batches(skip - general_before(skip), shard)
+        parts = len(shard.replicas) if shard else 1  # of a batch
+        numbers = tf.data.Dataset.counter().map(lambda part: skip + part // parts)
+        turns = numbers.map(lambda batch: general_before(batch + 1) - general_before(batch))
+        return tf.data.Dataset.choose_from_datasets([own.map(smoothed), general.map(taught)], turns)
 
     def validation(self) -> TranslationValidation:
         validation = TranslationValidation(
-            self.new_bundle(), self.valid_pairs, self.loss(), self.general.held_out
+            self.new_bundle(), self.valid_pairs, super().loss(), self.general.held_out
         )
         load_weights(validation.model, self.first_weights.__getitem__)
         self._before = validation.run()

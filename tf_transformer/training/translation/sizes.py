@@ -25,6 +25,8 @@ def require_sizes(given: dict[str, Any]) -> None:
             require_size(name, value, *_LIMITS[name])
         elif not isinstance(value, Real) or not 0 <= float(value) < 1:
             raise InputError(f"{name} must be from 0 to under 1, not {value!r}")
+    if given.get("rehearsal", 0) > 0.95:
+        raise InputError("rehearsal must be at most 0.95")
     if given.get("learning_rate") == 0:
         raise InputError("learning_rate must be above 0")
 

@@ -11,7 +11,7 @@ from tf_transformer.export.weights import named_arrays
 from tf_transformer.training.recipes import Recipe
 
 _LEARNING_RATE_SHARE = 0.3  # at the full rate, the first steps would undo what the model knows
-_REHEARSAL = 0.5
+_REHEARSAL, _MOST_DROPOUT = 0.5, 0.1
 
 
 class Start:
@@ -23,7 +23,7 @@ class Start:
         if bundle.target_tokenizer is not None:
             raise InputError(f"{model} has a tokeniser for each language: adapt it with model.fit")
         self.tokenizer, self.manifest = bundle.tokenizer, bundle.manifest
-        self.weights = named_arrays(bundle.model)
+        self.model, self.weights = bundle.model, named_arrays(bundle.model)
         digest = hashlib.sha256(self.tokenizer.model)
         for name in sorted(self.weights):
             digest.update(self.weights[name].tobytes())
@@ -49,7 +49,7 @@ class Start:
             learning_rate=_LEARNING_RATE_SHARE * recipe.learning_rate,
             max_tokens=min(recipe.max_tokens, self.manifest.max_length),
             rehearsal=_REHEARSAL,
-            # General sentences are shorter than a domain's, or longer.
-            batch_shapes=max(recipe.batch_shapes, 3),
+            dropout_rate=min(recipe.dropout_rate, _MOST_DROPOUT),
+            weight_decay=0.0,  # it would shrink what the model knows
             length_penalty=self.manifest.length_penalty,
         )
