@@ -111,7 +111,6 @@ def few_labels():
 
 def multitask():
     from tf_transformer import Translator
-    from tf_transformer.cli.evaluate import evaluate
     from tf_transformer.data import Mixture
     from tf_transformer.data.parallel.corpus import read_corpus
     from tf_transformer.training import train
@@ -126,7 +125,7 @@ def multitask():
     def bleu(model, prefix, source, target):
         pairs = read_corpus(DATA / "multi30k/test", source, target).pairs
         asked = [(f"{prefix} {text}".strip(), right) for text, right in pairs]
-        return round(evaluate(model, asked, beam_size=4)["bleu"], 2)
+        return round(model.evaluate(asked, beam_size=4)["bleu"], 2)
 
     steps = STEPS_FOR_A_PAIR * len(tasks)
     joint = Translator.load(train(Mixture(tasks), WORKSPACE / "joint", steps=steps, verbose=False))
