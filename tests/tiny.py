@@ -23,6 +23,7 @@ TINY = replace(
     learning_rate=0.015,
     warmup_steps=20,
     length_penalty=1.0,
+    augment=False,  # the task is no language
 )
 
 

@@ -46,6 +46,11 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     )
     explanation = "their share of the training (default: 0.5; with 0 the model forgets)"
     parser.add_argument("--rehearsal", type=float, metavar="SHARE", help=explanation)
+    parser.add_argument(
+        "--augment",
+        action=argparse.BooleanOptionalAction,
+        help="teach casing, dropped punctuation, copying and terms (default: for a new translator)",
+    )
     shared.add_hardware(parser)
     sizes = parser.add_argument_group("sizes", "What is not given is chosen for you.")
     for flag, kind, explanation in _SIZES:

@@ -21,7 +21,7 @@ _SUPPORTED = {
     "norm": "layer",
     "gated": False,
     "use_bias": True,
-    "share_layers": False,
+    "lora_rank": None,
     "source_prefix": [],
 }
 
@@ -88,7 +88,7 @@ def _copy_model(spec: Any, model: Transformer, longest: int, sources: int, targe
         stack_spec.position_encodings.encodings = waves
         if stack.norm is not None:
             _copy_norm(stack_spec.layer_norm, stack.norm)
-        for block_spec, block in zip(stack_spec.layer, stack.blocks, strict=True):
+        for block_spec, block in zip(stack_spec.layer, stack.blocks_in_order(), strict=True):
             _copy_block(block_spec, block)
 
 

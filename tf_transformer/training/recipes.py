@@ -46,6 +46,7 @@ class Recipe:
     muon_steps: int = 5  # Newton-Schulz iterations in each update
     average_over: float = 0.05  # the share of the steps so far that the EMA of the weights spans
     length_penalty: float = 0.6
+    augment: bool = False  # adds copies of pairs that teach casing, copying and terms
     rehearsal: float = 0.0  # when adapting, the share of the batches that are general text
     model_options: dict[str, Any] = field(default_factory=dict)  # the model's other arguments
 
@@ -86,13 +87,20 @@ CPU = Recipe(
     warmup_steps=150,
     weight_decay=0.05,
     length_penalty=2.0,  # small models stop too soon
+    augment=True,
 )
-BIG = Recipe(
-    d_model=1024, num_heads=16, dff=4096, dropout_rate=0.3, learning_rate=(1024 * 4000) ** -0.5
+BASE = Recipe(augment=True)
+BIG = replace(
+    BASE,
+    d_model=1024,
+    num_heads=16,
+    dff=4096,
+    dropout_rate=0.3,
+    learning_rate=(1024 * 4000) ** -0.5,
 )
 PRESETS = {
     "cpu": (CPU, Budget("minutes", 10)),
-    "base": (Recipe(), Budget("steps", 100_000)),
+    "base": (BASE, Budget("steps", 100_000)),
     "big": (BIG, Budget("steps", 300_000)),
 }
 

@@ -51,6 +51,7 @@ class AdaptingJob(TranslationJob):
         self._before: Scores = {}
 
     def begin(self, run: RunFolder) -> tuple[Manifest, Tokenizer]:
+        self.tokenizer = self.start.tokenizer
         self.general = self._find_general()
         with replacing(run.general_file) as file:
             file.write(json.dumps(asdict(self.general), ensure_ascii=False, indent=0).encode())
@@ -73,14 +74,11 @@ class AdaptingJob(TranslationJob):
         if len(pairs) < 10:
             raise InputError(f"there are only {len(pairs)} general pairs: give more by --general")
         every = max(10, len(pairs) // _HELD_OUT) if share else max(1, len(pairs) // _HELD_OUT)
-        held_out = [pair for pair in pairs[::every] if not self._is_too_long(pair)]
+        held_out = [pair for pair in pairs[::every] if not self.is_too_long(pair)]
         if not share:
             return General([], held_out, is_real)
         del pairs[::every]
         return General(pairs, held_out, is_real)
-
-    def _is_too_long(self, pair: Pair) -> bool:
-        return max(map(self.start.tokenizer.count, pair)) >= self.recipe.max_tokens
 
     def open(self, run: RunFolder) -> None:
         if self.recipe.rehearsal or run.general_file.exists():

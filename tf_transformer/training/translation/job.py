@@ -1,7 +1,8 @@
 """Training a translator, as a `Job`: from a corpus to a tokeniser, examples and batches."""
 
-from collections.abc import Iterable
+from collections.abc import Iterator
 from contextlib import ExitStack
+from random import Random
 from typing import Any
 
 import keras
@@ -17,6 +18,7 @@ from tf_transformer.data.parallel.examples import Examples, write_examples
 from tf_transformer.errors import InputError
 from tf_transformer.export.manifest import OUTPUT_MARGIN, Manifest
 from tf_transformer.files import replacing
+from tf_transformer.text.augmentation import Augmenter
 from tf_transformer.text.tokenizer import Tokenizer
 from tf_transformer.training.budget import Progress
 from tf_transformer.training.console import Console
@@ -27,6 +29,7 @@ from tf_transformer.training.run_folder.folder import RunFolder
 from tf_transformer.training.translation.validation import TranslationValidation, choose_pairs
 
 _PAIRS_TO_LEARN_SUBWORDS_FROM = 200_000
+_PAIRS_TO_LEARN_TERMS_FROM = 25_000
 _USELESS_BLEU, _STEPS_TO_LEARN = 5, 1000
 
 
@@ -78,12 +81,23 @@ class TranslationJob(Job):
         sample = self.corpus.pairs.sample(_PAIRS_TO_LEARN_SUBWORDS_FROM)
         return Tokenizer.learn([text for pair in sample for text in pair], self.recipe.vocab_size)
 
-    def training_pairs(self) -> Iterable[Pair]:
-        """What goes into the examples' file."""
-        return self.corpus.pairs
+    def _with_changed_copies(self) -> Iterator[Pair]:
+        """Every pair, and after about one in six a copy as people might type it."""
+        sample, chance = (
+            list(self.corpus.pairs.sample(_PAIRS_TO_LEARN_TERMS_FROM)),
+            Random(self.seed),
+        )
+        chance.shuffle(sample)
+        augment = Augmenter(sample)
+        for pair in self.corpus.pairs:
+            yield pair
+            if (copy := augment(pair, chance)) != pair:
+                yield copy
 
-    def count_too_long(self) -> int:
-        return len(self.corpus.pairs) - len(self.examples.lengths)
+    def is_too_long(self, pair: Pair) -> bool:
+        most = self.recipe.max_tokens
+        # A token has a byte at least, and counting bytes is quicker.
+        return any(len(t.encode()) + 1 >= most and self.tokenizer.count(t) >= most for t in pair)
 
     def _read_examples(self, run: RunFolder) -> Examples:
         return Examples(self.files.enter_context(run.examples_file.open("rb")))
@@ -92,14 +106,15 @@ class TranslationJob(Job):
         self.console.say(f"tokenising {len(self.corpus.pairs):,} pairs")
         most = self.recipe.max_tokens
         with replacing(run.examples_file) as file:
-            write_examples(self.training_pairs(), tokenizer, file, most)
+            pairs = self._with_changed_copies() if self.recipe.augment else self.corpus.pairs
+            write_examples(pairs, tokenizer, file, most)
         if not len((examples := self._read_examples(run)).lengths):
             raise InputError(f"every pair is over {most} tokens: put a sentence on a line")
         return examples
 
     def _describe(self, unused: dict[str, int]) -> None:
         """Says what is used of each corpus."""
-        too_long = {"too many tokens": self.count_too_long()}
+        too_long = {"too many tokens": sum(map(self.is_too_long, self.corpus.pairs))}
         lines = [
             *report.summary("training", self.corpus, too_long),
             *report.summary("validation", self.held_out, unused),

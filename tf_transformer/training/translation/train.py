@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -44,6 +45,7 @@ def train(
     vocab_size: int | None = None,
     batch_tokens: int | None = None,
     learning_rate: float | None = None,
+    augment: bool | None = None,
     callbacks: Sequence[keras.callbacks.Callback] = (),
     start_from: str | os.PathLike[str] | None = None,
     general: Data | None = None,
@@ -75,6 +77,8 @@ def train(
         num_layers, d_model, num_heads, dff, dropout_rate, vocab_size: The model's. What is not
             given is chosen by the preset, the corpus and the budget.
         batch_tokens, learning_rate: The target tokens in a step, and the peak rate.
+        augment: Adds copies of pairs that teach casing, dropped punctuation, copying and terms.
+            By default it does, unless a model is adapted or the data is a `Mixture`.
         callbacks: Keras's. For them an epoch ends at each validation, which logs `val_loss`,
             `val_accuracy`, `val_bleu` and `val_chrf`.
         start_from: A translator to adapt: a run folder, a SavedModel or a shipped name.
@@ -114,6 +118,8 @@ def train(
     }
     given = {name: size for name, size in sizes.items() if size is not None}
     require_sizes(given)
+    if augment and isinstance(data, Mixture):
+        raise InputError("augmenting is for translation, and would change a task's prefix: omit it")
     _require_consistent(given, model_options, start_from is not None, general is not None)
     recipe = with_model_options(with_sizes(recipe, given), model_options)
     trainer = Trainer(out, seed, strategy, verbose, callbacks)
@@ -131,10 +137,13 @@ def train(
         if general is not None:
             general_pairs = read_corpus(general, corpus.source, corpus.target, hints=hints).pairs
 
+        is_usual = recipe.augment and not (start or isinstance(data, Mixture))
+        augments = is_usual if augment is None else bool(augment)
+
         def plan(*speed: float) -> Recipe:
             chosen = adapt(recipe, corpus.pairs, budget, *speed) if preset == "cpu" else recipe
             chosen = with_sizes(start.fitted(chosen) if start else chosen, given)
-            return with_hardware(chosen, precision, accumulate)
+            return with_hardware(replace(chosen, augment=augments), precision, accumulate)
 
         fingerprint = {  # a choice that was not made is None, and the budget is no part of it
             "languages": [corpus.source, corpus.target],
@@ -147,6 +156,7 @@ def train(
             "accumulation": accumulate,
             "model options": None if start else recipe.model_options or None,
             "general text": general_pairs and digest(general_pairs),
+            "augment": augment,
             **sizes,
         }
         prefixes = prefixes_of(data) if isinstance(data, Mixture) else []
