@@ -91,6 +91,7 @@ def test_only_prose_changes(source, expected):
         ("> A **long**\n> sentence with `code`.", ["A ⟨long⟩ sentence with ◊."]),
         ("这句话\n很长。", ["这句话很长。"]),
         (r"A \*star\* &amp; more", ["A *star* & more"]),
+        ("**Note:** it is *so*.", ["Note:", "it is ⟨so⟩."]),
         ("**All of it.**", ["All of it."]),
         ("[Home](a) | [About us](b)", ["Home", "About us"]),
         ("Copy it to <folder> first.", ["Copy it to ◊ first."]),
@@ -169,13 +170,13 @@ def generated_document(generator):
 
 
 @pytest.mark.parametrize("seed", range(30))
-def test_generated_documents_keep_their_structure(seed, caplog):
+def test_generated_documents_keep_their_structure(seed, recwarn):
     source = generated_document(random.Random(seed))
     assert translated(source, identity) == source
     for translate in (backwards, unruly(seed)):
         assert structure(render(translated(source, translate))) == structure(render(source))
     assert "Word" not in parse(render(translated(source))).xpath("string(//p)")
-    assert not caplog.records
+    assert not recwarn
 
 
 @pytest.mark.parametrize("name", ["README.md", "README.zh.md"])
@@ -187,11 +188,11 @@ def test_the_readmes_keep_their_structure(name):
     assert structure(render(translation)) == structure(render(source))
 
 
-def test_markup_that_cannot_be_written_leaves_the_source_and_a_warning(caplog):
+def test_markup_that_cannot_be_written_leaves_the_source_and_a_warning():
     def link_inside_link(batch):
         [[_, outer, _, inner]] = batch
         return [[type(outer)(outer.payload, ["x", inner])]]
 
     source = "See [a](b) and [c](d)"
-    assert translated(source, link_inside_link) == source
-    assert "Left untranslated" in caplog.text
+    with pytest.warns(UserWarning, match="the source was kept"):
+        assert translated(source, link_inside_link) == source

@@ -76,7 +76,10 @@ def test_only_the_words_of_srt_change(newline):
         (srt("[door slams]\nGo away"), ["[door slams]", "Go away"]),
         (srt("If it rains,", "we will\nstay", "at home."), ["If it rains, we will stay at home."]),
         (srt("If it rains,", "we stay.", pause=1), ["If it rains,", "we stay."]),
-        (srt("<i>If it rains,</i>", "we stay."), ["If it rains,", "we stay."]),
+        (srt("If it <i>rains</i>,", "we stay."), ["If it ⟨rains⟩,", "we stay."]),
+        (srt("<i>If it\nrains,</i>", "<i>we</i>\n<i>stay.</i>"), ["If it rains, we stay."]),
+        (srt("<i>We</i>\n<b>stay.</b>"), ["⟨We⟩ ⟨stay.⟩"]),
+        (srt("Wait\nOLD MAN: Why?"), ["Wait", "OLD MAN", "Why?"]),
         (srt("no full stop", "in these"), ["no full stop", "in these"]),
     ],
 )
@@ -89,6 +92,12 @@ def test_a_sentence_is_divided_over_its_cues_and_leaves_none_empty():
     translation = run(translate_srt, source, always("S'il pleut, nous restons chez nous."))
     assert translation == srt("S'il pleut,", "nous restons\nchez nous.")
     assert run(translate_srt, source, always("Non.")) == srt("Non.", "Non.")
+
+
+def test_tags_around_each_line_stay_around_each_line():
+    source = srt("{\\an8}<i>I have</i>\n<i>books.</i>")
+    assert run(translate_srt, source, always("a b")) == srt("{\\an8}<i>a</i>\n<i>b</i>")
+    assert run(translate_srt, source, always("有书")) == srt("{\\an8}<i>有书</i>")
 
 
 def test_times_within_a_cue_stay_in_order():

@@ -121,6 +121,11 @@ def _is_read(node: _Node) -> bool:
     return any(token.kind in (Kind.TEXT, Kind.CODE) for token in _flatten([node]))
 
 
+def _is_label(element: _Element) -> bool:
+    """As `**Note:**` is, which is no part of the sentence after it."""
+    return _text([element]).endswith((":", "："))
+
+
 def _translate_run(run: Sequence[_Node], translate: TranslateSegment) -> Iterator[Token]:
     worded = [node for node in run if _has_words(node)]
     elements = [node for node in worded if isinstance(node, _Element)]
@@ -133,6 +138,9 @@ def _translate_run(run: Sequence[_Node], translate: TranslateSegment) -> Iterato
             else:
                 yield node
         return
+    if run[0] is worded[0] and isinstance(run[0], _Element) and _is_label(run[0]):
+        yield from _translate_run(run[:1], translate)
+        run = run[1:]  # which has words too, or the label would be the only element
     read = [index for index, node in enumerate(run) if _is_read(node)]
     start, end = read[0], read[-1] + 1
     segment = _segment(run[start:end])

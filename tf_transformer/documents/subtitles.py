@@ -16,9 +16,14 @@ from tf_transformer.errors import InputError
 _TIMING_LINE = re.compile(r"(?<![^\r\n])[ \t]*\d+:\d[^\r\n]*?-->[^\r\n]*")
 _TIMESTAMP_TAG = r"<\d[\d:.]*>"
 _MARKUP = re.compile(rf"{_TIMESTAMP_TAG}|<(?P<end>/?)(?P<name>[A-Za-z]+)[^<>]*>|\{{\\[^{{}}]*\}}")
+_ENCLOSED = re.compile(
+    r"(?P<before>(?:<[A-Za-z][^<>]*>|\{\\[^{}]*\})*+) *+(?P<text>[^<>{}]*[^\s<>{}]) *"
+    r"(?P<after>(?:</[A-Za-z]+>)*)"
+)
 # A dash for another speaker, or the notes around a song.
 _ORNAMENT = re.compile(r"(\A[-–—] *|\A>> *|[♪♫]+)")
-_NEW_SPEAKER = re.compile(r"[-–—♪♫(\[]|>>|&gt;&gt;|[A-Z][A-Z .]+:")
+_SPEAKER = re.compile(r"(?:[-–—] *)?[A-Z][A-Z .]+(: +)")
+_NEW_SPEAKER = re.compile(rf"[-–—♪♫(\[]|>>|&gt;&gt;|{_SPEAKER.pattern}")
 # A sentence is followed over at most so many cues, with pauses of at most so many seconds.
 _MAX_CUES = 5
 _MAX_PAUSE = 2.0
@@ -109,10 +114,33 @@ def _by_cue(lines: Sequence[_Line]) -> list[list[_Line]]:
 
 def _whole_or_by_cue(lines: list[_Line]) -> list[list[_Line]]:
     """A tag cannot span two cues, and captions without full stops are no one sentence."""
-    cues = _by_cue(lines)
+    cues = [_inside_tags(cue) for cue in _by_cue(lines)]
+    lines = [line for cue in cues for line in cue]
     has_tags = any(_MARKUP.search(line.text) for line in lines)
     is_sentence = len(cues) <= _MAX_CUES and ends_sentence(lines[-1].text)
     return [lines] if is_sentence and not has_tags else cues
+
+
+def _inside_tags(lines: list[_Line]) -> list[_Line]:
+    """Leaves out tags that go around all the lines, or alike around each, so that they stay."""
+    found = [match for line in lines if (match := _ENCLOSED.fullmatch(line.text))]
+    if len(found) < len(lines):
+        return lines
+    for line, following in pairwise(found):
+        closing, opening = line["after"], following["before"]
+        is_alike = (
+            closing == found[-1]["after"] and opening and found[0]["before"].endswith(opening)
+        )
+        if (closing or opening) and not is_alike:
+            return lines
+    return [
+        _Line(
+            match["text"],
+            (line.span[0] + match.start("text"), line.span[0] + match.end("text")),
+            line.cue,
+        )
+        for line, match in zip(lines, found, strict=True)
+    ]
 
 
 def _tokens(source: str, format: SubtitleFormat) -> Iterator[Token]:
@@ -123,6 +151,10 @@ def _tokens(source: str, format: SubtitleFormat) -> Iterator[Token]:
             )
 
     position = 0
+    if speaker := _SPEAKER.match(source):
+        yield from words(source[: speaker.start(1)])
+        yield Token(Kind.BOUNDARY, speaker[1])
+        position = speaker.end()
     for markup in _MARKUP.finditer(source):
         yield from words(source[position : markup.start()])
         position = markup.end()

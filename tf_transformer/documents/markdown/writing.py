@@ -1,7 +1,7 @@
 """Writes translated tokens as Markdown that reads back as those tokens."""
 
-import logging
 import re
+import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise, product
 from typing import Any
@@ -45,7 +45,7 @@ def write_inline(tokens: Sequence[Token], definitions: dict[str, Any], is_paragr
         is_whole = not is_paragraph or _is_one_paragraph(lines)
         if is_whole and _reads_back(text, tokens, written, definitions):
             return text
-    logging.getLogger(__name__).warning("Left untranslated, to keep its markup: %r", text[:60])
+    warnings.warn(f"{text[:60]!r} would break its markup, so the source was kept", stacklevel=1)
     return ""
 
 
