@@ -114,6 +114,11 @@ def test_the_last_resort_is_to_translate_around_a_span():
     assert model("Write to a@example.org now.") == "Écris à a@example.org maintenant."
 
 
+def test_one_who_is_greeted_does_not_become_the_subject():
+    answers = {"Hi Tom, come in.": "Salut, Tom entre.", "Hi Mary, come in.": "Salut Marie, entre."}
+    assert Fake(answers)("Hi %s, come in.") == "Salut %s, entre."
+
+
 def test_a_dropped_clause_is_found():
     answers = {
         "I like green tea, and she drinks water.": "我喜欢茶。",

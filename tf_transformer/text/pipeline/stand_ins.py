@@ -40,6 +40,8 @@ _RUN = regex.compile(
 )
 _JOINS = regex.compile(rf"\p{{Cased}}|{WORD_LIKE}")
 _SPACE_BY_MARK = regex.compile(rf"(?<=\p{{Lo}}) (?={WORD_LIKE})|(?<={WORD_LIKE}) (?=\p{{Lo}})")
+# In "Hello Tom, you have mail", a small model takes Tom for the subject.
+_GREETED = regex.compile(rf"\p{{L}}+ ({NAME}), ")
 _DATE = regex.compile(r"月|^\d{4}-\d\d-\d\d$|^\d\d?[./]\d\d?[./]\d{4}$")
 _COUNTED = regex.compile(r" (?:[a-z]+ )?[a-z]{2,}[^\Wsu]s\b(?<!does)| ?[个条次件本张项位天]")
 
@@ -116,12 +118,15 @@ class Masking:
         return None if self.lost else output
 
     def _is_faithful(self, output: str) -> bool:
-        """Whether no number was added, and placeholders that are filled by order kept it."""
+        """Whether no number was added, and no placeholder has lost its order or its role."""
 
         def positional(text: str) -> list[str]:
             marks = regex.findall(WORD_LIKE, text)
             return [mark for mark in marks if self._spans[mark].is_positional]
 
+        greeted = _GREETED.match(self._text)
+        if greeted and not regex.search(rf"{greeted[1]} ?\p{{P}}", output):
+            return False
         if regex.search(NUMBER, self._text):
             language = self._source.language
             if numbers.without_invented_numbers(output, self._text, language) != output:
