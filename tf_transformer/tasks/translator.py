@@ -336,7 +336,7 @@ def _listed(
 ) -> tuple[list[str], list[str]]:
     """The texts, and the target prefix of each."""
     texts = [checked_text(text) for text in ([texts] if isinstance(texts, str) else texts)]
-    prefixes = target_prefix or ""
+    prefixes: Any = target_prefix or ""
     prefixes = prefixes if isinstance(prefixes, list | tuple) else [prefixes] * len(texts)
     if len(prefixes) != len(texts):
         raise InputError(f"give one target prefix, or {len(texts)}, not {len(prefixes)}")

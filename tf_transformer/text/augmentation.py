@@ -157,7 +157,8 @@ def _without_final_stop(pair: Pair) -> Pair:
 
 def _other_case(pair: Pair, rng: random.Random) -> Pair:
     """Lower case and capitals carry over to the translation, but title case does not."""
-    case = rng.choices([str.lower, str.upper, string.capwords], weights=[3, 1, 1])[0]
+    cases: list[Callable[[str], str]] = [str.lower, str.upper, string.capwords]
+    case = rng.choices(cases, weights=[3, 1, 1])[0]
     if is_unspaced(pair[0]) or case(pair[0]) == pair[0]:  # the source would not show it
         return pair
     return case(pair[0]), pair[1] if case is string.capwords else case(pair[1])

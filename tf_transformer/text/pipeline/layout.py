@@ -60,7 +60,8 @@ def lay_out(text: str, spans: Spans, lexicon: Lexicon, max_tokens: int, split: b
     pieces = [part for piece in pieces for part in cut_long(piece, lexicon.count, max_tokens)]
     if spans:
         pieces = [part for piece in pieces for part in _cut_at_lone_tags(piece)]
-    layout, gap = [], []
+    layout: list[str] = []
+    gap: list[str] = []
     for piece in pieces:
         before, sentence, after = _trim(piece)
         if has_letters(sentence) and not _INITIAL.fullmatch(sentence):
