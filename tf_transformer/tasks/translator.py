@@ -230,16 +230,18 @@ class Translator:
         search = Search(beam_size, None, no_repeat_ngram_size)
         model = self._lines.model(task, partial(self._engine.best, search=search))
         pipeline = Pipeline(model, self._terms(glossary))
+        doubtful: list[Any] = []
 
         def translate(segments: Sequence[Segment]) -> list[Segment]:
             translations = pipeline.translate(segments)
-            _warn(translations)
+            doubtful.extend(each for each in translations if each.warnings)
             return [each.segment for each in translations]
 
         languages = self.source, self._lines.target_language(task) or self.target
         translate_document(
             Path(source), Path(out), translate, *languages, encoding=encoding, progress=progress
         )
+        _warn(doubtful)
 
     def evaluate(
         self,

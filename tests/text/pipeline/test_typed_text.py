@@ -8,6 +8,7 @@ import pytest
 from tests.fresh_process import run_python
 from tests.text.pipeline.fakes import Fake, lexicons
 from tf_transformer.errors import InputError
+from tf_transformer.text.markup import Verbatim
 from tf_transformer.text.pipeline.model import Lexicon, Model, Output
 from tf_transformer.text.pipeline.pipeline import Pipeline
 from tf_transformer.text.pipeline.typography import Typography
@@ -117,6 +118,13 @@ def test_the_last_resort_is_to_translate_around_a_span():
 def test_one_who_is_greeted_does_not_become_the_subject():
     answers = {"Hi Tom, come in.": "Salut, Tom entre.", "Hi Mary, come in.": "Salut Marie, entre."}
     assert Fake(answers)("Hi %s, come in.") == "Salut %s, entre."
+
+
+def test_a_span_keeps_its_quotes_and_gains_no_number():
+    name = Verbatim(0)
+    model = Fake({"It is Tom.": "C'est Tom à 3 ans.", "It is Mary.": "C'est Marie."})
+    assert model.result(["It is '", name, "'."]).segment == ["C'est '", name, "'."]
+    assert Fake(lambda _: "Tom vient à 2:30.")("%s comes at half past two.") == "%s vient à 2:30."
 
 
 def test_a_dropped_clause_is_found():

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import regex
 
 from tf_transformer.text.pipeline import casing, checks, layout, numbers, protect
-from tf_transformer.text.pipeline.marks import NUMBER, Spans
+from tf_transformer.text.pipeline.marks import Spans
 from tf_transformer.text.pipeline.model import Model, Output, Request
 from tf_transformer.text.pipeline.stand_ins import Masking
 from tf_transformer.text.sentences import join_sentences
@@ -118,7 +118,7 @@ def _parts_to_try(sentence: Sentence, whole: Draft | None, lost: list[str]) -> l
 
 def _joined(parts: Sequence[Draft], sentence: Sentence, model: Model) -> Draft:
     text = join_sentences([part.text for part in parts])
-    if regex.search(NUMBER, sentence.text):
+    if not numbers.may_gain_digits(sentence.text, model.source.language):
         text = numbers.without_invented_numbers(text, sentence.text, model.source.language)
     problem = next((part.problem for part in parts if part.problem), None)
     return Draft(text.strip(), fmean(part.score for part in parts), problem)

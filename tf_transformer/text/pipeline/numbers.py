@@ -6,7 +6,7 @@ from functools import cache, lru_cache
 import regex
 from unicode_rbnf import RbnfEngine
 
-from tf_transformer.text.pipeline.marks import Kind, Span, Spans
+from tf_transformer.text.pipeline.marks import NUMBER, WORD_LIKE, Kind, Span, Spans
 from tf_transformer.text.sentences import is_unspaced, whole_word
 
 _UNIT = r"(?:[kcm]?m|[km]?g|m[ls]|[kKMGT]i?B|[kMG]?Hz|px)(?![\p{Latin}'’])"
@@ -56,6 +56,15 @@ def in_words(number: str, language: str | None) -> str:
     return rf"(?i:(?<!{other}[ -]?){whole_word(spelled)}(?![ -]?{other}))"
 
 
+def may_gain_digits(source: str, language: str | None) -> bool:
+    """Whether digits in a translation go unchecked, since "half past two" may well become 2:30."""
+    if regex.search(NUMBER, source):
+        return False
+    if _speller(language) is None or not regex.search(WORD_LIKE, source):
+        return True
+    return bool(regex.search(_number_words(language), source.lower()))
+
+
 def without_invented_numbers(output: str, source: str, source_language: str | None) -> str:
     """A translation less its digits, but for those that the source has in words."""
 
@@ -76,19 +85,19 @@ def _speller(language: str | None) -> RbnfEngine | None:
 
 @lru_cache(maxsize=10_000)
 def _spellings(number: str, language: str | None) -> list[str]:
-    """A whole number in words, by CLDR's rules. The usual spelling comes first."""
+    """A whole number in words, by CLDR's rules."""
     speller = _speller(language)
     if speller is None or not regex.fullmatch("[0-9]{1,9}", number):
         return []
     spelled = speller.format_number(int(number))
-    return [*dict.fromkeys([spelled.text, *spelled.text_by_ruleset.values()])]
+    return [*dict.fromkeys(spelled.text_by_ruleset.values())]
 
 
 @cache
 def _number_words(language: str | None) -> str:
     """A pattern for the words of which numbers are built. One is often just an article."""
     numbers = [*range(2, 20), *range(20, 101, 10), 10**3, 10**4, 10**6]
-    texts = " ".join(_spellings(str(number), language)[0] for number in numbers)
+    texts = " ".join(text for number in numbers for text in _spellings(str(number), language))
     if is_unspaced(texts):
         return f"[{texts.replace(' ', '')}]"
     words = set(regex.findall(r"\w+", texts)) - set(_spellings("1", language))

@@ -3,7 +3,7 @@
 import regex
 
 from tf_transformer.text.markup import Segment, Tagged, Verbatim
-from tf_transformer.text.pipeline.marks import MARK, Kind, Span, Spans
+from tf_transformer.text.pipeline.marks import MARK, NAME, Kind, Span, Spans
 
 _BRACES = r"\{[^{}]*+\}"
 for _ in range(6):  # ICU messages nest. With a bound, unclosed braces cost linear time.
@@ -47,6 +47,7 @@ _PROTECTED = regex.compile(
     r"|(?P<link>\[(?P<label>[^\[\]\n]{1,500})(?P<address>\]\([^\s()]{1,2000}\)))"
     r"|(?<![\w*])(?P<stars>\*{1,3}|~~)(?P<stressed>[^\s*~][^*~\n]{0,500})(?<!\s)(?P=stars)"
 )
+_QUOTED = regex.compile(rf"""(['"‘“])({NAME})(['"’”])""")
 _POSITIONAL = regex.compile(r"""['"]?(?:%(?![(\d{%]|\w+%)|%[\d.]+[a-z]|\{(?:[:!][^{}]*)?\})""")
 _COUNT = regex.compile(
     r"%(?:\(.*\)|\d+\$)?[^a-zA-Z(]*[hlz]*[diuf]$|, *(?:number|plural)|:[\d.,]*[df]\}"
@@ -83,7 +84,12 @@ def mark_segment(segment: Segment, spans: Spans) -> str:
         else:
             opener, closer = spans.add_tags(Span(part), Span(part))
             parts += [opener, mark_segment(part.content, spans), closer]
-    return "".join(parts)
+
+    def with_quotes(found: regex.Match[str]) -> str:
+        opening, closing = (spans.add(Kind.NAME, Span(quote)) for quote in (found[1], found[3]))
+        return opening + found[2] + closing  # marks that touch travel together
+
+    return _QUOTED.sub(with_quotes, "".join(parts))
 
 
 def _mark_text(text: str, spans: Spans) -> str:

@@ -127,10 +127,10 @@ class Masking:
         greeted = _GREETED.match(self._text)
         if greeted and not regex.search(rf"{greeted[1]} ?\p{{P}}", output):
             return False
-        if regex.search(NUMBER, self._text):
-            language = self._source.language
-            if numbers.without_invented_numbers(output, self._text, language) != output:
-                return False
+        source, language = self._text, self._source.language
+        is_checked = not numbers.may_gain_digits(source, language)
+        if is_checked and numbers.without_invented_numbers(output, source, language) != output:
+            return False
         return positional(output) == positional(self._text)
 
     def _written(self, run: str) -> str:
