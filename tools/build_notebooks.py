@@ -16,8 +16,6 @@ FOLDER = Path(__file__).parents[1] / "notebooks"
 SOLUTION = {"en": "Solution", "zh": "参考答案"}
 KERNEL = {"name": "python3", "display_name": "Python 3", "language": "python"}
 QUICK_STEPS = 4
-# Importing and tracing make millions of objects that live on, which the collector would revisit.
-_COLLECT_SELDOM = "__import__('gc').set_threshold(100_000, 20, 100)"
 _PART = re.compile(
     r"^```(python|exercise)\n(.*?)\n```$|^::: (\w+)\n(.*?)(?=^::: |^```(?:python|exercise)$|\Z)",
     re.MULTILINE | re.DOTALL,
@@ -79,9 +77,7 @@ def run(parts, quick):
     exercises = [split_exercise(text) for kind, text in parts if kind == "exercise"]
     solved = [new_code_cell(with_solution) for _, _, with_solution in exercises]
     notebook = new_notebook(cells=cells + solved, metadata={"kernelspec": KERNEL})
-    client = NotebookClient(notebook, timeout=900, coalesce_streams=True, record_timing=False)
-    client.extra_arguments = [f"--IPKernelApp.exec_lines={_COLLECT_SELDOM}"]
-    client.execute()
+    NotebookClient(notebook, timeout=900, coalesce_streams=True, record_timing=False).execute()
 
     cells, solved = notebook.cells[: len(cells)], notebook.cells[len(cells) :]
     unsolved = [cell for cell in cells if cell.source in {shown for shown, _, _ in exercises}]
