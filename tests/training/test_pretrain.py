@@ -21,6 +21,7 @@ from tf_transformer.text.learning import learn_vocabulary
 from tf_transformer.text.published import PublishedTokenizer
 from tf_transformer.training import finetune, pretrain
 from tf_transformer.training.callbacks import Checkpoint
+from tf_transformer.training.pretraining import job
 from tf_transformer.training.pretraining import pretrain as pretraining
 from tf_transformer.training.pretraining.families import FAMILIES, choose_family
 from tf_transformer.training.run_folder.best import load_best
@@ -194,8 +195,8 @@ def test_a_mistake_is_refused_and_leaves_nothing(text, tmp_path, options, cause)
 
 def test_a_large_texts_sample_has_both_of_two_alternating_lines(tmp_path):
     (tmp_path / "text.txt").write_text("one\nzwei\n" * 100)
-    with mock.patch.object(pretraining, "_CHARACTERS_TO_LEARN_FROM", 450):
-        sample = pretraining._sample(RawText.open(tmp_path / "text.txt", None, None, "train"))
+    with mock.patch.object(job, "_CHARACTERS_TO_LEARN_FROM", 450):
+        sample = job._sample(RawText.open(tmp_path / "text.txt", None, None, "train"))
     assert 35 < sample.count("one\n") < 65 and 35 < sample.count("zwei\n") < 65
 
 
