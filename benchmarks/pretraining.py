@@ -41,7 +41,7 @@ def written(name, lines):
     return WORKSPACE / name
 
 
-def kept(out):
+def best_scores(out):
     from tf_transformer.training.run_folder.folder import RunFolder
 
     return RunFolder(out).checkpoints.best_history()[-1]
@@ -73,7 +73,7 @@ def objectives():
         )
         with mock.patch("tf_transformer.training.trainer.write_bundle"):  # scores need none
             pretrain(text, out, preset=preset, objective=objective, **options, verbose=False)
-        yield name, kept(out)
+        yield name, best_scores(out)
 
 
 def shakespeare():
@@ -84,7 +84,7 @@ def shakespeare():
     pretrain(path, out, characters=True, context=64, batch_size=12, steps=2000, verbose=False)
     text, predictor = path.read_text("utf-8"), Predictor.load(out)
     last_tenth = written("shakespeare-valid.txt", text[int(0.9 * len(text)) :].splitlines())
-    yield "run", kept(out)
+    yield "run", best_scores(out)
     yield "loss on the last tenth", math.log(predictor.evaluate(last_tenth)["perplexity"])
     yield "sample", predictor.generate("ROMEO:\n", 56, temperature=0.7)
 

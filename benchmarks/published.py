@@ -53,8 +53,8 @@ def check(name):
     tokenizer = transformers.AutoTokenizer.from_pretrained(name)
     different = different_ids(bundle.tokenizer, tokenizer, texts)
     difference = largest_difference(bundle.model, theirs, tokenizer, texts[::199])
-    writes = bundle.manifest.task == "generate"
-    text = ("same" if same_text(bundle, theirs, tokenizer) else "differs") if writes else ""
+    generates = bundle.manifest.task == "generate"
+    text = ("same" if same_text(bundle, theirs, tokenizer) else "differs") if generates else ""
     cells = [
         name,
         bundle.manifest.task,

@@ -28,8 +28,8 @@ class Embed(layers.Layer):
 
 def attend(x, context, visible, causal=False):
     attention = layers.MultiHeadAttention(HEADS, key_dim=WIDTH, dropout=DROPOUT)
-    mixed = attention(x, context, attention_mask=visible, use_causal_mask=causal)
-    return layers.LayerNormalization()(x + mixed)
+    heads = attention(x, context, attention_mask=visible, use_causal_mask=causal)
+    return layers.LayerNormalization()(x + heads)
 
 
 def feed_forward(x):

@@ -53,12 +53,12 @@ def test_word_vectors_are_kept_or_trained_and_positions_train_either_way(frozen,
     embed = PositionalEmbedding.from_vectors(table, frozen=frozen, position="learned")
     keras.Sequential([keras.Input((None,), dtype="int32"), embed]).save(tmp_path / "model.keras")
     model = keras.models.load_model(tmp_path / "model.keras")
-    places = numpy(model.layers[0].position.embeddings)
-    assert_close(model(ids), table[ids] + places[:3])
+    positions = numpy(model.layers[0].position.embeddings)
+    assert_close(model(ids), table[ids] + positions[:3])
     model.compile("sgd", "mse", run_eagerly=True)
     model.train_on_batch(ids, np.zeros((1, 3, table.shape[1])))
     assert np.array_equal(numpy(model.layers[0].embeddings), numpy(embed.embeddings)) == frozen
-    assert not np.array_equal(numpy(model.layers[0].position.embeddings), places)
+    assert not np.array_equal(numpy(model.layers[0].position.embeddings), positions)
 
 
 def test_a_small_vision_transformer_learns_the_digits():

@@ -21,7 +21,7 @@ def run(pretrainer, batch):
 
 
 def moved(pretrainer, name, batch, change):
-    """Which predictions move with each token of input `change`: `(places, predictions)`."""
+    """Which predictions move with each token of input `change`: `(positions, predictions)`."""
     before, (inputs, *rest) = run(pretrainer, batch)[name][0], batch
     ids = tf.nest.flatten(inputs)[change]
     copies = tf.nest.map_structure(lambda array: np.repeat(array, ids.shape[1], 0), (inputs, *rest))

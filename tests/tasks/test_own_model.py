@@ -65,6 +65,11 @@ class Shifted(Transformer):
         return ops.roll(super().call(inputs, training=training), 1, -1)
 
 
+class StaticLength(Unmasked):
+    def call(self, inputs):
+        return super().call(inputs) * ops.ones((inputs[1].shape[1], 1))
+
+
 def naive(model, tokenizers, text, width=None, most=1024):
     """Greedy ids and their log-probability."""
 
@@ -164,6 +169,13 @@ def test_our_transformer_keeps_its_cache_its_attention_and_its_weights(tokenizer
     )
 
 
+def test_a_transformer_that_was_changed_after_it_was_made_is_not_stored_as_ours(tokenizers):
+    model = Transformer(1, 8, 1, 8, 300, 300)
+    assert Translator.from_model(model, tokenizers)._manifest.architecture == "Transformer"
+    model.decoder.blocks[0].feed_forward.hidden_dense.activation = keras.activations.sigmoid
+    assert Translator.from_model(model, tokenizers)._manifest.architecture is None
+
+
 def test_what_cannot_translate_is_refused_in_one_line(tokenizers):
     ids = [keras.Input((None,), dtype="int32", name=name) for name in ("source", "output")]
     vectors = layers.Embedding(300, 300)(ids[0]) + layers.Embedding(300, 300)(ids[1])
@@ -173,6 +185,8 @@ def test_what_cannot_translate_is_refused_in_one_line(tokenizers):
         (keras.Model(ids, pooled), tokenizers, "must give logits"),
         (keras.Sequential([keras.Input((None, 7)), layers.Dense(2)]), tokenizers, "must take"),
         (Transformer(1, 8, 1, 8, 300, 50), tokenizers, "has 50 target ids"),
+        (StaticLength(), tokenizers, "ops.shape"),
+        (Shifted(1, 8, 1, 8, 50, 300), tokenizers, "source ids"),
         (Unmasked(), "bert-base", "the tokeniser must be"),
         (print, tokenizers, "keras.Model"),
     ]:

@@ -119,6 +119,10 @@ def test_start_up_cannot_use_up_a_budget_of_minutes(budget, earlier, counted):
     assert progress.tokens_per_minute == 120_000
 
 
+def test_a_tiny_batch_is_planned_for():
+    assert adapt(with_sizes(CPU, {"batch_tokens": 16}), PAIRS, Budget("epochs", 1)).batch_tokens > 0
+
+
 def test_a_fast_device_gets_the_dropout_of_its_many_passes():
     pairs, budget = number_pairs(100_000, 0), Budget("minutes", 4)
 

@@ -6,7 +6,7 @@ import tensorflow as tf
 from tensorflow_serving.apis.prediction_log_pb2 import PredictionLog
 
 WARM_UP_FILE = "assets.extra/tf_serving_warmup_requests"
-WARM_UP_TEXT = "1, 2, 3."
+WARM_UP_TEXT = "1."  # short, since a user's own model may take few tokens
 
 
 def write_warm_up(folder: Path) -> None:

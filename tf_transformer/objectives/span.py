@@ -45,7 +45,7 @@ class SpanCorruption(TextToText):
         if not count:
             return text, text[:0]
         spans = min(self._spans(count), len(positions) - count + 1)
-        # The hidden tokens are cut into spans, and each goes into its own gap between the others.
+        # The masked tokens are cut into spans, and each goes into its own gap between the others.
         cuts = np.sort(random.choice(count - 1, spans - 1, replace=False))
         gaps = np.sort(random.choice(len(positions) - count + 1, spans, replace=False))
         hidden = np.zeros(len(text), bool)

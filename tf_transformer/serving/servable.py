@@ -64,6 +64,8 @@ class Servable:
             name: _SAMPLES[dtype].reshape((1,) if batched else ())
             for name, (dtype, batched) in self.signatures[signature].items()
         }
+        if self.manifest.translates:
+            samples["text"] = np.full_like(samples["text"], WARM_UP_TEXT.encode())
         self.run(signature, samples)
 
     def run(self, signature: str, inputs: Arrays) -> Arrays:

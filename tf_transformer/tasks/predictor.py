@@ -145,6 +145,7 @@ class Predictor:
         manifest, runner = for_task(self._manifest, task or self.task), self._runner
         if manifest.task not in (self.task, "summarize"):
             raise InputError(f"this model's head is for {self.task}: fine-tune it for {task} first")
+        unlabelled = unlabelled or ("none" if "-1" in self.labels else None)
         file = TaskFile(data, columns, encoding, delimiter, header, tag_names, unlabelled)
         rows = TASKS[manifest.task].read(file)
         if manifest.task != self.task:

@@ -1,4 +1,4 @@
-"""Named entities, with their places in the text. A word takes the label of its first token."""
+"""Named entities, with their offsets in the text. A word takes the label of its first token."""
 
 from typing import Any
 
@@ -26,10 +26,10 @@ class Tag(Task):
             logits, labels = bundle.model(inputs)[:, 1:], list(bundle.manifest.labels)
             if len(labels) == 1:  # ELECTRA's one logit, for "replaced"
                 logits, labels = tf.pad(logits, [[0, 0], [0, 0], [1, 0]]), ["O", *labels]
-            places = tf.where(_begins_word(tokens))  # (words, 2): the text, and the token in it
-            starts, ends = (tf.gather_nd(side, places) for side in tokens[1:])
-            chances = tf.nn.softmax(tf.gather_nd(logits, places))
-            entities = _join(labels, chances, places[:, 0], starts, ends)
+            indices = tf.where(_begins_word(tokens))  # (words, 2): the text, and the token in it
+            starts, ends = (tf.gather_nd(side, indices) for side in tokens[1:])
+            chances = tf.nn.softmax(tf.gather_nd(logits, indices))
+            entities = _join(labels, chances, indices[:, 0], starts, ends)
             texts, count = entities.pop("text"), tokens.values.nrows()
             return {
                 name: tf.RaggedTensor.from_value_rowids(values, texts, count).to_tensor()

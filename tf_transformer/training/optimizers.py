@@ -33,14 +33,17 @@ class _SumsFirst(keras.optimizers.Optimizer):
             self.assign_add(total, gradient)
 
 
+@keras.saving.register_keras_serializable("tf_transformer")
 class SummingAdam(_SumsFirst, keras.optimizers.Adam):
     """Keras's, for any number of replicas."""
 
 
+@keras.saving.register_keras_serializable("tf_transformer")
 class SummingLossScale(_SumsFirst, keras.optimizers.LossScaleOptimizer):
     """Keras's, for any number of replicas."""
 
 
+@keras.saving.register_keras_serializable("tf_transformer")
 class BatchedMuon(_SumsFirst, keras.optimizers.Muon):
     """Makes Muon's updates from a few batched matmuls, not a thousand small ones to compile."""
 

@@ -133,7 +133,7 @@ def adapt(
     passes = tokens / epoch_tokens
     # A larger batch is quicker for each token, but a short run needs the steps more.
     growth = _along(tokens, {2_000_000: 1, 16_000_000: 2})
-    batch_tokens = round(growth * recipe.batch_tokens / 100) * 100
+    batch_tokens = max(1, round(growth * recipe.batch_tokens / 100)) * 100
     steps = budget.amount if budget.unit == "steps" else tokens / batch_tokens
     return replace(
         _for_steps(recipe, steps),

@@ -10,7 +10,7 @@ import numpy as np
 from tf_transformer.errors import InputError
 from tf_transformer.export.bundle import Bundle, create_model
 from tf_transformer.export.manifest import MAX_SOURCE_TOKENS, Manifest
-from tf_transformer.export.weights import named_weights
+from tf_transformer.export.weights import load_weights, named_arrays, named_weights
 from tf_transformer.models import Recurrent, Transformer
 from tf_transformer.positions import Learned
 from tf_transformer.tasks.translate.uncached import Uncached
@@ -19,6 +19,7 @@ from tf_transformer.text.tokenizer import tokenizer_pair
 
 # The training data is not known here, so these leave room for most pairs of languages.
 _LENGTH_RATIO, _LONGEST_SOURCE = 3.0, 128
+_PROBE = np.array([[UNKNOWN_ID, END_ID]]), np.array([[START_ID, UNKNOWN_ID]])
 
 
 def bundle_of(model: keras.Model, tokenizer: Any, source: str, target: str) -> Bundle:
@@ -36,7 +37,7 @@ def bundle_of(model: keras.Model, tokenizer: Any, source: str, target: str) -> B
         sizes = model.source_embedding.vocab_size, model.target_embedding.vocab_size
         longest -= len(getattr(model, "source_prefix", ()))
     else:
-        decoder = Uncached(model)
+        decoder = Uncached(model, first.vocab_size)
         longest, sizes = decoder.max_source, (first.vocab_size, decoder.vocab_size)
     for side, size, own in zip(("source", "target"), sizes, (first, second), strict=True):
         if size < own.vocab_size:
@@ -64,18 +65,17 @@ def _has_kv_cache(model: keras.Model) -> bool:
     is_ours = type(model).call in (Transformer.call, Recurrent.call)
     if not is_ours or model.source_embedding.pad_id != PAD_ID:
         return False
-    source, target = np.array([[UNKNOWN_ID, END_ID]]), np.array([[START_ID, UNKNOWN_ID]])
+    source, target = _PROBE
     try:
         _, state = model.step(target[:, 0], model.start(source))
         cached = model.step(target[:, 1], state)[0]
     except (AttributeError, TypeError, ValueError):  # one of its layers was replaced
         return False
-    whole = model((source, target), training=False)[:, 1]
-    return np.allclose(np.float32(cached), np.float32(whole), rtol=0.05, atol=0.05)  # 16 bits too
+    return _agree(cached, model(_PROBE, training=False)[:, 1], model)
 
 
 def _with_architecture(manifest: Manifest, model: Any) -> Manifest:
-    """Stores the class and its arguments, if they make a model with the very same weights."""
+    """Stores the class and its arguments, if they make a model that equals this one."""
     if type(model) not in (Transformer, Recurrent):
         return manifest
     config = {
@@ -90,4 +90,16 @@ def _with_architecture(manifest: Manifest, model: Any) -> Manifest:
     ours, theirs = (
         {n: (w.shape, w.dtype) for n, w in named_weights(m).items()} for m in (copy, model)
     )
-    return stored if ours == theirs else manifest
+    if ours != theirs:
+        return manifest
+    load_weights(copy, named_arrays(model).__getitem__)  # a part without weights may differ too
+    return (
+        stored
+        if _agree(*(each(_PROBE, training=False) for each in (copy, model)), model)
+        else manifest
+    )
+
+
+def _agree(first: Any, second: Any, model: keras.Model) -> bool:
+    tolerance = 1e-3 if model.compute_dtype == "float32" else 0.1
+    return np.allclose(np.float32(first), np.float32(second), tolerance, tolerance)

@@ -3,7 +3,9 @@
 Such a model has no KV cache, so each step runs it on the source and the whole target so far.
 """
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import keras
@@ -24,7 +26,7 @@ class Uncached:
 
     has_cross_attention = False
 
-    def __init__(self, model: keras.Model) -> None:
+    def __init__(self, model: keras.Model, source_ids: int) -> None:
         self.keras_model = model
         inputs = getattr(model, "input", None) if isinstance(model, keras.Function) else None
         if isinstance(inputs, dict):  # Keras would pair a tuple with its keys in sorted order
@@ -38,17 +40,17 @@ class Uncached:
             if inputs is not None
             else [None, None]
         )
-        try:
+        any_ids = tf.TensorSpec([None, None], tf.int32)
+        with _refused_as("the model must take (source_ids, target_ids), each (batch, length)"):
             logits = np.array(self._call(_SOURCE, _TARGET))
-        except Exception as error:  # a user's own code can fail in any way
-            cause = " ".join(str(error).replace("\x1b[1m", "").replace("\x1b[0m", "").split())
-            raise InputError(
-                f"the model must take (source_ids, target_ids), each (batch, length): {cause[:200]}"
-            ) from error
         if logits.ndim != 3 or logits.shape[1] != (self._widths[1] or len(_TARGET[0])):
             raise InputError(
                 f"the model must give logits (batch, target length, vocabulary), not {logits.shape}"
             )
+        with _refused_as("the model must run on any length, so use ops.shape(x) and not x.shape"):
+            tf.function(self._call, autograph=False).get_concrete_function(any_ids, any_ids)
+        with _refused_as(f"the model does not take the tokeniser's {source_ids:,} source ids"):
+            self._call([[source_ids - 1, END_ID]], _TARGET)
         self.vocab_size = logits.shape[-1]
         self._ends_in_softmax = logits.min() >= 0 and np.allclose(logits.sum(-1), 1, atol=0.01)
         padded = self._call(np.pad(_SOURCE, [(0, 0), (0, 0 if self._widths[0] else 1)]), _TARGET)
@@ -83,6 +85,15 @@ class Uncached:
                 ids = tf.pad(ids, [[0, 0], [0, width - tf.shape(ids)[1]]])
             inputs.append(tf.ensure_shape(ids, [None, width]))
         return tf.cast(self.keras_model(self._container(inputs), training=False), tf.float32)
+
+
+@contextmanager
+def _refused_as(reason: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # a user's own code can fail in any way
+        cause = " ".join(re.sub(r"\x1b\[\d+m", "", str(error)).split())
+        raise InputError(f"{reason}: {cause[:200]}") from error
 
 
 def _longest(call: Callable[[np.ndarray], Any]) -> int:

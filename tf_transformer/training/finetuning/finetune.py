@@ -25,6 +25,7 @@ from tf_transformer.training.finetuning.job import TaskJob
 from tf_transformer.training.memory import pool_memory
 from tf_transformer.training.recipes import Recipe
 from tf_transformer.training.run_folder.fingerprint import digest
+from tf_transformer.training.run_folder.folder import RunFolder
 from tf_transformer.training.trainer import Trainer
 
 _DEFAULT_BUDGET = Budget("epochs", 2)
@@ -90,6 +91,9 @@ def finetune(
             "the learning rate must be above 0 and at most 1, and the batch size above 0"
         )
     trainer = Trainer(out, seed, strategy, verbose)
+    run = RunFolder(Path(out))
+    if unlabelled is None and run.exists and "-1" in run.read_settings().manifest.labels:
+        unlabelled = "none"  # the run began with -1 as a class
     with trainer.working():
         console, hints = (
             trainer.console,

@@ -58,6 +58,8 @@ class AdaptingJob(TranslationJob):
         manifest, tokenizer = super().begin(run)
         names, old = ("length_ratio", "longest_source"), self.start.manifest
         limits = {name: max(getattr(manifest, name), getattr(old, name)) for name in names}
+        if manifest.prefixes:  # the earlier tasks are rehearsed, and must stay within reach
+            limits["prefixes"] = [*dict.fromkeys(manifest.prefixes + old.prefixes)]
         return replace(manifest, max_length=old.max_length, **limits), tokenizer
 
     def _find_general(self) -> General:
@@ -71,7 +73,7 @@ class AdaptingJob(TranslationJob):
                 count = min(count, _PAIRS_IN_A_STEP * self._budget.amount)
             count = max(round(count), _LEAST_PAIRS) if share else _HELD_OUT
             pairs, is_real = general_pairs(self.start, count, self.console.say)
-        if len(pairs) < 10:
+        if share and len(pairs) < 10:
             raise InputError(f"there are only {len(pairs)} general pairs: give more by --general")
         every = max(10, len(pairs) // _HELD_OUT) if share else max(1, len(pairs) // _HELD_OUT)
         held_out = [pair for pair in pairs[::every] if not self.is_too_long(pair)]

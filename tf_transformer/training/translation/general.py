@@ -30,40 +30,45 @@ _ROWS_AT_ONCE, _MOST_TOKENS = 500, 24
 
 def general_pairs(start: Start, count: int, say: Callable[[str], None]) -> tuple[list[Pair], bool]:
     """Up to `count` pairs like those that the model knows, and whether they are real ones."""
-    if pairs := _trained_on(start, count):
-        say(f"general text: {len(pairs):,} of the pairs that the starting model was trained on")
-        return pairs, True
-    if folder := _translator_into(start.manifest.source):
+    run = RunFolder(start.folder.resolve().parent.parent)
+    own = _trained_on(run, start.tokenizer, count)
+    if own and not run.read_settings().fingerprint.get("starting model"):
+        say(f"general text: {len(own):,} of the pairs that the starting model was trained on")
+        return own, True
+    # The run of a model that was itself adapted has only the pairs of its domain.
+    return [*_stand_ins(start, count, say), *own[: count // 4]], False
+
+
+def _stand_ins(start: Start, count: int, say: Callable[[str], None]) -> list[Pair]:
+    language = start.manifest.source
+    if folder := _translator_into(language):
         say(f"general text: generating {count:,} sentences, for the starting model to translate")
         sources = _generated(read_bundle(folder), count)
     else:
         say(
-            f"general text: there is none in {start.manifest.source}, so {count:,} runs of random "
-            "subwords stand in for it; real pairs, by --general, keep far more of what it knew"
+            f"general text: there is none in {language}, so {count:,} runs of random words stand "
+            "in for it; real pairs, by --general, are better"
         )
-        sources = start.tokenizer.decode(
-            _random_words(start.tokenizer, start.manifest.source, count)
-        )
+        sources = start.tokenizer.decode(_random_words(start.tokenizer, language, count))
     prefixes = [f"{prefix} " for prefix in start.manifest.prefixes] or [""]
     sources = [prefixes[n % len(prefixes)] + text for n, text in enumerate(_distinct(sources))]
     found = SavedRunner(start.folder).call("greedy", text=sources, length_penalty=1.0)
     rows = zip(sources, found["translation"], found["truncated"], strict=True)
-    return [(source, target) for source, target, cut in rows if target.strip() and not cut], False
+    return [(source, target) for source, target, cut in rows if target.strip() and not cut]
 
 
-def _trained_on(start: Start, count: int) -> list[Pair]:
-    """Pairs from the run folder that the model lies in, if it lies in one."""
-    run = RunFolder(start.folder.resolve().parent.parent)
+def _trained_on(run: RunFolder, tokenizer: Tokenizer, count: int) -> list[Pair]:
+    """Pairs from the examples of a run, if this is one, and has this tokeniser."""
     try:
         with run.examples_file.open("rb") as file:
             examples = Examples(file)
             chosen = np.random.default_rng(0).permutation(len(examples.lengths))[:count]
             sides = examples.padded(chosen.tolist(), len(chosen), examples.lengths[chosen].max(0))
-        if run.tokenizer_file.read_bytes() != start.tokenizer.model:
+        if run.tokenizer_file.read_bytes() != tokenizer.model:
             return []
     except (OSError, ValueError):
         return []
-    texts = [start.tokenizer.detokenize(side).numpy() for side in sides]
+    texts = [tokenizer.detokenize(side).numpy() for side in sides]
     return list(dict.fromkeys((a.decode(), b.decode()) for a, b in zip(*texts, strict=True)))
 
 
