@@ -49,7 +49,8 @@ def test_each_aligned_file_has_its_own_encoding_endings_and_packing(tmp_path, wr
     write("news.v2.de_DE", "Hallo\rGrüße\r", "cp1252")
     corpus = read_corpus(str(tmp_path / "news.v2"), "en", "de")
     assert corpus.pairs == PAIRS
-    assert corpus.notes == [f"{tmp_path / 'news.v2.de_DE'} is not UTF-8, and was read as cp1252"]
+    (note,) = corpus.notes
+    assert "news.v2.de_DE is not UTF-8, and was read as cp1252: if 'Grüße' is wrong" in note
 
 
 def test_empty_lines_and_unicode_separators_shift_nothing(prefix, write):

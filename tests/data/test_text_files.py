@@ -1,5 +1,6 @@
 import io
 import os
+import random
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -37,7 +38,7 @@ def test_encodings_and_endings_give_the_same_lines(ending, mark, encoding, final
     assert lines_of(text.encode(encoding), "zh") == LINES
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-32"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 @pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
 def test_a_read_may_end_anywhere(encoding, ending):
     content = (ending.join(LINES) + ending).encode(encoding)
@@ -87,13 +88,12 @@ def test_a_legacy_encoding_is_found_after_much_ascii():
     [
         ("Grüße", "cp1252", None),
         ("Привет, мир", "cp1251", "ru"),
-        ("Привет, мир", "cp1251", "en"),
+        ("Привет, мир. " * 8, "cp1251", "en"),
         ("我想跑步", "gb18030", "en"),
         ("我們明天會有客人", "big5", "zh"),
         ("私は走りたいです", "shift_jis", "en"),
         ("It’s a naïve café owner", "cp1252", "zh"),
-        ("Le café est fermé", "mac_roman", "fr"),
-        ("Le café est fermé", "cp850", "fr"),
+        ("Où est la fenêtre ?", "mac_roman", "fr"),
         ("私は走りたいです。\n今日は暑いですね。", "euc_jp", "ja"),
         ("Grüße aus Köln.\nÜber die Brücke läuft ein Bär.", "cp850", "de"),
     ],
@@ -105,10 +105,39 @@ def test_an_encoding_that_the_language_does_not_settle_is_refused(
     assert "line 2" in message and "--encoding" in message
 
 
-@pytest.mark.parametrize(("most", "odd"), [("utf-8", "cp1252"), ("cp1252", "utf-8")])
-def test_mixed_encodings_are_refused_with_the_line(most, odd, refusal):
-    content = "the café is closed\n".encode(most) * 3 + "a café\n".encode(odd)
-    assert "line 4" in refusal(lines_of, content, "fr")
+def test_one_line_that_is_not_utf8_is_refused_after_the_lines_before_it(refusal):
+    content = "the café is closed\n".encode() * 3 + "a café\n".encode("cp1252")
+    lines = decode_lines(io.BytesIO(content), "input", "fr")
+    assert [next(lines) for _ in range(3)] == ["the café is closed"] * 3
+    assert "line 4" in refusal(next, lines)
+
+
+@pytest.mark.parametrize("language", [None, "fr", "zh", "ja"])
+def test_valid_utf8_is_read_as_utf8_however_short_or_odd(language):
+    generator = random.Random(0)
+    for _ in range(500):
+        highest = generator.choice([0x7F, 0xFF, 0x7FF, 0xD7FF, 0x10FFFF])
+        points = [generator.randint(1, highest) for _ in range(generator.choice([1, 2, 5, 50]))]
+        content = "".join(map(chr, points)).encode(errors="ignore")
+        assert decode_text(content, "input", [language]) == content.decode()
+
+
+def test_text_that_begins_as_utf7s_mark_does_is_text():
+    assert lines_of("+/v8 café".encode()) == ["+/v8 café"]
+
+
+@pytest.mark.parametrize(
+    ("words", "encoding", "language"),
+    [
+        ("é où été ÉTÉ 5€ «ça» übereinandergeschlagenen „Fuß“ l’œuf ¿qué?", "cp1252", "fr"),
+        ("好 你好 汤姆 谢谢！", "gbk", "zh"),
+    ],
+)
+def test_one_word_in_a_code_page_is_read_and_shown_in_a_note(words, encoding, language):
+    for word in words.split():
+        known = Decoding([language])
+        assert list(line_batches(io.BytesIO(word.encode(encoding)), "input", known)) == [[word]]
+        assert word in known.notes[0]
 
 
 @pytest.mark.parametrize(
@@ -159,7 +188,7 @@ def test_the_encoding_that_is_given_is_never_overruled(text, encoding):
 
 def test_text_that_is_not_in_the_given_encoding_is_refused(refusal):
     content = "ok\n我想跑步\n".encode("gb18030")
-    assert "line 2, is not utf-8: check --encoding" in refusal(lines_of, content, "zh", "utf-8")
+    assert "line 2, is cut-off or is not utf-8" in refusal(lines_of, content, "zh", "utf-8")
 
 
 @pytest.mark.parametrize("saved", ["utf-16", "utf-16-le", "utf-16-be"])

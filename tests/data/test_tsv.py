@@ -101,6 +101,21 @@ def test_bare_quotes_are_text(write):
     assert read_corpus(write("a.tsv", "\n".join(map("\t".join, pairs)))).pairs == pairs
 
 
+@pytest.mark.parametrize(
+    "pairs",
+    [
+        [('"Yes."', '"是。"'), ('"It opens', "开"), ('and shuts."', "关")],
+        [("It opens", '"开'), ('and shuts."', "关"), *PAIRS],
+    ],
+)
+def test_two_stray_quotes_join_no_rows_although_no_quote_is_bare(write, pairs):
+    assert read_corpus(write("a.tsv", table(*pairs))).pairs == pairs
+
+
+def test_a_title_that_lists_languages_does_not_make_a_tsv_a_csv(write):
+    assert read_corpus(write("a.tsv", f"Phrases, English, Chinese\n{BODY}")).pairs == PAIRS
+
+
 @pytest.mark.parametrize("quoting", [csv.QUOTE_MINIMAL, csv.QUOTE_ALL])
 def test_a_spreadsheets_quotes_are_removed(write, quoting):
     pairs = [('"Look," she said.', '"看"'), ("a\tb", "甲"), ("two\n\nlines", "两\n行"), *PAIRS]
@@ -129,6 +144,7 @@ def test_the_header_settles_a_legacy_encoding(write):
         ("en\tde\tfr\na\tb\tc\n", (), "has the languages en, de, fr"),
         ("en\tzh-CN\tzh-TW\na\tb\tc\n", ("en", "zh"), "zh-cn and zh-tw"),
         ("zh\tnote\n你好\tinformal\n", ("zh", "en"), "'zh', 'note', which do not name two"),
+        ("eng\tfin\nHi\tHei\n", ("en", "es"), "'eng', 'fin', which do not name two"),
         ("Hi, you\nWell, bye\n", (), "give --delimiter"),
         ("1\tHi\tHallo\n2\tBye\tTschüss\n", (), "column 1 holds numbers"),
         ("", (), "no sentence pairs"),

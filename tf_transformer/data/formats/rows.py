@@ -1,6 +1,7 @@
 """A table's rows and records, and which of them can be used."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 from typing import Any
 
 from tf_transformer.data.formats.reading import Reading
@@ -23,9 +24,14 @@ def filled(rows: Iterable[Row], reading: Reading) -> Iterator[Row]:
 
 
 def below_header(
-    rows: Iterable[Row], headings: list[str] | None, last_needed: int, reading: Reading
+    rows: Iterable[Row], header_row: int | None, last_needed: int, reading: Reading
 ) -> Iterator[Row]:
-    """The rows that fit the table's columns."""
+    """The rows that fit the table's columns. `header_row` is the header's index, if it has one."""
+    rows, headings = iter(rows), None
+    if header_row is not None:
+        for number, _ in islice(rows, header_row):
+            reading.skip("above the header", number)
+        _, headings = next(rows)
     for number, cells in rows:
         if cells == headings:
             reading.skip("repeated header", number)

@@ -6,7 +6,7 @@ import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from itertools import islice
-from typing import Any
+from typing import Any, TypeVar
 
 import openpyxl
 from openpyxl.utils.escape import unescape
@@ -16,30 +16,42 @@ from tf_transformer.data.formats.reading import Reading
 from tf_transformer.data.formats.rows import SAMPLE_ROWS, Row, Table, filled
 from tf_transformer.errors import InputError
 
-
-def chosen_sheet(
-    file: CorpusFile, reading: Reading, has_header: Callable[[Table], bool]
-) -> Iterator[Row]:
-    """Yields the rows of the first visible sheet that has a header, or else that has any."""
-    with open_sheets(file) as sheets:
-        tables = {s: table for s in sheets if (table := first_rows(s, file, reading))}
-        chosen = next((s for s in tables if has_header(tables[s])), next(iter(tables), None))
-        for sheet in sorted(sheets, key=lambda sheet: sheet is not chosen):
-            for row in filled(sheet_rows(sheet, file, reading), Reading()):
-                if sheet is chosen:
-                    yield row
-                else:
-                    reading.skip("on another sheet", row[0])
+_Item = TypeVar("_Item")
 
 
-def first_rows(sheet: Any, file: CorpusFile, reading: Reading) -> Table:
-    """A sheet's first rows that have text. A hidden sheet has none."""
-    rows = sheet_rows(sheet, file, reading) if sheet.sheet_state == "visible" else []
-    return [cells for _, cells in islice(filled(rows, Reading()), SAMPLE_ROWS)]
+def read_sheets(
+    file: CorpusFile,
+    reading: Reading,
+    has_header: Callable[[Table], object],
+    read: Callable[[Iterator[Row]], Iterator[_Item]],
+    most: int | None = None,
+) -> Iterator[_Item]:
+    """Yields what `read` finds on the visible sheets with a header, or else on the first table."""
+    with _open_sheets(file) as sheets:
+        headed, tables, refusals = [], [], []
+        for sheet in (sheet for sheet in sheets if sheet.sheet_state == "visible"):
+            rows = islice(filled(_rows(sheet, file, reading), Reading()), SAMPLE_ROWS)
+            table = [cells for _, cells in rows]
+            try:
+                if table and has_header(table):
+                    headed.append(sheet)
+                elif any(sum(map(bool, cells)) > 1 for cells in table):
+                    tables.append(sheet)
+            except InputError as refusal:  # such as a sheet of other languages
+                refusals.append(refusal)
+        if refusals and not headed:
+            raise refusals[0]
+        for sheet in sheets:
+            if sheet in (headed[:most] or tables[:1]):
+                yield from read(_rows(sheet, file, reading))
+                continue
+            reason = "on another sheet" if sheet.sheet_state == "visible" else "on a hidden sheet"
+            for number, _ in filled(_rows(sheet, file, reading), Reading()):
+                reading.skip(reason, number)
 
 
 @contextmanager
-def open_sheets(file: CorpusFile) -> Iterator[list[Any]]:
+def _open_sheets(file: CorpusFile) -> Iterator[list[Any]]:
     """The worksheets. Damage that shows while they are read becomes an `InputError`."""
     with file.open_seekable() as stream:
         try:
@@ -58,7 +70,7 @@ def open_sheets(file: CorpusFile) -> Iterator[list[Any]]:
             ) from None
 
 
-def sheet_rows(sheet: Any, file: CorpusFile, reading: Reading) -> Iterator[Row]:
+def _rows(sheet: Any, file: CorpusFile, reading: Reading) -> Iterator[Row]:
     """Yields a sheet's rows, with each cell as text."""
     reading.begin(f"{file}, sheet {sheet.title!r}", "row")
     sheet.reset_dimensions()  # some programs state a wrong size

@@ -57,33 +57,32 @@ def _has_tabs(lines: list[str]) -> bool:
 def _rows(lines: list[str], has_tabs: bool, hints: Hints) -> list[Row]:
     """Each line's cells, less comments and a header. What ends a sentence has none."""
     delimiter = hints.delimiter or "\t"
-    is_split = [has_tabs and delimiter in line.strip(" \t") for line in lines]
-    split = [
-        _cells(line, delimiter if by else None) for line, by in zip(lines, is_split, strict=True)
-    ]
+    split = [_cells(line, delimiter if has_tabs else "") for line in lines]
     tokens = [cells for cells in split if cells and not cells[0].startswith("#")]
     tags, usual = {"#", *(cells[-1] for cells in tokens)}, _usual_width(tokens)
-    rows: list[Row] = []
-    for index, (line, cells) in enumerate(zip(lines, split, strict=True)):
-        if line.startswith("#") and cells:  # a comment, or a word such as a hashtag
-            is_inside = bool(rows and rows[-1][1])
-            is_tagged = cells[-1] in tags or _ENTITY_TAG.fullmatch(cells[-1])
-            is_shaped = len(cells) == usual and is_split[index] == has_tabs
-            is_word = is_shaped and (is_inside or line[1:2] != " ")
-            is_word |= bool(is_tagged) and len(cells) in (2, usual) and not _METADATA.match(line)
-            if not is_word:
-                continue
-        rows.append((index + 1, cells))
+
+    def is_comment(line: str, cells: list[str]) -> bool:
+        if not line.startswith("#"):
+            return False
+        if len(cells) in (2, usual) and (cells[-1] in tags or _ENTITY_TAG.fullmatch(cells[-1])):
+            return bool(_METADATA.match(line))
+        # A hashtag may have a tag that no other word has.
+        return line.startswith("# ") or len(cells) != usual or has_tabs != (delimiter in line)
+
+    numbered = enumerate(zip(lines, split, strict=True), 1)
+    rows = [(number, cells) for number, (line, cells) in numbered if not is_comment(line, cells)]
     first = next((row for row in rows if row[1]), None)
     if first and (_HEADER.fullmatch(" ".join(first[1])) if hints.header is None else hints.header):
         rows.remove(first)
     return rows
 
 
-def _cells(line: str, delimiter: str | None) -> list[str]:
+def _cells(line: str, delimiter: str) -> list[str]:
+    """Split at the delimiter if the line has it, and else at spaces and tabs."""
     if not line.strip() or line.lstrip().startswith("-DOCSTART-"):
         return []
-    cells = line.split(delimiter) if delimiter else re.split(r"[ \t]", line)
+    has_delimiter = delimiter and delimiter in line.strip(" \t")
+    cells = line.split(delimiter) if has_delimiter else re.split(r"[ \t]", line)
     return [cell.strip(" ") for cell in cells if cell.strip(" ")]
 
 

@@ -55,9 +55,9 @@ class TaskTable:
         if file.suffix in RECORD_FORMATS:
             return self._of_records(json_records(file, reading))
         if file.suffix in (".xlsx", ".xlsm"):
-            from tf_transformer.data.formats.xlsx import chosen_sheet
+            from tf_transformer.data.formats.xlsx import read_sheets
 
-            return self._of_rows(chosen_sheet(file, reading, self._has_header))
+            return read_sheets(file, reading, self._has_header, self._of_rows, most=1)
         delimiter, _ = find_delimiter(file, reading, self._has_header)
         return self._of_rows(delimited_rows(file, delimiter, reading.decoding(), reading))
 
@@ -74,13 +74,9 @@ class TaskTable:
         rows = filled(rows, self._reading)
         if not (sample := list(islice(rows, MOST_TITLE_ROWS))):
             return
-        table = [cells for _, cells in sample]
-        columns, index = self._columns(table)
-        for number, _ in sample[: index or 0]:
-            self._reading.skip("above the header", number)
-        headings, body = (None, sample) if index is None else (table[index], sample[index + 1 :])
+        columns, index = self._columns([cells for _, cells in sample])
         last = max(columns.values())
-        for number, cells in below_header(chain(body, rows), headings, last, self._reading):
+        for number, cells in below_header(chain(sample, rows), index, last, self._reading):
             yield number, {field: cells[column] for field, column in columns.items()}
 
     def _columns(self, table: Table) -> tuple[dict[str, int], int | None]:

@@ -25,7 +25,7 @@ _LANGUAGE_OF = re.compile(r"(\w+?)[ _-]?(?:lang|language|locale)")
 _PADDING = " _-/:#*()\"'"
 # Indonesian and Norwegian, but far more often the row's number.
 _ALSO_ROW_NUMBERS = ("id", "no")
-# A glossary may begin with one of these, and a translation that looks like a code too.
+# Nothing but the word tells a glossary's "is, es" from the header of Icelandic and Spanish.
 _ENGLISH_WORD = re.compile(
     "(?i)a|am|an|and|any|are|as|at|be|but|by|for|from|he|hi|if|in|into|is|it|me|my|no|not|of|on|one"
     "|or|so|some|the|to|we|yes|you"
@@ -55,9 +55,10 @@ def find_header(table: Table, reading: Reading) -> Header | None:
     is_below_pairs = False
     for index, cells in enumerate(rows):
         languages = _language_columns(cells, reading)
-        if len(set(languages.values())) >= 2 and _is_header(
-            cells, languages, is_below_pairs, reading
-        ):
+        labels = list(languages.values())
+        # Below rows that could be pairs, "it, es" is more likely one more pair.
+        is_expected = any(matching(language, labels) for language in reading.asked or ["en", "zh"])
+        if (is_expected or not is_below_pairs) and _is_header(cells, labels, reading):
             return _header_of_languages(index, languages, reading)
         plain = [_without_filler(_WORD_IN_CAMEL_CASE.sub(" ", cell)) for cell in cells]
         if columns := _role_columns(plain):
@@ -68,22 +69,10 @@ def find_header(table: Table, reading: Reading) -> Header | None:
     return None
 
 
-def _is_header(
-    cells: Sequence[str], languages: dict[int, str], is_below_pairs: bool, reading: Reading
-) -> bool:
-    """Whether a row in which two cells look like languages names the columns."""
-    labels = list(languages.values())
-    found = [bool(matching(language, labels)) for language in reading.asked]
-    if found and all(found):
-        return True
-    if len(labels) == 2 and _is_a_pair([cells[column] for column in languages], reading):
-        return False
-    if not is_below_pairs:
-        return True
-    # Below rows that could be pairs, "it, es" is more likely one more pair.
-    if reading.asked:
-        return any(found) and all(map(is_known_language, labels))
-    return bool(matching("en", labels) or matching("zh", labels))
+def _is_header(cells: Sequence[str], labels: list[str], reading: Reading) -> bool:
+    """Whether a row whose cells look like the languages `labels` names the columns."""
+    agrees = all(matching(language, labels) for language in reading.asked)
+    return len(set(labels)) >= 2 and (agrees or len(labels) > 2 or not _is_a_pair(cells, reading))
 
 
 def _is_a_pair(cells: Sequence[str], reading: Reading) -> bool:
@@ -112,10 +101,9 @@ def _header_of_numbered_columns(
     for index, row in enumerate(rows):
         if len(row) > max(numbers) and all(cells := [row[n].strip() for n in numbers]):
             source, target = (_language(cell, reading.asked) for cell in cells)
+            is_named = source and target and _is_header(cells, [source, target], reading)
             roles = _role_columns(list(map(_without_filler, cells)))
-            is_header = bool(reading.hints.header or roles)
-            if source and target and source != target:
-                is_header = is_header or _is_header(cells, {0: source, 1: target}, False, reading)
+            is_header = reading.hints.header or is_named or roles
             return Header(index, numbers, (source, target)) if is_header else None
     return None
 
@@ -141,10 +129,9 @@ def _role_columns(headings: Sequence[str]) -> tuple[int, int] | None:
 
 def _refuse_half_a_header(first: Sequence[str], reading: Reading) -> None:
     """Under "zh, notes", the first two columns are not the two languages asked for."""
-    codes = [cell for cell in first if re.fullmatch(r"[A-Za-z]{2}([-_]\w+)?", cell.strip())]
-    is_same_word = len({cell.strip().lower() for cell in first[:2]}) == 1
-    if any(matching(language, codes) for language in reading.asked) and not (
-        is_same_word or _is_a_pair(first, reading)
+    codes = [cell for cell in first if re.fullmatch(r"(?i)(eng|[a-z]{2})([-_]\w+)?", cell.strip())]
+    if any(matching(language, codes) for language in reading.asked) and not _is_a_pair(
+        first, reading
     ):
         headings = ", ".join(repr(cell[:30]) for cell in first[:10])
         raise InputError(
@@ -156,18 +143,15 @@ def _refuse_half_a_header(first: Sequence[str], reading: Reading) -> None:
 def _language_columns(cells: Sequence[str], reading: Reading) -> dict[int, str]:
     wanted = reading.asked
     languages = {n: found for n, cell in enumerate(cells) if (found := _language(cell, wanted))}
-    if len(languages) == 1:
-        # Beside "en", three letters such as "yue" are a language, unless they are "and".
-        ((column, language),) = languages.items()
-        is_a_code = cells[column].strip() in (language, "eng")
-        if is_a_code and primary(language) in ["en", *map(primary, wanted)]:
-            codes = {
-                n: cell
-                for n, cell in enumerate(cells)
-                if re.fullmatch("[a-z]{3}", cell)
-                and (reading.hints.header or not _ENGLISH_WORD.fullmatch(cell))
-            }
-            languages = dict(sorted((codes | languages).items()))
+    # Beside "en", a code such as "yue" is a language too, unless both languages are known.
+    if len(wanted) < 2 and len(languages) == 1 and {*cells} & {"en", "eng", *wanted}:
+        codes = {
+            n: cell
+            for n, cell in enumerate(cells)
+            if re.fullmatch("[a-z]{3}", cell)
+            and (reading.hints.header or not _ENGLISH_WORD.fullmatch(cell))
+        }
+        languages = dict(sorted((codes | languages).items()))
     sure = {
         column: language
         for column, language in languages.items()

@@ -34,11 +34,8 @@ def read_table(
             _unnamed_columns(chain(sample, rows), table, columns, delimiter_is_text, reading)
         )
         return
-    for number, _ in sample[: header.row]:
-        reading.skip("above the header", number)
-    rows = chain(sample[header.row + 1 :], rows)
     last_needed = max(*header.columns, *header.language_columns or ())
-    body = below_header(rows, table[header.row], last_needed, reading)
+    body = below_header(chain(sample, rows), header.row, last_needed, reading)
     yield from read_columns(body, header, reading)
 
 
@@ -77,10 +74,7 @@ def _unnamed_columns(
     )
     usual_width = Counter(map(len, whole)).most_common(1)[0][0]
     wider, first_wider = 0, 0
-    for number, cells in rows:
-        if len(cells) <= max(columns):
-            reading.skip("too few columns", number)
-            continue
+    for number, cells in below_header(rows, None, max(columns), reading):
         if width(cells) > usual_width:
             if delimiter_is_text:
                 reading.skip("more columns than the other rows", number)
