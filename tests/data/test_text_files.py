@@ -88,7 +88,7 @@ def test_a_legacy_encoding_is_found_after_much_ascii():
     [
         ("Grüße", "cp1252", None),
         ("Привет, мир", "cp1251", "ru"),
-        ("Привет, мир. " * 8, "cp1251", "en"),
+        ("Привет, мир", "cp1251", "en"),
         ("我想跑步", "gb18030", "en"),
         ("我們明天會有客人", "big5", "zh"),
         ("私は走りたいです", "shift_jis", "en"),

@@ -104,7 +104,7 @@ def test_bare_quotes_are_text(write):
 @pytest.mark.parametrize(
     "pairs",
     [
-        [('"Yes."', '"是。"'), ('"It opens', "开"), ('and shuts."', "关")],
+        [('"Yes."', '"是。"'), ('"It opens', "开"), ('and shuts."', "关"), *PAIRS],
         [("It opens", '"开'), ('and shuts."', "关"), *PAIRS],
     ],
 )

@@ -99,10 +99,10 @@ def _encoding(sample: bytes, name: str, known: Decoding) -> str:
         return "UTF-8"
     page = known.declared
     if not page or codecs.lookup(page).name.startswith(("utf", "ascii")):
-        text, page = b"\n".join(not_utf8), _code_page(known.languages)
-        # One word may be odd all through, as "5€" and long German ones are to the library.
-        word_bytes = 40 if page == "cp1252" else 4
-        page = _best(text, [page], most_odd=0.2 + word_bytes / len(text))
+        text = b"\n".join(not_utf8)
+        # With few bytes beyond ASCII, as in "5€", that the text looks odd proves nothing.
+        most_odd = 0.2 + 4 / sum(byte > 127 for byte in text)
+        page = _best(text, [_code_page(known.languages)], most_odd)
     if page:
         example = not_utf8[0].decode(page, "replace")[:60]
         known.notes.append(
