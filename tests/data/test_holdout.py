@@ -3,19 +3,12 @@ import random
 import subprocess
 import sys
 from collections import Counter
-from itertools import compress
 
 import pytest
 
-from tf_transformer.data.parallel.holdout import held_out, validation_size
-from tf_transformer.data.parallel.stored_pairs import StoredPairs
+from tf_transformer.data.parallel.holdout import hold_out, validation_size
 
 DISTINCT = [(f"a{n}", f"b{n}") for n in range(100)]
-
-
-def hold_out(pairs, size, seed):
-    held = held_out(StoredPairs(pairs).keys, size, seed)
-    return list(compress(pairs, ~held)), list(compress(pairs, held))
 
 
 def sentences(pairs):
@@ -44,7 +37,9 @@ def test_the_size_is_met_and_the_seed_matters():
 
 
 def test_the_choice_does_not_depend_on_the_process():
-    script = f"from {__name__} import *; print(hold_out(DISTINCT, 10, 3))"
+    script = (
+        f"from tf_transformer.data.parallel.holdout import *; print(hold_out({DISTINCT}, 10, 3))"
+    )
     for hash_seed in "12":
         environment = os.environ | {"PYTHONHASHSEED": hash_seed}
         printed = subprocess.check_output(

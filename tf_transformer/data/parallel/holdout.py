@@ -2,13 +2,29 @@
 
 import random
 from array import array
+from collections.abc import Sequence
+from itertools import compress
 
 import numpy as np
+
+from tf_transformer.data.formats.reading import Pair
+from tf_transformer.data.parallel.stored_pairs import sentence_key
 
 
 def validation_size(pair_count: int) -> int:
     """About 5% of a corpus: at least one pair, at most 1,000."""
     return max(1, min(1000, round(pair_count / 20)))
+
+
+def hold_out(pairs: Sequence[Pair], size: int, seed: int) -> tuple[list[Pair], list[Pair]]:
+    """`held_out` for a list: the rest and the held-out pairs, each in its first order.
+
+    >>> hold_out([("Hi", "Salut"), ("hi ", "Bonjour"), ("Run", "Cours")], size=1, seed=0)
+    ([('Hi', 'Salut'), ('hi ', 'Bonjour')], [('Run', 'Cours')])
+    """
+    keys = np.array([sentence_key(text) for pair in pairs for text in pair], "int64")
+    held = held_out(keys.reshape(-1, 2), size, seed)
+    return list(compress(pairs, ~held)), list(compress(pairs, held))
 
 
 def held_out(keys: np.ndarray, size: int, seed: int) -> np.ndarray:
