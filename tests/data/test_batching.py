@@ -13,12 +13,16 @@ from tf_transformer.data.parallel.batching import (
 )
 from tf_transformer.data.parallel.buckets import plan_buckets
 from tf_transformer.data.parallel.examples import Examples, write_examples
+from tf_transformer.text import Tokenizer
 
 PAIRS = 200
 
 
-class Digits:
+class Digits(Tokenizer):
     """A tokeniser for texts that spell out their ids."""
+
+    def __init__(self):
+        pass
 
     def tokenize(self, texts):
         return tf.strings.to_number(tf.strings.split(texts), tf.int32)

@@ -68,7 +68,7 @@ def test_instances_give_predictions(client, instances):
 def test_inputs_give_outputs(client, translator, body):
     status, answer = client.ask(PREDICT, body)
     assert (status, answer["outputs"]["translation"]) == (200, ENGLISH)
-    expected = translator._saved.signatures["serving_default"](text=np.array(TEXTS))["score"]
+    expected = translator._runner.signatures["serving_default"](text=np.array(TEXTS))["score"]
     np.testing.assert_allclose(answer["outputs"]["score"], expected, atol=1e-4)
 
 

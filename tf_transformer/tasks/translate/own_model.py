@@ -93,11 +93,8 @@ def _with_architecture(manifest: Manifest, model: Any) -> Manifest:
     if ours != theirs:
         return manifest
     load_weights(copy, named_arrays(model).__getitem__)  # a part without weights may differ too
-    return (
-        stored
-        if _agree(*(each(_PROBE, training=False) for each in (copy, model)), model)
-        else manifest
-    )
+    agree = _agree(copy(_PROBE, training=False), model(_PROBE, training=False), model)
+    return stored if agree else manifest
 
 
 def _agree(first: Any, second: Any, model: keras.Model) -> bool:
