@@ -34,6 +34,7 @@ _FORMATS: dict[str, _Format] = {
     **dict.fromkeys((".po", ".pot"), translate_po),
     **dict.fromkeys((".xlf", ".xliff"), translate_xliff),
 }
+SUFFIXES = tuple(_FORMATS)
 # The formats in which a file names its own encoding.
 _DECLARATIONS: dict[_Format, bytes] = {
     translate_html: rb"<meta\s[^<>]*?charset|<\?xml\s[^<>]*?encoding",

@@ -16,7 +16,7 @@ from tf_transformer.tasks.translate.engine import Engine
 from tf_transformer.tasks.translate.normaliser import lexicon_of
 from tf_transformer.text.pipeline.layout import cut_long
 from tf_transformer.text.pipeline.model import Model, Output, Request, Translate
-from tf_transformer.text.pipeline.pipeline import Pipeline, Translation
+from tf_transformer.text.pipeline.pipeline import Pipeline, SentencePair, Translation
 from tf_transformer.text.pipeline.raw import in_parts, translate_raw
 
 
@@ -35,6 +35,7 @@ class Result(NamedTuple):
     text: str
     score: float
     warnings: list[str]
+    sentences: list[SentencePair]
 
 
 class Lines:
@@ -72,6 +73,7 @@ class Lines:
                 "\n".join(own),
                 fmean(each.score for each in translations) if translations else 0.0,
                 [warning for each in translations for warning in each.warnings],
+                [sentence for each in translations for sentence in each.sentences],
             )
             for own, translations in zip(lines, done, strict=True)
         ]
@@ -114,7 +116,7 @@ class Lines:
         prefix = max(found, key=len)
         return prefix, line.lstrip().removeprefix(prefix).removeprefix(" ")
 
-    def _translates(self, task: str, model: Model) -> bool:
+    def translates(self, task: str, model: Model) -> bool:
         """The pipeline would spoil another task, such as spelling out dates or adding commas."""
         names = self._manifest.source, self._manifest.target
         if task:
@@ -131,7 +133,7 @@ class Lines:
         treatment: Treatment,
     ) -> list[Translation]:
         model = self.model(task, translate)
-        if treatment.raw or not self._translates(task, model):
+        if treatment.raw or not self.translates(task, model):
             if treatment.glossary:
                 raise InputError("a glossary needs a task that translates, and not raw output")
             return translate_raw(lines, target_prefixes, model, treatment.split)

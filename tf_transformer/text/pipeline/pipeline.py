@@ -31,12 +31,25 @@ _LINE_BREAK = regex.compile(r"([\n\v\f\r\x1c-\x1e\x85\u2028\u2029])")
 _KEPT_SPACE = regex.compile(r"^\s++|(?<!\s)\s++$|(?<!\s)(?=\s*?\t)\s++|\p{Cc}")
 
 
+class SentencePair(NamedTuple):
+    """One sentence as it was typed, and its translation."""
+
+    source: str
+    translation: Segment
+    problem: str | None  # one of those in `checks`
+
+
 class Translation(NamedTuple):
     """A segment's translation."""
 
     segment: Segment
     score: float  # the mean of the model's scores for its sentences
-    warnings: list[str]  # one for each sentence whose translation is not whole
+    sentences: list[SentencePair]
+
+    @property
+    def warnings(self) -> list[str]:
+        """One for each sentence whose translation is not whole."""
+        return [checks.warning(old, problem) for old, _, problem in self.sentences if problem]
 
 
 class Pipeline:
@@ -135,14 +148,13 @@ def _sentences_of(parts: list[str], spans: Spans, target_prefix: str) -> list[Se
 
 
 def _assembled(parts: list[str], drafts: list[Draft], spans: Spans) -> Translation:
-    warnings = [
-        checks.warning(spans.typed(source), draft.problem)
+    sentences = [
+        SentencePair(spans.typed(source), spans.restore(draft.text), draft.problem)
         for source, draft in zip(parts[1::2], drafts, strict=True)
-        if draft.problem
     ]
     parts[1::2] = [draft.text for draft in drafts]
     score = fmean(draft.score for draft in drafts) if drafts else 0.0
-    return Translation(spans.restore(layout.join(parts)), score, warnings)
+    return Translation(spans.restore(layout.join(parts)), score, sentences)
 
 
 def _without_spans_of_prefix(text: str, sentence: Sentence) -> str:

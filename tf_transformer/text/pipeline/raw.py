@@ -6,7 +6,7 @@ from statistics import fmean
 from tf_transformer.text.pipeline import checks
 from tf_transformer.text.pipeline.layout import cut_long
 from tf_transformer.text.pipeline.model import Model, Output, Request, Translate
-from tf_transformer.text.pipeline.pipeline import Translation
+from tf_transformer.text.pipeline.pipeline import SentencePair, Translation
 from tf_transformer.text.sentences import join_sentences, split_sentences
 
 
@@ -24,8 +24,8 @@ def translate_raw(
     requests = [Request(*each) for each in zip(lines, target_prefixes, strict=True)]
     outputs = in_parts(model.translate, parts_of)(requests)
     return [
-        Translation([text], score, [checks.warning(line, checks.TRUNCATED)] * truncated)
-        for line, (text, score, truncated) in zip(lines, outputs, strict=True)
+        Translation([text], score, [SentencePair(line, [text], checks.TRUNCATED if cut else None)])
+        for line, (text, score, cut) in zip(lines, outputs, strict=True)
     ]
 
 
