@@ -207,3 +207,21 @@ def test_a_fresh_process_needs_one_import_to_load_a_file(tmp_path):
     # Keras imports no module that a file names, outside its own packages.
     assert "Could not locate class 'Transformer'" in output
     assert_close(np.load(tmp_path / "logits.npy"), model(INPUTS))
+
+
+def test_a_shallow_decoder_after_a_target_prefix(tmp_path):
+    options = {"tie_embeddings": True, "embedding_norm": True, "output_bias": True}
+    sizes = (3, WIDTH, HEADS, DFF, VOCAB, VOCAB)
+    model = randomised(Transformer(*sizes, num_decoder_layers=1, target_prefix=[7, 4], **options))
+    plain = Transformer(*sizes, num_decoder_layers=1, **options)
+    plain.set_weights(model.get_weights())
+    assert (len(model.encoder.blocks), len(model.decoder.blocks)) == (3, 1)
+    assert sum(weight.shape == (VOCAB, WIDTH) for weight in model.weights) == 1
+
+    expected = numpy(plain((SOURCE, np.hstack([[[7, 4]] * 3, TARGET]))))[:, 2:]
+    logits, weights = model(INPUTS, return_attention_scores=True)
+    assert_close(logits, expected)
+    assert tuple(weights["cross"].shape[-2:]) == (TARGET.shape[1], SOURCE.shape[1])
+    assert_close(model.step(TARGET[:, 0], model.start(SOURCE))[0], expected[:, 0])
+    model.save(tmp_path / "model.keras")
+    assert_close(keras.models.load_model(tmp_path / "model.keras")(INPUTS), expected)

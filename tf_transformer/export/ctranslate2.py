@@ -23,6 +23,10 @@ _SUPPORTED = {
     "use_bias": True,
     "lora_rank": None,
     "source_prefix": [],
+    "target_prefix": [],
+    "scale_embeddings": True,
+    "embedding_norm": False,
+    "output_bias": False,
 }
 
 
@@ -47,7 +51,7 @@ def write_ctranslate2(bundle: Bundle, folder: Path, quantization: str) -> None:
         raise InputError("CTranslate2 export needs the default key_dim and num_key_value_heads")
 
     spec = TransformerSpec.from_config(
-        config["num_layers"], config["num_heads"], pre_norm=config["norm_first"]
+        (model.encoder.num_layers, model.decoder.num_layers), heads, pre_norm=config["norm_first"]
     )
     longest = int(MAX_SOURCE_TOKENS * manifest.length_ratio) + OUTPUT_MARGIN
     source, target = (

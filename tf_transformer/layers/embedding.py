@@ -22,6 +22,7 @@ class PositionalEmbedding(Layer):
         frozen: Keeps the words' vectors out of training. Learned positions still train.
         scaled: False leaves out the √d_model.
         pad_id: The id of padding. Use -1 for a vocabulary in which every id is a token.
+        norm: Applies layer norm to the sum, as BART does.
 
     Call arguments:
         ids: `(batch, length)`, or with more axes. Positions count along the last one.
@@ -42,13 +43,16 @@ class PositionalEmbedding(Layer):
         frozen: bool = False,
         scaled: bool = True,
         pad_id: int = 0,
+        norm: bool = False,
         **kwargs: Any,
     ) -> None:
         # Ids that arrive as floats would lose digits if they were cast to half precision.
         super().__init__(**kwargs | {"autocast": False})
         require_positive(vocab_size=vocab_size, d_model=d_model)
         self.store_config(vocab_size=vocab_size, d_model=d_model, pad_id=pad_id)
-        self.store_config(frozen=frozen, scaled=scaled)
+        self.store_config(frozen=frozen, scaled=scaled, norm=norm)
+        if norm:
+            self.layer_norm = keras.layers.LayerNormalization(epsilon=1e-5, **self.named("norm"))
         self.position = self.create_variant("position", position, Position, POSITIONS)
 
     @classmethod
@@ -72,19 +76,22 @@ class PositionalEmbedding(Layer):
     def build(self, ids_shape: Shape) -> None:
         if self.built:  # a Sequential model builds its layers again
             return
-        self.embeddings = self.add_weight(
-            name="embeddings",
-            shape=(self.vocab_size, self.d_model),
-            # Variance 1 after the √d_model, so that words and positions are equally loud.
-            initializer=keras.initializers.RandomNormal(stddev=self.d_model**-0.5),
-            trainable=not self.frozen,
-        )
+        if not hasattr(self, "embeddings"):  # a model may have given it another layer's table
+            self.embeddings = self.add_weight(
+                name="embeddings",
+                shape=(self.vocab_size, self.d_model),
+                # Variance 1 after the √d_model, so that words and positions are equally loud.
+                initializer=keras.initializers.RandomNormal(stddev=self.d_model**-0.5),
+                trainable=not self.frozen,
+            )
         self.position.build((None, None, self.d_model))
+        if self.norm:
+            self.layer_norm.build((None, None, self.d_model))
 
     def call(self, ids: Tensor, offset: Tensor = 0) -> Tensor:
         x = ops.take(self.embeddings, ops.cast(ids, "int32"), axis=0)  # (batch, length, d_model)
         x = add_positions(self.position, x * self.d_model**0.5 if self.scaled else x, offset)
-        return ops.cast(x, self.compute_dtype)
+        return ops.cast(self.layer_norm(x) if self.norm else x, self.compute_dtype)
 
     def logits(self, x: Tensor) -> Tensor:
         """The table as an output layer: `(..., d_model)` to `(..., vocab_size)`."""

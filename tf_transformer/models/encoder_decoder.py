@@ -26,6 +26,10 @@ class EncoderDecoder(Model):
         pad_id: int = 0,
         source_prefix: Sequence[int] = (),
         use_bias: bool = True,
+        *,
+        scale_embeddings: bool = True,
+        embedding_norm: bool = False,
+        output_bias: bool = False,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
@@ -39,13 +43,15 @@ class EncoderDecoder(Model):
         self.store_config(input_vocab_size=input_vocab_size, target_vocab_size=target_vocab_size)
         self.store_config(d_model=d_model, tie_embeddings=tie_embeddings, pad_id=pad_id)
         self.store_config(source_prefix=tuple(source_prefix), use_bias=use_bias)
+        self.store_config(scale_embeddings=scale_embeddings, embedding_norm=embedding_norm)
+        self.store_config(output_bias=output_bias)
 
         def embedding(name: str, size: int) -> PositionalEmbedding:
-            own = self.named(name)
+            own = self.named(name) | {"scaled": scale_embeddings, "norm": embedding_norm}
             return PositionalEmbedding(size, d_model, position=position, pad_id=pad_id, **own)
 
         self.source_embedding = embedding("source_embedding", input_vocab_size)
-        if tie_embeddings:
+        if tie_embeddings and not embedding_norm:
             self.target_embedding = self.source_embedding
         else:
             self.target_embedding = embedding("target_embedding", target_vocab_size)
@@ -58,10 +64,14 @@ class EncoderDecoder(Model):
             return
         self.source_embedding.build((None, None))
         self.build_between(self.d_model)
-        if not self.tie_embeddings:
+        if self.target_embedding is not self.source_embedding:
+            if self.tie_embeddings:
+                self.target_embedding.embeddings = self.source_embedding.embeddings
             self.target_embedding.build((None, None))
         if self.has_output_layer:
             self.output_dense.build((None, None, self.d_model))
+        elif self.output_bias:
+            self.bias = self.add_weight((self.target_vocab_size,), "zeros", name="output-bias")
 
     def build_between(self, d_model: int) -> None:
         """Builds the subclass's own layers."""
@@ -81,10 +91,7 @@ class EncoderDecoder(Model):
 
     def embed_source(self, ids: Tensor) -> tuple[Tensor, Tensor]:
         """`source_prefix` and the source as `(batch, length, d_model)`, and their padding mask."""
-        if self.source_prefix:
-            ids = ops.cast(ids, "int32")
-            prefix = ops.zeros_like(ids[:, :1]) + ops.array(list(self.source_prefix), "int32")
-            ids = ops.concatenate([prefix, ids], axis=1)
+        ids = after_prefix(self.source_prefix, ids)
         return self.source_embedding(ids), self.source_embedding.compute_mask(ids)
 
     def over_source(self, weights: Tensor) -> Tensor:
@@ -93,7 +100,10 @@ class EncoderDecoder(Model):
 
     def logits(self, x: Tensor) -> Tensor:
         """`(..., d_model)` to `(..., target_vocab_size)`."""
-        return self.output_dense(x) if self.has_output_layer else self.target_embedding.logits(x)
+        if self.has_output_layer:
+            return self.output_dense(x)
+        logits = self.target_embedding.logits(x)
+        return logits + ops.cast(self.bias, logits.dtype) if self.output_bias else logits
 
     def compute_mask(self, inputs: Any, mask: Any = None) -> Tensor:
         return self.target_embedding.compute_mask(inputs[1])
@@ -103,3 +113,11 @@ class EncoderDecoder(Model):
 
     def get_config(self) -> dict[str, Any]:
         return super().get_config() | {"source_prefix": list(self.source_prefix)}
+
+
+def after_prefix(prefix: Sequence[int], ids: Tensor) -> Tensor:
+    """`(batch, length)`, with the same few ids before each row."""
+    if not prefix:
+        return ids
+    zeros = ops.zeros((ops.shape(ids)[0], 1), "int32")
+    return ops.concatenate([zeros + ops.array(list(prefix), "int32"), ops.cast(ids, "int32")], 1)

@@ -10,7 +10,7 @@ from tf_transformer.text.published import PAD
 def _plan(config: Config, architecture: str) -> Plan:
     if architecture not in ("T5ForConditionalGeneration", "T5WithLMHeadModel"):
         raise InputError(f"{architecture} is not supported: T5ForConditionalGeneration is")
-    require(config, num_decoder_layers=config["num_layers"], decoder_start_token_id=0)
+    require(config, decoder_start_token_id=0)
     gated, _, name = config.get("feed_forward_proj", "relu").rpartition("-")
     # The newer key exists because transformers now writes the older one as true for all.
     tied = config.get("scale_decoder_outputs", config.get("tie_word_embeddings", True))
@@ -22,6 +22,7 @@ def _plan(config: Config, architecture: str) -> Plan:
         "input_vocab_size": config["vocab_size"],
         "target_vocab_size": config["vocab_size"],
         "num_layers": config["num_layers"],
+        "num_decoder_layers": config.get("num_decoder_layers"),
         "d_model": config["d_model"],
         "num_heads": config["num_heads"],
         "key_dim": config["d_kv"],
