@@ -12,8 +12,8 @@ def test_every_pair_fits_a_batch_of_bounded_size(seed):
     lengths = generator.lognormal(2.5, 0.8, (generator.integers(1, 400), 2)).astype(int) + 1
     buckets = plan_buckets(lengths, count=1 + seed, batch_tokens=300)
     assert len(buckets.widths) <= 1 + seed
-    assert (buckets.widths[buckets.of_pair] >= lengths).all()
-    assert (buckets.rows <= np.bincount(buckets.of_pair)).all()
+    assert (buckets.widths[buckets.of_row] >= lengths).all()
+    assert (buckets.rows <= np.bincount(buckets.of_row)).all()
     assert ((buckets.rows * buckets.widths.max(1) <= 800) | (buckets.rows == 1)).all()
 
 

@@ -62,3 +62,17 @@ def both(first: Tensor, second: Tensor) -> Tensor:
     """True where both masks are. A mask that is None hides nothing."""
     masks = [ops.cast(mask, "bool") for mask in (first, second) if mask is not None]
     return reduce(ops.logical_and, masks) if masks else None
+
+
+def same_segment(queries: Tensor, keys: Tensor) -> Tensor:
+    """The block-diagonal mask `(batch, queries, keys)` of two sides' segment ids, if any."""
+    if queries is None:
+        return None
+    return ops.equal(ops.expand_dims(queries, 2), ops.expand_dims(keys, 1))
+
+
+def positions_in(segments: Tensor) -> Tensor:
+    """For segment ids `(batch, length)`, how many tokens of its segment come before each token."""
+    if segments is None:
+        return None
+    return ops.sum(ops.tril(ops.cast(same_segment(segments, segments), "int32"), -1), axis=2)

@@ -131,6 +131,8 @@ class DecoderLayer(Block):
         return_attention_scores: Also returns `{"self": ..., "cross": ...}`, each
             `(batch, heads, target, keys)`.
         cache: Self-attention's KV cache. The longer one is returned last.
+        attention_mask, cross_attention_mask: `(batch, target, keys)`, True where a query may see
+            a key. Self-attention stays causal.
 
     >>> import numpy as np
     >>> from tf_transformer import DecoderLayer
@@ -157,19 +159,21 @@ class DecoderLayer(Block):
         return_attention_scores: bool = False,
         cache: KeyValueCache | None = None,
         training: bool | None = None,
+        attention_mask: Tensor = None,
+        cross_attention_mask: Tensor = None,
     ) -> Any:
         scores = return_attention_scores
-        x, self_weights, cache = self._attend_to_self(
-            x, scores, cache, training, value_mask=x_mask, use_causal_mask=True
-        )
-        x, cross_weights = self._attend_to_context(x, context, context_mask, scores, training)
+        masks = {"value_mask": x_mask, "attention_mask": attention_mask, "use_causal_mask": True}
+        x, self_weights, cache = self._attend_to_self(x, scores, cache, training, **masks)
+        masks = {"value_mask": context_mask, "attention_mask": cross_attention_mask}
+        x, cross_weights = self._attend_to_context(x, context, masks, scores, training)
         weights = {"self": self_weights, "cross": cross_weights} if scores else None
         return with_extras(self.apply_feed_forward(x, training), weights, cache)
 
     def _attend_to_context(
-        self, x: Tensor, context: Any, mask: Tensor, scores: bool, training: bool | None
+        self, x: Tensor, context: Any, masks: dict[str, Any], scores: bool, training: bool | None
     ) -> tuple[Tensor, Tensor]:
-        queries, source = self.cross_residual.enter(x), {"value": context, "value_mask": mask}
+        queries, source = self.cross_residual.enter(x), {"value": context, **masks}
         if cached := isinstance(context, KeyValueCache):
             # The beams of one source ask as one longer query, so its keys are never copied.
             queries = ops.reshape(queries, (ops.shape(context.mask)[0], -1, self.d_model))

@@ -27,6 +27,7 @@ class PositionalEmbedding(Layer):
     Call arguments:
         ids: `(batch, length)`, or with more axes. Positions count along the last one.
         offset: The first token's position, for a cached step: one number, or `(batch, 1)`.
+        positions: Each token's position, below `length`, in rows that hold several sequences.
 
     >>> import numpy as np
     >>> from tf_transformer import PositionalEmbedding
@@ -88,9 +89,14 @@ class PositionalEmbedding(Layer):
         if self.norm:
             self.layer_norm.build((None, None, self.d_model))
 
-    def call(self, ids: Tensor, offset: Tensor = 0) -> Tensor:
+    def call(self, ids: Tensor, offset: Tensor = 0, positions: Tensor = None) -> Tensor:
         x = ops.take(self.embeddings, ops.cast(ids, "int32"), axis=0)  # (batch, length, d_model)
-        x = add_positions(self.position, x * self.d_model**0.5 if self.scaled else x, offset)
+        x = x * self.d_model**0.5 if self.scaled else x
+        if positions is None:
+            x = add_positions(self.position, x, offset)
+        else:
+            table = self.position.add_to_embeddings(ops.zeros_like(x[:1]), offset)[0]
+            x = x + ops.take(table, positions, axis=0)
         return ops.cast(self.layer_norm(x) if self.norm else x, self.compute_dtype)
 
     def logits(self, x: Tensor) -> Tensor:

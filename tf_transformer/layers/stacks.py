@@ -192,11 +192,15 @@ class Decoder(Stack):
         return_attention_scores: bool = False,
         cache: Caches | None = None,
         training: bool | None = None,
+        attention_mask: Tensor = None,
+        cross_attention_mask: Tensor = None,
     ) -> Any:
+        masks = {"attention_mask": attention_mask, "cross_attention_mask": cross_attention_mask}
         if isinstance(context, tuple):
-            arguments = [{"context": block_context} for block_context in context]
+            arguments = [{"context": block_context, **masks} for block_context in context]
         else:
-            arguments = [{"context": context, "context_mask": context_mask}] * self.num_layers
+            arguments = [{"context": context, "context_mask": context_mask, **masks}]
+            arguments *= self.num_layers
         return self.run_blocks(x, x_mask, return_attention_scores, cache, training, arguments)
 
     def context_cache(self, context: Tensor, mask: Tensor = None) -> Caches:

@@ -89,10 +89,11 @@ class EncoderDecoder(Model):
             raise ValueError(f"{type(self).__name__} takes a pair: (source_ids, target_ids)")
         return inputs[0], inputs[1]
 
-    def embed_source(self, ids: Tensor) -> tuple[Tensor, Tensor]:
+    def embed_source(self, ids: Tensor, positions: Tensor = None) -> tuple[Tensor, Tensor]:
         """`source_prefix` and the source as `(batch, length, d_model)`, and their padding mask."""
         ids = after_prefix(self.source_prefix, ids)
-        return self.source_embedding(ids), self.source_embedding.compute_mask(ids)
+        x = self.source_embedding(ids, positions=positions)
+        return x, self.source_embedding.compute_mask(ids)
 
     def over_source(self, weights: Tensor) -> Tensor:
         """Cross-attention's weights, with a column for each token that the caller gave."""

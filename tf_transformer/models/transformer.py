@@ -6,6 +6,7 @@ from typing import Any
 import keras
 from keras import ops
 
+from tf_transformer.attention.masks import positions_in, same_segment
 from tf_transformer.base import Tensor, split_extras, with_extras
 from tf_transformer.layers import Decoder, Encoder
 from tf_transformer.layers.config import StackConfig
@@ -32,6 +33,8 @@ class Transformer(EncoderDecoder):
 
     Call arguments:
         inputs: `(source_ids, target_ids)`, shaped `(batch, source)` and `(batch, target)`.
+            For sequence packing, `source_segments` and `target_segments` follow. They have the
+            same shapes, and number the pairs that share a row. Each pair is then read as if alone.
         return_attention_scores: Also returns `{"encoder": ..., "decoder": ..., "cross": ...}`,
             each `(batch, layers, heads, queries, keys)`.
 
@@ -86,21 +89,40 @@ class Transformer(EncoderDecoder):
     def call(
         self, inputs: Any, return_attention_scores: bool = False, training: bool | None = None
     ) -> Any:
-        source_ids, target_ids = self.unpack(inputs)
+        source_ids, target_ids, source_segments, target_segments = self._with_segments(inputs)
         scores = return_attention_scores
-        source, _ = self.embed_source(source_ids)  # (batch, source, d_model)
-        result = self.encoder(source, return_attention_scores=scores, training=training)
+        options = {"return_attention_scores": scores, "training": training}
+        # (batch, source, d_model)
+        source, _ = self.embed_source(source_ids, positions_in(source_segments))
+        mask = same_segment(source_segments, source_segments)
+        result = self.encoder(source, attention_mask=mask, **options)
         context, encoder_weights, _ = split_extras(result, scores, has_cache=False)
 
         target_ids, skipped = after_prefix(self.target_prefix, target_ids), len(self.target_prefix)
-        target = self.target_embedding(target_ids)  # (batch, target, d_model)
-        result = self.decoder(target, context, return_attention_scores=scores, training=training)
+        # (batch, target, d_model)
+        target = self.target_embedding(target_ids, positions=positions_in(target_segments))
+        masks = {
+            "attention_mask": same_segment(target_segments, target_segments),
+            "cross_attention_mask": same_segment(target_segments, source_segments),
+        }
+        result = self.decoder(target, context, **masks, **options)
         x, weights, _ = split_extras(result, scores, has_cache=False)
         if scores:
             own = weights["self"][..., skipped:, skipped:]
             cross = self.over_source(weights["cross"][..., skipped:, :])
             weights = {"encoder": encoder_weights, "decoder": own, "cross": cross}
         return with_extras(self.logits(x[:, skipped:] if skipped else x), weights)
+
+    def _with_segments(self, inputs: Any) -> Sequence[Tensor]:
+        """Both sides' ids, then their segment ids, which are None unless the rows are packed."""
+        if not isinstance(inputs, tuple | list) or len(inputs) != 4:
+            return *self.unpack(inputs), None, None
+        if not can_pack(self.get_config()):
+            raise ValueError(
+                "packed rows need full dot-product attention, a built-in position and no "
+                "prefix: pass (source_ids, target_ids) alone"
+            )
+        return inputs
 
     def start(self, source_ids: Tensor) -> State:
         """Encodes `(batch, source)` once. This and `step` are all that a search needs."""
@@ -122,3 +144,22 @@ class Transformer(EncoderDecoder):
     def get_config(self) -> dict[str, Any]:
         prefix = {"target_prefix": list(self.target_prefix)}
         return super().get_config() | self.encoder.stack_config.serialized() | prefix
+
+
+def can_pack(arguments: dict[str, Any]) -> bool:
+    """Whether a `Transformer` with these arguments reads each pair of a packed row as if alone.
+
+    Other kernels go by where a token stands in its row. So do other scores under RoPE.
+    """
+
+    def name_of(option: str, default: str) -> str:
+        choice = arguments.get(option, default)
+        is_object = isinstance(choice, dict)
+        return str(choice["registered_name"] if is_object else f"tf_transformer>{choice}").lower()
+
+    return (
+        name_of("attention", "full") == "tf_transformer>full"
+        and name_of("score", "dot") == "tf_transformer>dot"
+        and name_of("position", "sinusoidal").startswith("tf_transformer>")
+        and not (arguments.get("source_prefix") or arguments.get("target_prefix"))
+    )

@@ -34,7 +34,8 @@ class Recipe:
     max_tokens: int = 256  # longer pairs are left out, and counted
     batch_tokens: int = 3125  # real target tokens
     batches_per_step: int = 8  # gradient accumulation stands in for the paper's eight GPUs
-    batch_shapes: int = 8
+    batch_shapes: int = 8  # at most
+    packing: bool = False  # several pairs share a row, if the model can keep them apart
     jit_compile: bool = True
     precision: str = "float32"  # of the computation; the weights stay float32
     label_smoothing: float = 0.1
@@ -88,8 +89,9 @@ CPU = Recipe(
     weight_decay=0.05,
     length_penalty=2.0,  # small models stop too soon
     augment=True,
+    packing=True,
 )
-BASE = Recipe(augment=True)
+BASE = Recipe(augment=True, packing=True)
 BIG = replace(
     BASE,
     d_model=1024,

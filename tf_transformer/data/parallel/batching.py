@@ -1,4 +1,4 @@
-"""The tf.data pipeline: tokenised pairs, batched by length, shifted for teacher forcing."""
+"""The tf.data pipeline: tokenised pairs, packed or in buckets, shifted for teacher forcing."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -44,29 +44,32 @@ def training_batches(
 ) -> tf.data.Dataset:
     """Endless full batches, shuffled anew each epoch. A resumed run skips those it has seen.
 
+    The inputs of packed rows are `(source, target, source_segments, target_segments)`.
     With a `shard`, each batch comes as its replicas' parts, one after another, with weights.
     """
     replicas, count = shard or Shard([0], 1)
 
     def part(number: int, indices: np.ndarray, replica: int) -> list[np.ndarray]:
-        rows, widths = -(-len(indices) // count), buckets.widths[buckets.of_pair[indices[0]]]
+        rows, widths = -(-len(indices) // count), buckets.widths[buckets.of_row[indices[0]]]
         mine = slice(replica * rows, (replica + 1) * rows)
-        source, labels = examples.padded(indices[mine].tolist(), rows, widths)
+        pairs = [buckets.pairs_in(row) for row in indices]
+        source, labels = examples.padded(pairs[mine], rows, widths)
         # Drawn for the whole batch, so that the number of replicas changes nothing.
         chance = np.random.default_rng([seed, number]).random((rows * count, sum(widths)))[mine]
         # Keras takes the mean over a replica's tokens, and then the mean over the replicas.
-        weight = count * np.count_nonzero(labels) / examples.lengths[indices, 1].sum()
+        weight = count * np.count_nonzero(labels) / examples.lengths[np.concatenate(pairs), 1].sum()
         return [source, labels, chance.astype("float32"), np.full(labels.shape, weight, "float32")]
 
     def batch(number: tf.Tensor, indices: tf.Tensor, replica: tf.Tensor) -> Any:
         types = [tf.int32, tf.int32, tf.float32, tf.float32]
         arrays = tf.numpy_function(part, [number, indices, replica], types)
         source, labels, chance, weights = (tf.ensure_shape(array, [None, None]) for array in arrays)
-        (source, inputs), labels = teacher_forcing(source, labels)
+        (source, target), labels = teacher_forcing(source, labels)
         width = tf.shape(source)[1]
         source = _drop_tokens(source, chance[:, :width] < token_dropout / 2)
-        inputs = _drop_tokens(inputs, chance[:, width:] < token_dropout)
-        return ((source, inputs), labels, weights) if shard else ((source, inputs), labels)
+        target = _drop_tokens(target, chance[:, width:] < token_dropout)
+        inputs = (source, target) if buckets.packing is None else _packed(source, target, labels)
+        return (inputs, labels, weights) if shard else (inputs, labels)
 
     def for_each_replica(number: tf.Tensor, indices: tf.Tensor) -> tf.data.Dataset:
         mine = tf.data.Dataset.from_tensor_slices(list(replicas))
@@ -77,14 +80,14 @@ def training_batches(
 
 
 def _shuffled_indices(buckets: Buckets, seed: int) -> tf.data.Dataset:
-    """Which pairs are in each batch. Only numbers are shuffled, so the whole corpus is mixed."""
-    bucket_of_pair, rows = (
-        tf.constant(buckets.of_pair, tf.int8),
+    """Which rows are in each batch. Only numbers are shuffled, so the whole corpus is mixed."""
+    bucket_of_row, rows = (
+        tf.constant(buckets.of_row, tf.int8),
         tf.constant(buckets.rows, tf.int64),
     )
 
     def shuffled(epoch: tf.Tensor) -> tf.data.Dataset:
-        indices = tf.range(len(buckets.of_pair), dtype=tf.int64)
+        indices = tf.range(len(buckets.of_row), dtype=tf.int64)
         epoch_seed = tf.stack([tf.constant(seed, tf.int64), epoch])
         return tf.data.Dataset.from_tensor_slices(
             tf.random.experimental.stateless_shuffle(indices, epoch_seed)
@@ -95,11 +98,18 @@ def _shuffled_indices(buckets: Buckets, seed: int) -> tf.data.Dataset:
         tf.data.Dataset.counter()
         .flat_map(shuffled)
         .group_by_window(
-            key_func=lambda index: tf.cast(bucket_of_pair[index], tf.int64),
+            key_func=lambda index: tf.cast(bucket_of_row[index], tf.int64),
             reduce_func=lambda bucket, window: window.batch(rows[bucket]),
             window_size_func=lambda bucket: rows[bucket],
         )
     )
+
+
+def _packed(source: tf.Tensor, target: tf.Tensor, labels: tf.Tensor) -> tuple[tf.Tensor, ...]:
+    """After each end token a new segment begins, and the decoder reads the start token."""
+    ends = (tf.cast(ids == END_ID, tf.int32) for ids in (source, labels))
+    segments = (tf.cumsum(side, axis=1, exclusive=True) for side in ends)
+    return source, tf.where(target == END_ID, START_ID, target), *segments
 
 
 def _drop_tokens(ids: tf.Tensor, chosen: tf.Tensor) -> tf.Tensor:

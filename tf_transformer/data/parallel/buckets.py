@@ -10,16 +10,23 @@ _WIDTHS_TRIED = 40
 
 
 class Buckets(NamedTuple):
-    """Batch shapes, and the one that each pair goes into."""
+    """Batch shapes, and the one that each row goes into. Without `packing`, row n is pair n."""
 
     widths: np.ndarray  # (buckets, 2): source and target tokens in a row
     rows: np.ndarray  # (buckets,)
-    of_pair: np.ndarray  # (pairs,)
+    of_row: np.ndarray  # (the corpus's rows,)
+    packing: tuple[np.ndarray, np.ndarray] | None = None  # the pairs, and where each row starts
+
+    def pairs_in(self, row: int) -> np.ndarray:
+        if self.packing is None:
+            return np.array([row])
+        pairs, starts = self.packing
+        return pairs[starts[row] : starts[row + 1]]
 
     @property
     def batches_per_epoch(self) -> float:
         """How many batches hold as many pairs as the corpus does."""
-        return float(np.sum(1 / self.rows[self.of_pair]))
+        return float(np.sum(1 / self.rows[self.of_row]))
 
 
 def plan_buckets(lengths: np.ndarray, count: int, batch_tokens: int) -> Buckets:
@@ -46,13 +53,13 @@ def plan_buckets(lengths: np.ndarray, count: int, batch_tokens: int) -> Buckets:
         chosen[index] = best_addition(chosen[:index] + chosen[index + 1 :])
 
     shape_of_pair = np.array(chosen)[costs[chosen].argmin(0)][cell_of_pair.ravel()]
-    used, of_pair, pairs = np.unique(shape_of_pair, return_inverse=True, return_counts=True)
+    used, of_row, pairs = np.unique(shape_of_pair, return_inverse=True, return_counts=True)
     widths = shapes[used]
-    mean_target = np.bincount(of_pair, lengths[:, 1]) / pairs
+    mean_target = np.bincount(of_row, lengths[:, 1]) / pairs
     rows = np.minimum(batch_tokens / mean_target, 2 * batch_tokens / widths.max(1))
     # XLA sums over rows in windows of 32, and is far slower at a window that is not full.
     rows = np.where(rows > 32, 32 * np.round(rows / 32), rows)
-    return Buckets(widths, rows.clip(1, pairs).astype(int), of_pair)
+    return Buckets(widths, rows.clip(1, pairs).astype(int), of_row)
 
 
 def _candidate_widths(lengths: np.ndarray) -> np.ndarray:

@@ -56,7 +56,7 @@ def translation_batches(
         warnings.warn(f"pairs left out: {', '.join(reasons)}", stacklevel=2)
     buckets = plan_buckets(examples.lengths, 1 if fixed_length else _SHAPES, batch_tokens)
     widths = np.full_like(buckets.widths, max_tokens) if fixed_length else buckets.widths
-    members = [np.flatnonzero(buckets.of_pair == n) for n in range(len(widths))]
+    members = [np.flatnonzero(buckets.of_row == n) for n in range(len(widths))]
     epochs = count()
 
     def shuffled(epoch: int) -> list[np.ndarray]:
@@ -72,7 +72,7 @@ def translation_batches(
     def one_epoch() -> Iterator[tuple[np.ndarray, ...]]:
         for batch in shuffled(next(epochs)):
             yield tuple(
-                examples.padded(batch.tolist(), len(batch), widths[buckets.of_pair[batch[0]]])
+                examples.padded(batch.tolist(), len(batch), widths[buckets.of_row[batch[0]]])
             )
 
     ids = tf.TensorSpec([None, max_tokens if fixed_length else None], tf.int32)

@@ -81,13 +81,21 @@ class Examples:
         write_examples(pairs, tokenizer, file, max_tokens)
         return cls(file)
 
-    def padded(self, indices: Sequence[int], rows: int, widths: Sequence[int]) -> list[np.ndarray]:
-        """Source and target ids, each `(rows, width)`, with zeros where no pair fills them."""
-        sources, targets = (np.zeros((rows, width), "int32") for width in widths)
-        for row, index in enumerate(indices):
-            source, target = self.lengths[index].tolist()
-            with self._lock:
-                self._file.seek(4 * (int(self._ends[index]) - source - target))
-                ids = np.frombuffer(self._file.read(4 * (source + target)), "<i4")
-            sources[row, :source], targets[row, :target] = ids[:source], ids[source:]
-        return [sources, targets]
+    def padded(self, indices: Iterable[Any], rows: int, widths: Sequence[int]) -> list[np.ndarray]:
+        """Source and target ids, each `(rows, width)`, with zeros where no pair fills them.
+
+        Each of `indices` is a row's pair, or an array of those that are packed into it.
+        """
+        sides = [np.zeros((rows, width), "int32") for width in widths]
+        for row, pairs in enumerate(indices):
+            parts = zip(*map(self._read, np.ravel(pairs).tolist()), strict=True)
+            for side, ids in zip(sides, map(np.concatenate, parts), strict=True):
+                side[row, : len(ids)] = ids
+        return sides
+
+    def _read(self, index: int) -> tuple[np.ndarray, np.ndarray]:
+        source, target = self.lengths[index].tolist()
+        with self._lock:
+            self._file.seek(4 * (int(self._ends[index]) - source - target))
+            ids = np.frombuffer(self._file.read(4 * (source + target)), "<i4")
+        return ids[:source], ids[source:]

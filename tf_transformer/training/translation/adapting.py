@@ -13,7 +13,6 @@ import tensorflow as tf
 
 from tf_transformer.data.formats.reading import Pair
 from tf_transformer.data.parallel.batching import Shard, training_batches
-from tf_transformer.data.parallel.buckets import plan_buckets
 from tf_transformer.data.parallel.examples import Examples
 from tf_transformer.errors import InputError
 from tf_transformer.export.manifest import Manifest
@@ -118,7 +117,7 @@ class AdaptingJob(TranslationJob):
             return batch * round(1000 * share) // 1000
 
         examples = Examples.in_memory(self.general.pairs, self.tokenizer, self.recipe.max_tokens)
-        buckets = plan_buckets(examples.lengths, _GENERAL_SHAPES, self.recipe.batch_tokens)
+        buckets = self.plan_batches(examples, _GENERAL_SHAPES)
         general = training_batches(examples, buckets, self.seed, general_before(skip), 0.0, shard)
         own = super().batches(skip - general_before(skip), shard)
         parts = len(shard.replicas) if shard else 1  # of a batch

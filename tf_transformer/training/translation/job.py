@@ -12,12 +12,14 @@ import tensorflow as tf
 from tf_transformer.data.formats.reading import Pair
 from tf_transformer.data.parallel import report
 from tf_transformer.data.parallel.batching import Shard, training_batches
-from tf_transformer.data.parallel.buckets import plan_buckets
+from tf_transformer.data.parallel.buckets import Buckets, plan_buckets
 from tf_transformer.data.parallel.corpus import Corpus
 from tf_transformer.data.parallel.examples import Examples, write_examples
+from tf_transformer.data.parallel.packing import plan_packing
 from tf_transformer.errors import InputError
 from tf_transformer.export.manifest import OUTPUT_MARGIN, Manifest
 from tf_transformer.files import replacing
+from tf_transformer.models.transformer import can_pack
 from tf_transformer.text.augmentation import Augmenter
 from tf_transformer.text.tokenizer import Tokenizer
 from tf_transformer.training.budget import Progress
@@ -69,13 +71,19 @@ class TranslationJob(Job):
             self.examples = self._read_examples(run)
         except (FileNotFoundError, ValueError):  # the file only saves time, so it is made again
             self.examples = self._tokenize(run, self.tokenizer)
-        shapes, tokens = self.recipe.batch_shapes, self.recipe.batch_tokens
-        self.buckets = plan_buckets(self.examples.lengths, shapes, tokens)
+        self.buckets = self.plan_batches(self.examples, self.recipe.batch_shapes)
         self.epoch_size = self.buckets.batches_per_epoch
         self.valid_pairs, unused = choose_pairs(self.held_out.pairs, self.tokenizer)
         self._describe(unused)
         if not self.valid_pairs:
             raise InputError("every validation pair is too long: put a sentence on a line")
+
+    def plan_batches(self, examples: Examples, shapes: int) -> Buckets:
+        """Packed rows if the model can read them, or else pairs of like lengths together."""
+        recipe, manifest = self.recipe, self.manifest
+        if recipe.packing and manifest.architecture == "Transformer" and can_pack(manifest.model):
+            return plan_packing(examples.lengths, shapes, recipe.batch_tokens, recipe.max_tokens)
+        return plan_buckets(examples.lengths, shapes, recipe.batch_tokens)
 
     def new_tokenizer(self) -> Tokenizer:
         sample = self.corpus.pairs.sample(_PAIRS_TO_LEARN_SUBWORDS_FROM)
