@@ -9,17 +9,19 @@ PREDICT = "/v1/models/numbers:predict"
 
 
 class Client:
-    def __init__(self, port, models=None):
-        self.port, self.models, self.url = port, models, f"http://127.0.0.1:{port}"
+    def __init__(self, port, core=None, grpc_port=None):
+        self.port, self.core, self.grpc_port = port, core, grpc_port
+        self.url = f"http://127.0.0.1:{port}"
 
     def connect(self):
         return closing(http.client.HTTPConnection("127.0.0.1", self.port, timeout=120))
 
-    def ask(self, path, body=None, method=None):
+    def ask(self, path, body=None, method=None, headers=None):
         """The status, and the body, parsed if it is JSON."""
         with self.connect() as connection:
             content = json.dumps(body) if isinstance(body, dict) else body
-            connection.request(method or ("GET" if body is None else "POST"), path, content)
+            method = method or ("GET" if body is None else "POST")
+            connection.request(method, path, content, headers or {})
             return read(connection)
 
     def translate(self, *texts):

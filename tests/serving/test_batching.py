@@ -3,14 +3,15 @@ import random
 
 import pytest
 
-from tf_transformer.serving.batching import SLOW_COST, Batcher, Work
+from tf_transformer.serving.batching import SMALL_SENTENCE, Batcher, Work
 
 
 def submit_all(*works):
     """Each one's results or exception, after all were submitted at once."""
 
     async def main():
-        batcher = Batcher(lambda size: None)
+        batcher = Batcher(lambda size: None, max_waiting=2048)
+        batcher.start()
         try:
             return await asyncio.gather(*map(batcher.submit, works), return_exceptions=True)
         finally:
@@ -26,7 +27,7 @@ def test_everyone_gets_their_own_results_in_order(seed):
 
     def work(number):
         key, items = generator.randrange(3), [(number, n) for n in range(generator.randint(1, 40))]
-        costs = [generator.randint(1, 2 * SLOW_COST) for _ in items]
+        costs = [generator.randint(1, 2 * SMALL_SENTENCE) for _ in items]
         return Work(key, lambda items: [(key, item) for item in items], items, costs)
 
     works = [work(number) for number in range(30)]
@@ -41,16 +42,16 @@ def test_an_item_that_fails_its_batch_fails_only_its_own_request():
     assert (first, type(bad), last) == ([1, 0.25], ZeroDivisionError, [0.5, 0.25])
 
 
-def test_a_small_request_behind_a_large_one_is_in_the_first_batch():
+def test_a_request_behind_a_larger_one_is_in_the_first_batch():
     batches = []
 
     def record(items):
         batches.append(items)
         return items
 
-    submit_all(Work(0, record, range(250), [200] * 250), Work(0, record, ["small"], [200]))
+    submit_all(Work(0, record, range(250), [200] * 250), Work(0, record, ["less"], [400]))
     assert len(batches) > 10
-    assert "small" in next(batch for batch in batches if 0 in batch)
+    assert "less" in next(batch for batch in batches if 0 in batch)
 
 
 def test_the_workers_share_a_burst_evenly():

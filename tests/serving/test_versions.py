@@ -42,10 +42,24 @@ def test_versions_come_and_go_without_a_failed_request(changing, caplog):
             shutil.copy(base / "1" / WEIGHTS, base / "2" / WEIGHTS)  # the copy is finished
             wait_until(lambda: version() == "2")
             assert client.ask("/v1/models/numbers/versions/1")[0] == 404
+
+            (base / "stable").symlink_to("1")
+            (base / "canary").symlink_to("2")
+            labels = {"stable": 1, "canary": 2}
+            wait_until(lambda: client.ask("/v1/models")[1]["models"][0]["labels"] == labels)
+            for path, number in (
+                ("labels/stable", "1"),
+                ("versions/1", "1"),
+                ("labels/canary", "2"),
+            ):
+                path = f"/v1/models/numbers/{path}"
+                assert client.ask(f"{path}/metadata")[1]["model_spec"]["version"] == number
+                assert client.ask(f"{path}:predict", {"instances": ["一二。"]})[0] == 200
+            assert version() == "2"
             shutil.rmtree(base / "2")
             wait_until(lambda: version() == "1")
             shutil.rmtree(base)
-            assert not client.models["numbers"].refresh()
+            assert not client.core.models["numbers"].refresh()
         finally:
             done.set()
     assert asking.result() == {"two one."}

@@ -1,3 +1,3 @@
-"""An HTTP server with TensorFlow Serving's REST API. The `serve` command is the public part."""
+"""The server: one batching core, and a file for each protocol. `serve` is the public part."""
 
 __all__: list[str] = []

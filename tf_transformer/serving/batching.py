@@ -1,17 +1,17 @@
 """Dynamic batching: joins the sentences of concurrent requests, which take turns to add one."""
 
 import asyncio
-from collections import defaultdict, deque
+from collections import deque
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 from tf_transformer.export.threads import SEARCHES_AT_ONCE
-from tf_transformer.serving import limits
 from tf_transformer.serving.limits import Refusal
 
 # A sentence's cost is its tokens × the beam size.
-SLOW_COST = 320  # a costlier sentence goes to a second queue and worker, so it delays no short one
+# A request with a costlier sentence or sum goes to a second queue, so it delays no small one.
+SMALL_SENTENCE, SMALL_REQUEST = 320, 1024
 _BATCH_COST = 4096  # the most in one batch, which bounds how long the next must wait
 _QUIET_SECONDS = 0.002
 _MOST_QUIET_WAITS = 10
@@ -40,13 +40,16 @@ class _Waiting(NamedTuple):
 class _Lane:
     """A queue of requests, which take turns to put a row into the next batch."""
 
-    def __init__(self, workers: int, on_batch: Callable[[int], None]) -> None:
+    def __init__(self, on_batch: Callable[[int], None]) -> None:
         self.waiting_rows = self._running_rows = 0
         self._on_batch = on_batch
         self._queue: deque[_Waiting] = deque()
         self._filled, self._turn = asyncio.Event(), asyncio.Lock()
-        self._threads = ThreadPoolExecutor(workers)
-        self._workers = [asyncio.create_task(self._work()) for _ in range(workers)]
+        self._threads = ThreadPoolExecutor(SEARCHES_AT_ONCE)
+        self._workers: list[asyncio.Task[None]] = []
+
+    def start(self) -> None:
+        self._workers = [asyncio.create_task(self._work()) for _ in range(SEARCHES_AT_ONCE)]
 
     def add(self, work: Work, rows: Iterable[_Row]) -> deque[_Row]:
         queued = deque(rows)
@@ -127,37 +130,46 @@ class _Lane:
 
 
 class Batcher:
-    """Runs work in shared batches. Make it inside the event loop."""
+    """Runs work in shared batches."""
 
-    def __init__(self, on_batch: Callable[[int], None]) -> None:
-        self._quick, self._slow = _Lane(SEARCHES_AT_ONCE, on_batch), _Lane(1, on_batch)
+    def __init__(self, on_batch: Callable[[int], None], max_waiting: int) -> None:
+        self._small, self._large = _Lane(on_batch), _Lane(on_batch)
+        self._max_waiting = max_waiting
+
+    def start(self) -> None:
+        """Starts the workers, inside the event loop."""
+        self._small.start()
+        self._large.start()
 
     @property
     def waiting_rows(self) -> int:
         """How many rows are in no batch yet."""
-        return self._quick.waiting_rows + self._slow.waiting_rows
+        return self._small.waiting_rows + self._large.waiting_rows
 
-    async def submit(self, work: Work) -> list[Any]:
-        """The result of each item. Cancelling this takes the items out of the queue."""
+    async def submit(self, work: Work, is_under_way: bool = False) -> list[Any]:
+        """The result of each item. Cancelling this takes the items out of the queue.
+
+        A full queue refuses the work, unless it belongs to a request that `is_under_way`.
+        """
+        if not work.items:
+            return []
+        is_small = max(work.costs) <= SMALL_SENTENCE and sum(work.costs) <= SMALL_REQUEST
+        lane = self._small if is_small else self._large
+        if lane.waiting_rows >= self._max_waiting and not is_under_way:
+            message = f"the queue is full ({self._max_waiting:,} sentences): try again shortly"
+            raise Refusal(message, 503)
         new_future = asyncio.get_running_loop().create_future
         rows = [_Row(*row, new_future()) for row in zip(work.items, work.costs, strict=True)]
-        by_lane = defaultdict(list)
-        for row in sorted(rows, key=lambda row: row.cost):  # similar lengths need less padding
-            by_lane[self._slow if row.cost > SLOW_COST else self._quick].append(row)
-        if any(lane.waiting_rows + len(by_lane[lane]) > limits.MAX_WAITING for lane in by_lane):
-            message = f"the queue is full ({limits.MAX_WAITING:,} sentences): try again shortly"
-            raise Refusal(message, 503)
-        queued = {lane: lane.add(work, by_lane[lane]) for lane in by_lane}
+        queued = lane.add(work, sorted(rows, key=lambda row: row.cost))  # for less padding
         try:
             for row in rows:
                 if isinstance(await row.result, Exception):
                     raise row.result.result()
             return [row.result.result() for row in rows]
         finally:
-            for lane, left in queued.items():
-                lane.withdraw(left)
+            lane.withdraw(queued)
 
     def close(self) -> None:
         """Stops the workers, once they have finished the batches they hold."""
-        self._quick.close()
-        self._slow.close()
+        self._small.close()
+        self._large.close()

@@ -1,7 +1,11 @@
 """One version of a model, run as TensorFlow Serving runs it: in a session, by its signatures."""
 
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import tensorflow as tf
@@ -9,57 +13,91 @@ from google.protobuf.json_format import MessageToDict
 from tensorflow_serving.apis.get_model_metadata_pb2 import SignatureDefMap
 
 from tf_transformer.errors import InputError
-from tf_transformer.export.loading import read_tokenizers, refusal_in
-from tf_transformer.export.manifest import (
-    DEFAULT_BEAM_SIZE,
-    DEFAULT_NEW_TOKENS,
-    MAX_BEAM_SIZE,
-    Manifest,
-)
+from tf_transformer.export.loading import refusal_in
 from tf_transformer.export.warm_up import WARM_UP_TEXT
-from tf_transformer.serving.limits import MAX_COST, Refusal
-from tf_transformer.serving.protocol import DEFAULT_SIGNATURE, Arrays, Input
+from tf_transformer.serving.inputs import DEFAULT_SIGNATURE, Arrays, Input
+from tf_transformer.serving.languages import code_of
+from tf_transformer.serving.limits import Refusal
+from tf_transformer.tasks.runner import SavedRunner
+from tf_transformer.tasks.translate.engine import Engine
+from tf_transformer.tasks.translate.lines import Lines, Treatment
+from tf_transformer.text.pipeline.model import Output
 
-_BYTES_PER_TOKEN = 3
 _SAMPLES = {
     "string": np.array(f"{WARM_UP_TEXT} [MASK]".encode(), object),
     "int32": np.array(1, "int32"),
     "float32": np.array(1, "float32"),
 }
+# A batch runs in its worker's thread. In a shared pool, a small one would queue behind large ones.
+_IN_CALLERS_THREAD = tf.compat.v1.ConfigProto(inter_op_parallelism_threads=-1)
+
+
+class Direction(NamedTuple):
+    """What a translator does, or one task of a model that has several."""
+
+    name: str  # the model's, and `:task` if it has several
+    servable: Servable
+    task: str
+    translates: bool  # unlike a task such as summarising, whose text must stay whole
+    source: str | None  # the languages' codes, if they are known
+    target: str | None
 
 
 class Servable:
-    """A loaded SavedModel, which no longer needs its folder. Loading warms it up."""
+    """A loaded SavedModel. Without `warm_all`, some `warm_ups` are left for the caller."""
 
-    def __init__(self, folder: Path, version: int, warm_all: bool) -> None:
-        self.version = version
+    def __init__(self, name: str, folder: Path, version: int, warm_all: bool) -> None:
+        self.name, self.version = name, version
         if not (folder / "saved_model.pb").is_file():
             raise InputError(f"{folder} has no saved_model.pb")
-        self.manifest = Manifest.read(folder)
+        runner = SavedRunner(folder)
+        self.manifest = runner.manifest
+        self.directions: list[Direction] = []
         try:
-            # The tokeniser gets its own graph, or its op would outlive this version in memory.
-            with tf.Graph().as_default():
-                self._tokenizer = (
-                    read_tokenizers(folder, self.manifest)[0] if self.manifest.translates else None
-                )
-            self._session = tf.compat.v1.Session(graph=tf.Graph())
+            if self.manifest.translates:
+                # The tokeniser gets its own graph, or its op would outlive this version in memory.
+                with tf.Graph().as_default():
+                    self.count = runner.tokenizer.count
+                # The engine only aligns tags, for which it needs a tokeniser outside that graph.
+                self.lines = Lines(runner, Engine(SavedRunner(folder)))
+                self.directions = [self._direction(task) for task in self.manifest.prefixes or [""]]
+            self._session = tf.compat.v1.Session(graph=tf.Graph(), config=_IN_CALLERS_THREAD)
             with self._session.graph.as_default():
                 loaded = tf.compat.v1.saved_model.load(self._session, ["serve"], str(folder))
-            self._definitions = SignatureDefMap(signature_def=loaded.signature_def)
+            self.definitions = SignatureDefMap(signature_def=loaded.signature_def)
             self.signatures = {
                 name: {key: _input(tensor) for key, tensor in definition.inputs.items()}
                 for name, definition in loaded.signature_def.items()
                 if definition.inputs
             }
-            for signature in self.signatures if warm_all else [DEFAULT_SIGNATURE]:
-                self.warm_up(signature)
+            # The default is for TensorFlow Serving's clients, and `beam` for all others.
+            first = [DEFAULT_SIGNATURE, "beam"] if self.manifest.translates else [DEFAULT_SIGNATURE]
+            others = sorted(self.signatures.keys() - set(first))
+            self.warm_ups: list[Callable[[], None]] = [
+                partial(self._call_once, name) for name in [*first, *others]
+            ]
+            self.warm_ups += [self._use_pipeline_once] * any(d.translates for d in self.directions)
+            for _ in range(len(self.warm_ups if warm_all else first)):
+                self.warm_ups.pop(0)()
         except InputError:
             raise
         except Exception as error:  # a damaged file can fail in protobuf, Python or C++
             raise InputError(f"the SavedModel in {folder} is damaged: export it again") from error
 
-    def warm_up(self, signature: str) -> None:
-        """Calls a signature once: its first call optimises its graph, which takes seconds."""
+    def _direction(self, task: str) -> Direction:
+        name = f"{self.name}:{task}" if task else self.name
+        if not self.lines.translates(task, self.lines.model(task, lambda _: [])):
+            return Direction(name, self, task, False, None, None)
+        source, target = self.manifest.source, self.lines.target_language(task)
+        return Direction(name, self, task, True, code_of(source), code_of(target))
+
+    def _use_pipeline_once(self) -> None:
+        """It builds its tables, and a Keras model for the attention by which it places tags."""
+        texts = [f"{each.task} A <b>b</b>." for each in self.directions[:1]]
+        self.lines.translate(texts, [""], lambda asked: [Output("A b.")] * len(asked), Treatment())
+
+    def _call_once(self, signature: str) -> None:
+        """A signature's first call optimises its graph, which takes seconds."""
         samples = {
             name: _SAMPLES[dtype].reshape((1,) if batched else ())
             for name, (dtype, batched) in self.signatures[signature].items()
@@ -70,7 +108,7 @@ class Servable:
 
     def run(self, signature: str, inputs: Arrays) -> Arrays:
         """Calls a signature. Several threads may do so at once."""
-        definition = self._definitions.signature_def[signature]
+        definition = self.definitions.signature_def[signature]
         feeds = {definition.inputs[name].name: array for name, array in inputs.items()}
         fetches = {name: definition.outputs[name].name for name in sorted(definition.outputs)}
         try:
@@ -80,42 +118,10 @@ class Servable:
                 raise Refusal(reason) from None
             raise
 
-    def costs(self, signature: str, inputs: Arrays) -> list[int]:
-        """The cost of each sentence, as tokens × beams. Refuses one that is over the limit."""
-        if self._tokenizer is None:
-            return self._estimated_costs(inputs)
-        beams = 1 if signature == "greedy" else int(inputs.get("beam_size", DEFAULT_BEAM_SIZE))
-        if not 1 <= beams <= MAX_BEAM_SIZE or inputs.get("length_penalty", 0) < 0:
-            raise Refusal(f"beam_size must be 1 to {MAX_BEAM_SIZE}, and length_penalty at least 0")
-        most = min(self.manifest.max_length, MAX_COST // beams)
-        costs = []
-        for row, text in enumerate(inputs["text"].flat):
-            tokens = self._tokenizer.count(text.decode(errors="replace")) + 1
-            if tokens > most:
-                raise Refusal(
-                    f"text[{row}] has {tokens:,} tokens, and a beam of {beams} takes {most:,}: "
-                    "send its sentences one by one"
-                )
-            costs.append(tokens * beams)
-        return costs
-
-    def _estimated_costs(self, inputs: Arrays) -> list[int]:
-        batches = [array for array in inputs.values() if array.ndim]
-        if len({len(array) for array in batches}) > 1:
-            raise Refusal("every list in the inputs must have the same length")
-        generates = self.manifest.task in ("generate", "summarize")
-        new_tokens = int(inputs.get("max_new_tokens", DEFAULT_NEW_TOKENS * generates))
-        beams = int(inputs.get("beam_size", 1))
-        texts = zip(*(array for array in batches if array.dtype == object), strict=True)
-        costs = [(sum(map(len, row)) // _BYTES_PER_TOKEN + new_tokens) * beams for row in texts]
-        if not costs or max(costs) > MAX_COST:
-            raise Refusal(f"give 1 or more texts, each with at most {MAX_COST:,} tokens × beams")
-        return [max(cost, 1) for cost in costs]
-
     def signature_definitions(self) -> dict[str, Any]:
         """The signatures, as the metadata route gives them."""
         return MessageToDict(
-            self._definitions,
+            self.definitions,
             always_print_fields_with_no_presence=True,
             preserving_proto_field_name=True,
         )

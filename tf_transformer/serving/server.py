@@ -1,27 +1,37 @@
-"""Opens the listening socket, and configures uvicorn."""
+"""Opens the ports, answers at once, loads the models meanwhile, and stops in good order."""
 
+import asyncio
 import errno
+import ipaddress
+import logging
 import os
 import socket
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import uvicorn
 
 from tf_transformer.errors import InputError
+from tf_transformer.serving.app import create_app
+from tf_transformer.serving.connections import ACCEPTED_AT_ONCE, guarded_protocol
+from tf_transformer.serving.core import Core
+
+_BACKLOG = 2048
+_GRPC_GRACE_SECONDS = 600
 
 
-def listen(host: str, port: int) -> socket.socket:
-    """Binds the port. Clients that connect before the models are loaded wait in its backlog."""
+def listen(host: str, port: int, flag: str = "--port") -> socket.socket:
+    """Binds a port."""
     if not 0 <= port <= 65535:
         raise InputError(f"the port must be 0 to 65535, not {port}")
     try:
         family, *_, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
-        listener = socket.create_server(address, family=family, backlog=2048)
+        listener = socket.create_server(address, family=family, backlog=_BACKLOG)
     except (socket.gaierror, UnicodeError):
         raise InputError(f"{host!r} is no address of this machine: check --host") from None
     except OSError as error:
         if error.errno == errno.EADDRINUSE:
-            raise InputError(f"port {port} is already in use: choose another with --port") from None
+            raise InputError(f"port {port} is already in use: choose another with {flag}") from None
         cause = os.strerror(error.errno or 0)
         raise InputError(f"cannot listen on {host}:{port} ({cause}): check both") from None
     # asyncio does this only for sockets that it made. Without it, each answer is 40 ms late.
@@ -29,21 +39,85 @@ def listen(host: str, port: int) -> socket.socket:
     return listener
 
 
-def url_of(listener: socket.socket) -> str:
-    """The server's URL."""
+def address_of(listener: socket.socket) -> str:
+    """HOST:PORT, as in a URL."""
     host, port = listener.getsockname()[:2]
-    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
 
 
-def create_server(app: Any) -> uvicorn.Server:
-    """A uvicorn server, whose `run([listener])` answers accepted requests on SIGTERM and ends."""
-    config = uvicorn.Config(
-        app,
-        ws="none",
-        lifespan="on",
-        log_config=None,
-        access_log=False,
-        server_header=False,
-        timeout_keep_alive=75,  # longer than proxies keep an idle connection
-    )
-    return uvicorn.Server(config)
+def is_loopback(listener: socket.socket) -> bool:
+    """Whether only this machine can connect."""
+    return ipaddress.ip_address(listener.getsockname()[0]).is_loopback
+
+
+class Server(uvicorn.Server):
+    """`run([listener])` serves until SIGTERM or `should_exit`, and finishes what it accepted.
+
+    Args:
+        grpc_listener: Holds gRPC's port until the models are loaded.
+        load: Calls `core.load`, in a thread.
+        on_ready: Is called when all ports answer.
+    """
+
+    def __init__(
+        self,
+        core: Core,
+        origins: Sequence[str],
+        grpc_listener: socket.socket | None,
+        load: Callable[[], None],
+        on_ready: Callable[[], None],
+    ) -> None:
+        config = uvicorn.Config(
+            create_app(core, origins),
+            http=guarded_protocol(core.limits),
+            loop="asyncio",
+            ws="none",
+            lifespan="off",
+            log_config=None,
+            log_level=logging.ERROR,  # it would warn of each malformed request
+            access_log=False,
+            server_header=False,
+            backlog=ACCEPTED_AT_ONCE,
+            timeout_keep_alive=core.limits.idle_seconds,
+        )
+        super().__init__(config)
+        self._core, self._load, self._on_ready = core, load, on_ready
+        self._grpc_listener = grpc_listener
+        self._grpc: Any = None
+
+    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        self._core.batcher.start()
+        await super().startup(sockets)
+        for listener in sockets or ():
+            listener.listen(_BACKLOG)  # asyncio has one figure for this and for accepts at once
+        self._life = asyncio.create_task(self._load_and_watch())
+
+    async def _load_and_watch(self) -> None:
+        try:
+            await asyncio.to_thread(self._load)
+            if self._grpc_listener and not self.should_exit:
+                await self._start_grpc(self._grpc_listener)
+        except Exception:
+            self.should_exit = True
+            raise
+        finally:
+            self._core.ready.set()  # even after a failure, or requests would wait for ever
+        if not self.should_exit:
+            self._on_ready()
+            await self._core.warm_up()
+            await self._core.watch()
+
+    async def _start_grpc(self, listener: socket.socket) -> None:
+        from tf_transformer.serving.grpc_api import create_server
+
+        address, self._grpc = address_of(listener), create_server(self._core)
+        listener.close()
+        self._grpc.add_insecure_port(address)
+        await self._grpc.start()
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        stopping = [self._grpc.stop(_GRPC_GRACE_SECONDS)] if self._grpc else []
+        await asyncio.gather(super().shutdown(sockets), *stopping)
+        self._core.close()
+        if not self._life.cancel():
+            self._life.result()  # raises what stopped the loading

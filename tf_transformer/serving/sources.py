@@ -23,6 +23,12 @@ class Source(NamedTuple):
         folders = self.folder.iterdir()
         return {int(f.name): f for f in folders if f.name.isdecimal() and f.is_dir()}
 
+    def labels(self) -> dict[str, int]:
+        """The version labels, which are symbolic links beside the versions: `stable -> 3`."""
+        links = filter(Path.is_symlink, self.folder.iterdir()) if self.watched else ()
+        targets = {link.name: link.readlink().name for link in links if not link.name.isdecimal()}
+        return {label: int(target) for label, target in targets.items() if target.isdecimal()}
+
 
 def find_sources(models: Sequence[str]) -> dict[str, Source]:
     """The source for each `PATH`, `NAME=PATH` or shipped translator's name."""

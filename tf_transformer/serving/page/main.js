@@ -1,122 +1,156 @@
-// Sends what is typed to the REST API. Text only ever enters the page as textContent.
+// Chooses a model, and translates what is typed.
 
-import { showAttention } from "./attention.js";
+import { ask, failure } from "./api.js";
+import { showSentences } from "./sentences.js";
+import { EXAMPLES, language, say, saying, showLanguage, switchLanguage } from "./strings.js";
+import { translateFile } from "./upload.js";
 
 const PAUSE_MS = 200;
+const SLOW_MS = 2000; // then the last translation goes, so that it is not taken for the answer
+const NOTHING = { translation: "", sentences: [] };
 const element = (id) => document.getElementById(id);
-const [menu, input, output] = ["model", "text", "translation"].map(element);
+const on = (id, type, listener) => element(id).addEventListener(type, listener);
+const [menu, input, output, message] = ["model", "text", "translation", "message"].map(element);
 let models = [];
-let timer, inFlight;
+let suffixes, timer, inFlight;
 
-function predictUrl() {
-  return new URL(`v1/models/${encodeURIComponent(menu.value)}:predict`, location).href;
+const model = () => models[menu.selectedIndex];
+const between = (from, to) => models.find(({ source, target }) => from && to && source === from && target === to);
+const reverse = () => between(model().target, model().source);
+const example = () => EXAMPLES[model().source?.split("-")[0]];
+
+async function loadModels() {
+  message.replaceChildren(saying("span", "loading"));
+  try {
+    ({ models, suffixes } = await ask("page/models"));
+  } catch (error) {
+    const first = error.reason === "needsKey" ? "" : saying("span", "noList");
+    const reason = error.reason === "failed" ? "offline" : error.reason;
+    return message.replaceChildren(first, ...failure({ reason }, loadModels));
+  }
+  element("key-form").hidden = true;
+  if (!models.length) return message.replaceChildren(saying("span", "noModels"));
+  menu.replaceChildren(...models.map(({ name }) => new Option(name, name)));
+  const wanted = new URLSearchParams(location.search).get("model");
+  menu.selectedIndex = Math.max(0, models.findIndex(({ name }) => name === wanted));
+  menu.disabled = element("upload").disabled = false;
+  element("file").accept = suffixes.join();
+  nameModels();
+  chooseModel();
 }
 
-function shellQuoted(text) {
-  return `'${text.replaceAll("'", "'\\''")}'`;
-}
-
-function showCurl() {
-  const body = `{"instances": [${JSON.stringify(input.value.trim())}]}`;
-  element("curl").textContent = `curl ${shellQuoted(predictUrl())} -d ${shellQuoted(body)}`;
-  element("copy").textContent = "Copy";
-}
-
-async function post(request, signal) {
-  const response = await fetch(predictUrl(), { method: "POST", body: JSON.stringify(request), signal });
-  return response.json();
-}
-
-/** Gives {translation, explained, message}, each of which may be missing. */
-async function ask(text, signal) {
-  if (!text) return {};
-  const { outputs, error } = await post({ signature_name: "explain", inputs: text }, signal);
-  if (outputs) return { translation: outputs.translations[0], explained: outputs };
-  const plain = await post({ instances: [text] }, signal);
-  if (plain.error) return { message: `Not translated: ${plain.error}.` };
-  const reason = error.includes("not found in signature def")
-    ? "this SavedModel has no explain signature. If its model has attention, tf-transformer export adds one"
-    : error;
-  return {
-    translation: plain.predictions[0].translation,
-    message: `No alternatives or attention: ${reason}.`,
-  };
-}
-
-function hypothesis(text, score) {
-  const [item, words, number] = ["li", "bdi", "data"].map((tag) => document.createElement(tag));
-  words.textContent = text;
-  number.value = score;
-  number.textContent = score.toFixed(2);
-  item.append(words, number);
-  return item;
-}
-
-function show({ translation = "", explained, message = "" }) {
-  output.textContent = translation;
-  element("message").textContent = message;
-  element("attention").hidden = element("alternatives").hidden = !explained;
-  if (!explained) return;
-  const { translations, scores } = explained;
-  element("hypotheses").replaceChildren(...translations.map((text, n) => hypothesis(text, scores[n])));
-  showAttention(explained);
-}
-
-function cancel() {
-  clearTimeout(timer);
-  inFlight?.abort(); // so that a slow answer cannot replace a newer one
-}
-
-async function translate() {
-  cancel();
-  showCurl();
-  const { signal } = (inFlight = new AbortController());
-  output.ariaBusy = "true";
-  const answer = await ask(input.value.trim(), signal).catch(() => ({
-    message: "The server does not answer. Press Enter to try again.",
-  }));
-  if (signal.aborted) return;
-  output.ariaBusy = "false";
-  show(answer);
-}
-
-function translateAfterPause(event) {
-  cancel();
-  // An input method's unfinished spelling, such as pinyin, is not text yet.
-  if (!event.isComposing) timer = setTimeout(translate, PAUSE_MS);
+function nameModels() {
+  const names = new Intl.DisplayNames([language], { type: "language" });
+  const nameOf = (code) => names.of(code.replace("zh-Hans", "zh"));
+  models.forEach(({ name, source, target }, index) => {
+    if (source && target) menu[index].text = `${nameOf(source)} → ${nameOf(target)} (${name})`;
+  });
 }
 
 function chooseModel() {
-  const { source, target } = models[menu.selectedIndex];
-  input.lang = element("source-words").lang = source;
-  output.lang = element("target-words").lang = element("hypotheses").lang = target;
+  const { name, source, target } = model();
+  history.replaceState(null, "", `?${new URLSearchParams({ model: name })}`); // for Back and Reload
+  input.lang = element("source-words").lang = source ?? "";
+  output.lang = element("target-words").lang = element("hypotheses").lang = target ?? "";
+  element("swap").disabled = !reverse();
   translate();
 }
 
-input.addEventListener("input", translateAfterPause);
-input.addEventListener("compositionend", translateAfterPause);
-input.addEventListener("keydown", (event) => {
-  // Safari ends a composition before the Enter that confirms it, which it marks with 229.
-  if (event.key !== "Enter" || event.isComposing || event.keyCode === 229) return;
-  event.preventDefault();
-  translate();
-});
-menu.addEventListener("change", chooseModel);
-element("copy").addEventListener("click", async () => {
-  try {
-    await navigator.clipboard.writeText(element("curl").textContent);
-    element("copy").textContent = "Copied";
-  } catch {
-    getSelection().selectAllChildren(element("curl")); // the clipboard needs HTTPS or localhost
-  }
-});
+function showCurl() {
+  const { name, source, target } = model();
+  const which = between(source, target) === model() ? { source, target } : { model: name };
+  const quoted = (text) => `'${text.replaceAll("'", "'\\''")}'`;
+  const body = JSON.stringify({ q: input.value, ...which });
+  const key = sessionStorage.getItem("key") ? ' -H "Authorization: Bearer $API_KEY"' : "";
+  element("curl").textContent = `curl ${quoted(new URL("translate", location).href)}${key} -d ${quoted(body)}`;
+}
 
-models = await (await fetch("page/models")).json();
-for (const { name, source, target } of models) {
-  menu.add(new Option(`${name} (${source} → ${target})`, name));
+/** What is shown is now out of date. */
+function cancel() {
+  clearTimeout(timer);
+  inFlight?.abort(); // so that a slow answer cannot replace a newer one
+  output.ariaBusy = "true";
+  element("copy-translation").disabled = true;
 }
-if (models.length) chooseModel();
-else {
-  input.disabled = menu.disabled = true;
-  show({ message: "This page tries translators, and none is served. Call POST /v1/models/NAME:predict." });
+
+function show(answer, ...notices) {
+  showSentences(model().name, answer);
+  output.ariaBusy = "false";
+  element("copy-translation").disabled = !answer.translation;
+  const doubtful = answer.sentences.filter(({ problem }) => problem).slice(0, 5);
+  const shortened = (text) => text.replace(/^(.{40}).+/su, "$1…");
+  message.replaceChildren(...notices, ...doubtful.map((each) => saying("div", each.problem, shortened(each.source))));
 }
+
+async function translate() {
+  if (!models.length) return;
+  cancel();
+  const isEmpty = !input.value.trim();
+  element("start").hidden = !isEmpty;
+  element("example").hidden = !isEmpty || !example();
+  element("terminal").hidden = isEmpty;
+  if (isEmpty) return show(NOTHING);
+  showCurl();
+  const controller = (inFlight = new AbortController());
+  timer = setTimeout(() => show(NOTHING, saying("span", "waiting")), SLOW_MS);
+  const request = { model: model().name, text: input.value };
+  const answer = await ask("page/translate", request, controller).catch((error) => ({ error }));
+  if (controller.signal.aborted) return;
+  clearTimeout(timer);
+  if (answer.error) show(NOTHING, ...failure(answer.error, translate));
+  else show(answer);
+}
+
+function translateAfterPause(event) {
+  sessionStorage.setItem("text", input.value.slice(0, 1_000_000));
+  cancel();
+  // An input method's unfinished spelling, such as pinyin, is not text yet.
+  if (!event?.isComposing) timer = setTimeout(translate, PAUSE_MS);
+}
+
+function copyOnClick(id, source) {
+  on(id, "click", async () => {
+    getSelection().selectAllChildren(source); // the clipboard needs HTTPS or localhost
+    if (navigator.clipboard) await navigator.clipboard.writeText(source.textContent);
+    else document.execCommand("copy");
+    getSelection().empty();
+    say(element(id), "copied");
+    setTimeout(() => say(element(id), "copy"), 2000);
+  });
+}
+
+function useKey() {
+  sessionStorage.setItem("key", element("key").value.replace(/[^!-~]/g, ""));
+  loadModels();
+}
+
+on("text", "input", translateAfterPause);
+on("text", "compositionend", translateAfterPause);
+on("model", "change", chooseModel);
+on("swap", "click", () => {
+  menu.value = reverse().name;
+  if (!element("copy-translation").disabled) input.value = output.textContent;
+  translateAfterPause();
+  chooseModel();
+});
+on("example", "click", () => {
+  input.value = example();
+  translateAfterPause();
+});
+on("upload", "click", () => element("file").click());
+on("file", "change", ({ target }) => {
+  if (target.files.length) translateFile(target.files[0], model().name, suffixes);
+  target.value = ""; // so that the same file can be chosen again
+});
+on("language", "click", () => {
+  switchLanguage();
+  nameModels();
+});
+on("use-key", "click", useKey);
+on("key", "keydown", ({ key }) => key === "Enter" && useKey());
+copyOnClick("copy-translation", output);
+copyOnClick("copy-curl", element("curl"));
+
+input.value ||= sessionStorage.getItem("text") ?? "";
+showLanguage();
+loadModels();

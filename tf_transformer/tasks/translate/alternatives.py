@@ -21,11 +21,23 @@ def with_runners_up(
     # Twice as many, since several runs of tokens can spell one text.
     ranks = min(2 * count, MAX_BEAM_SIZE)
     search = replace(search, beam_size=max(search.beam_size, ranks))
+    n_best = partial(engine.n_best, search=search, count=ranks)
+    return from_ranks(best, translate_with, n_best, ranks, count)
+
+
+def from_ranks(
+    best: Sequence[Result],
+    translate_with: Callable[[Translate], list[Result]],
+    n_best: Callable[[Sequence[Request]], list[list[Output]]],
+    ranks: int,
+    count: int,
+) -> list[list[tuple[str, float]]]:
+    """`with_runners_up` for any search that gives up to `ranks` outputs for each request."""
     beams: dict[Request, list[Output]] = {}
 
     def of_rank(rank: int, requests: Sequence[Request]) -> list[Output]:
         new = [request for request in dict.fromkeys(requests) if request not in beams]
-        beams.update(zip(new, engine.n_best(new, search, ranks), strict=True))
+        beams.update(zip(new, n_best(new), strict=True))
         return [beams[request][: rank + 1][-1] for request in requests]
 
     found = [{result.text: result.score} for result in best]

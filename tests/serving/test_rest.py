@@ -1,8 +1,8 @@
 import base64
+import gzip
 import json
 import random
 import socket
-import threading
 from concurrent.futures import ThreadPoolExecutor
 from unittest import mock
 
@@ -15,8 +15,6 @@ from tensorflow_serving.apis.get_model_status_pb2 import GetModelStatusResponse
 
 from tests.serving.client import PREDICT, read, wait_until
 from tests.tiny import number_pairs
-from tf_transformer import Translator
-from tf_transformer.serving import limits
 
 TEXTS, ENGLISH = ["一二三。", "六五。"], ["three two one.", "five six."]
 
@@ -28,11 +26,6 @@ def b64(data):
 def beam(text=TEXTS, beam_size=2, length_penalty=1):
     inputs = {"text": text, "beam_size": beam_size, "length_penalty": length_penalty}
     return {"signature_name": "beam", "inputs": inputs}
-
-
-@pytest.fixture(scope="module")
-def translator(trained_run):
-    return Translator.load(trained_run)
 
 
 @pytest.mark.parametrize("path", ["/v1/models/numbers", "/v1/models/numbers/versions/1"])
@@ -114,9 +107,9 @@ def test_odd_texts_are_translated(client):
         ({"instances": ["\ud800"]}, "surrogate"),
         ({"instances": [{"b64": "@@@@"}]}, "base64"),
         ({"instances": [{"b64": "é"}]}, "base64"),
-        ({"instances": ["a"] * 257}, "at most 256 sentences"),
-        ({"instances": ["a" * 2001]}, "2,000 characters"),
-        ({"instances": ["🍜" * 300]}, "takes 1,024"),
+        ({"instances": ["a"] * 257}, "at most 256 texts"),
+        ({"inputs": "a" * 2001, "signature_name": "explain"}, "2,000 characters"),
+        ({"inputs": "🍜" * 300, "signature_name": "explain"}, "takes 1,024"),
         ({"instances": ["a"], "signature_name": 1}, "must be a string"),
         ({"instances": ["a"], "signature_name": "\udfff"}, "not found"),
         ({"instances": ["a"], "signature_name": "beam"}, "use 'inputs'"),
@@ -127,7 +120,6 @@ def test_odd_texts_are_translated(client):
         (beam(beam_size=0), "1 to 64"),
         (beam(beam_size=True), "whole number"),
         (beam(beam_size=2**31), "whole number"),
-        (beam(["🍜" * 20], beam_size=64), "a beam of 64 takes 64"),
         (beam(length_penalty=-1), "at least 0"),
         (beam(length_penalty=float("nan")), "finite"),
         (beam(length_penalty=10**400), "finite"),
@@ -164,6 +156,7 @@ def test_random_requests_never_give_a_500(client):
         ("GET", "/v1/models/%ff%00", 404),
         ("GET", "/v1/models/numbers/versions/2/metadata", 404),
         ("POST", "/v1/models/none:predict", 404),
+        ("POST", "/v1/models/numbers/labels/stable:predict", 404),
         ("POST", "/v1/models/numbers/versions/7:predict", 404),
         ("POST", "/v1/models/numbers:classify", 400),
         ("GET", "/v1/models/numbers:predict", 400),
@@ -186,10 +179,48 @@ def test_a_large_body_is_refused_before_it_is_sent_or_once_it_grows(client):
     assert client.ask(PREDICT, iter([b" " * 100_000] * 11))[0] == 413  # chunked
 
 
-def test_a_body_that_stalls_or_breaks_off_is_no_failure(client):
-    with mock.patch.object(limits, "MAX_BODY_SECONDS", 0.05), client.connect() as connection:
-        connection.request("POST", PREDICT, b"{", {"Content-Length": "9"})
-        assert read(connection)[0] == 408
+def test_a_gzip_body_is_limited_once_it_is_inflated(client):
+    def ask(body, encoding="gzip"):
+        return client.ask(PREDICT, body, headers={"Content-Encoding": encoding})
+
+    plain = json.dumps({"instances": TEXTS}).encode()
+    assert ask(gzip.compress(plain.ljust(1_000_000))) == client.ask(PREDICT, plain)
+    assert ask(gzip.compress(plain.ljust(1_000_001)))[0] == 413
+    whole = gzip.compress(plain)
+    assert {ask(body)[0] for body in (plain, whole[:-3], whole[:10] + b"\xff" * 20)} == {400}
+    assert ask(plain, "br")[0] == 415
+
+
+def test_a_paragraph_is_translated_sentence_by_sentence(client, translator):
+    paragraphs = [
+        "一二三。六五。\n\n二四。\n",
+        "一二，三四，五六，一二，三四，五六。" * 3,
+        TEXTS[0],
+    ]
+    outputs = client.ask(PREDICT, beam(paragraphs, beam_size=4))[1]["outputs"]
+    assert outputs["translation"][0] == "three two one. five six.\n\nfour two.\n"
+    assert outputs["translation"] == translator.translate(paragraphs, raw=True)
+    assert outputs["translation"] == client.translate(*paragraphs)
+    apart = client.ask(PREDICT, beam([*TEXTS, "二四。"], beam_size=4))[1]["outputs"]
+    assert outputs["score"][0] == pytest.approx(np.mean(apart["score"]), abs=1e-4)
+
+
+def test_a_model_of_another_task_than_translation_gets_its_text_whole(client):
+    servable = client.core.models["numbers"].servable
+    other = [servable.directions[0]._replace(translates=False)]
+    with mock.patch.object(servable, "directions", other):
+        assert "\n" not in client.translate("一二。\n三四。")[0]
+        assert "takes 64" in client.ask(PREDICT, beam(["🍜" * 20], beam_size=64))[1]["error"]
+
+
+def test_the_models_are_listed(client):
+    numbers, old = client.ask("/v1/models")[1]["models"]
+    assert (numbers["name"], numbers["source"], numbers["versions"]) == ("numbers", "zh", [1])
+    assert "explain" in numbers["signatures"]
+    assert "explain" not in old["signatures"]
+
+
+def test_a_body_that_breaks_off_is_no_failure(client):
     dropped = 'tf_transformer_requests_total{code="499"'
     before = client.metric(dropped)
     with socket.create_connection(("127.0.0.1", client.port)) as raw:
@@ -197,42 +228,14 @@ def test_a_body_that_stalls_or_breaks_off_is_no_failure(client):
     wait_until(lambda: client.metric(dropped) == before + 1)
 
 
-def test_a_full_queue_refuses_and_a_dropped_request_leaves_it(client):
-    servable, release = client.models["numbers"].servable, threading.Event()
-    run, started = servable.run, threading.Event()
-
-    def held(signature, inputs):
-        if len(inputs["text"][0]) > 100:
-            started.set()
-            release.wait(120)
-        return run(signature, inputs)
-
-    long = json.dumps({"instances": ["🍜" * 30]})
-    with (
-        mock.patch.object(servable, "run", held),
-        mock.patch.object(limits, "MAX_WAITING", 1),
-        client.connect() as running,
-    ):
-        running.request("POST", PREDICT, long)
-        started.wait(120)
-        with client.connect() as waiting:
-            waiting.request("POST", PREDICT, long)
-            wait_until(lambda: client.metric("tf_transformer_waiting_sentences") == 1)
-            status, answer = client.ask(PREDICT, long)
-            assert (status, "queue is full" in answer["error"]) == (503, True)
-            assert client.translate(TEXTS[0]) == ENGLISH[:1]  # short ones are not held up
-        wait_until(lambda: client.metric("tf_transformer_waiting_sentences") == 0)
-        release.set()
-        assert read(running)[0] == 200
-
-
 def test_concurrent_requests_share_batches_and_get_their_own_answers(client, translator):
     sources = [source for source, _ in number_pairs(300, seed=2)]
+    expected = translator.translate(sources, raw=True)
     counts = [f"tf_transformer_batch_size_{part}" for part in ("sum", "count")]
     before = np.array([client.metric(name) for name in counts])
     with ThreadPoolExecutor(32) as pool:
         answers = pool.map(lambda n: client.translate(*sources[n : n + 2]), range(0, 300, 2))
-        assert [text for answer in answers for text in answer] == translator.translate(sources)
+        assert [text for answer in answers for text in answer] == expected
     sentences, batches = np.array([client.metric(name) for name in counts]) - before
     assert sentences == 300
     assert batches < 150

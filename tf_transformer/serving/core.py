@@ -1,0 +1,141 @@
+"""What every protocol shares: the models, the batcher, the limits, the keys and the records.
+
+It imports TensorFlow only in `load`, so that the server answers meanwhile.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import gc
+import logging
+import time
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from tf_transformer.errors import InputError
+from tf_transformer.serving.batching import Batcher
+from tf_transformer.serving.keys import Keys
+from tf_transformer.serving.limits import Limits, Refusal
+from tf_transformer.serving.metrics import Metrics
+from tf_transformer.serving.sources import Source
+
+if TYPE_CHECKING:
+    from tf_transformer.serving.servable import Direction, Servable
+    from tf_transformer.serving.served_model import ServedModel
+
+CLIENT_LEFT = 499  # nginx's status for this, which only the records see
+_access_log = logging.getLogger("tf_transformer.access")
+_log = logging.getLogger(__name__)
+_SECONDS_BETWEEN_LOOKS = 1.0
+_Result = TypeVar("_Result")
+
+
+@dataclass
+class Record:
+    """What is noted of one request. Nothing in it was written by the client."""
+
+    client: str
+    route: str
+    model: str = ""
+    status: int = 200
+
+
+class Core:
+    """One server's state."""
+
+    def __init__(self, sources: Mapping[str, Source], limits: Limits, keys: Keys) -> None:
+        self.sources, self.limits, self.keys = sources, limits, keys
+        self.models: dict[str, ServedModel] = {}
+        self.ready = asyncio.Event()
+        self.metrics = Metrics()
+        self.batcher = Batcher(self.metrics.batch_size.observe, limits.max_waiting)
+        self.metrics.waiting.set_function(lambda: self.batcher.waiting_rows)
+        # A thread for each request that needs one, so that a small one never waits for a thread.
+        self._threads = ThreadPoolExecutor(limits.max_connections)
+
+    def load(self) -> None:
+        """Loads every model. This blocks for seconds."""
+        from tf_transformer.serving.served_model import ServedModel
+
+        self.models = {name: ServedModel(name, source) for name, source in self.sources.items()}
+        for model in self.models.values():
+            self.metrics.follow(model)
+
+    async def warm_up(self) -> None:
+        """Warms up what loading left out, a step of each model in turn."""
+        while cold := [each for model in self.models.values() if (each := model.servable.warm_ups)]:
+            for step in [steps.pop(0) for steps in cold]:
+                with suppress(Exception):  # a request for the same thing will report it
+                    await asyncio.to_thread(step)
+
+    async def watch(self) -> None:
+        """Follows the folders that hold versions, for ever."""
+        swapped = False
+        while watched := [model for model in self.models.values() if model.source.watched]:
+            await asyncio.sleep(_SECONDS_BETWEEN_LOOKS)
+            if swapped:
+                gc.collect()  # a graph has reference cycles, which keep the old one in memory
+            swapped = any([await asyncio.to_thread(model.refresh) for model in watched])
+
+    def close(self) -> None:
+        self.batcher.close()
+        self._threads.shutdown(wait=False)
+
+    async def loaded(self) -> None:
+        """A request that comes while the models load waits here."""
+        await self.ready.wait()
+        if not self.models:
+            raise Refusal("the models did not load, and the server is stopping", 503)
+
+    async def find(self, name: str, record: Record) -> ServedModel:
+        """The model of this name."""
+        await self.loaded()
+        if name not in self.models:
+            served = ", ".join(self.models)
+            raise Refusal(f"there is no model {name[:100]!r}: this server has {served}", 404)
+        record.model = name
+        return self.models[name]
+
+    async def directions(self) -> list[Direction]:
+        """All that the newest versions of the translators translate."""
+        await self.loaded()
+        servables: list[Servable] = [model.servable for model in self.models.values()]
+        return [direction for servable in servables for direction in servable.directions]
+
+    async def in_thread(self, function: Callable[..., _Result], *arguments: Any) -> _Result:
+        """Runs what would keep the event loop from other requests."""
+        return await asyncio.get_running_loop().run_in_executor(self._threads, function, *arguments)
+
+    @contextmanager
+    def recording(self, record: Record, is_counted: bool) -> Iterator[None]:
+        """Logs a request and counts it in the metrics. Any failure comes out as a `Refusal`."""
+        began = time.monotonic()
+        try:
+            yield
+        except asyncio.CancelledError:
+            record.status = CLIENT_LEFT
+            raise
+        except Exception as error:
+            refusal = _as_refusal(error, record)
+            record.status = refusal.status
+            raise refusal from None
+        finally:
+            seconds = time.monotonic() - began
+            if is_counted:
+                self.metrics.requests.labels(record.model, record.status).inc()
+                self.metrics.seconds.labels(record.model).observe(seconds)
+            fields = record.client, record.route, record.model or "-", record.status, 1000 * seconds
+            _access_log.debug("%s %s %s %d %.0f ms", *fields)
+
+
+def _as_refusal(error: Exception, record: Record) -> Refusal:
+    if isinstance(error, Refusal):
+        return error
+    if isinstance(error, InputError):
+        return Refusal(str(error))
+    # Only the error's type is logged, because its message may quote the user's text.
+    _log.error("%s %s failed with %s", record.route, record.model, type(error).__name__)
+    return Refusal(f"the server failed with {type(error).__name__}", 500)

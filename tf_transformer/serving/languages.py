@@ -1,0 +1,67 @@
+"""Language codes as LibreTranslate's clients write them, and language detection."""
+
+import re
+from collections.abc import Mapping
+from functools import cache
+
+import langcodes
+import opencc
+from py3langid.langid import MODEL_FILE, LanguageIdentifier
+
+from tf_transformer.data.languages import canonical, primary_code
+from tf_transformer.errors import printable
+
+SIMPLIFIED, TRADITIONAL = CHINESE = ("zh-Hans", "zh-Hant")
+_OLD_CODES = {"zt": TRADITIONAL, "pb": "pt"}  # LibreTranslate's own
+_VARIETIES = {"zh": SIMPLIFIED, "yue": SIMPLIFIED, "wuu": SIMPLIFIED}
+_CHARACTERS_TO_JUDGE = 2000
+_SURE = 0.9
+
+
+def code_of(label: str | None) -> str | None:
+    """A language's code without its region, or None. Only Chinese keeps its script.
+
+    >>> [code_of(label) for label in ("en-GB", "zh", "zh_TW", "zt", "zh-Hans-HK", "source")]
+    ['en', 'zh-Hans', 'zh-Hant', 'zh-Hant', 'zh-Hans', None]
+    """
+    label = printable((label or "")[:40])
+    if (code := _OLD_CODES.get(label) or primary_code(label)) != "zh":
+        return code
+    return TRADITIONAL if re.match("zh-(hant|tw|hk|mo)", canonical(label)) else SIMPLIFIED
+
+
+def name_of(code: str) -> str:
+    """A language's name in English."""
+    return langcodes.get(code).display_name()
+
+
+def in_script(text: str, code: str) -> str:
+    """Chinese in Simplified or Traditional characters."""
+    return _converter("s2tw" if code == TRADITIONAL else "t2s").convert(text)
+
+
+def detect(text: str, prior: Mapping[str, float]) -> tuple[str, float]:
+    """A text's language and its probability.
+
+    A few words fit many languages, so it is one of those in `prior` unless it surely is not.
+    """
+    sample = text[:_CHARACTERS_TO_JUDGE]
+    odds: dict[str, float] = {}
+    for label, probability in _identifier().rank(sample):
+        code = _VARIETIES.get(label, label)
+        odds[code] = odds.get(code, 0) + probability
+    del odds["zxx"]  # "no language", such as code, which any model would leave as it is
+    likely = {code: (odds[code] + 1e-9) * prior[code] for code in prior if code in odds}
+    if max(odds.values()) > _SURE or not likely:
+        likely = odds
+    best = max(likely, key=likely.__getitem__)
+    is_traditional = best == SIMPLIFIED and in_script(sample, SIMPLIFIED) != sample
+    return TRADITIONAL if is_traditional else best, likely[best] / sum(likely.values())
+
+
+@cache
+def _identifier() -> LanguageIdentifier:
+    return LanguageIdentifier.from_model_file(MODEL_FILE, norm_probs=True)
+
+
+_converter = cache(opencc.OpenCC)

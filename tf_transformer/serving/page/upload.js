@@ -1,0 +1,31 @@
+// Sends a file to be translated, and offers the result.
+
+import { ask, failure } from "./api.js";
+import { saying } from "./strings.js";
+
+const notice = document.getElementById("file-notice");
+let inFlight;
+
+export async function translateFile(file, model, suffixes) {
+  inFlight?.abort();
+  const controller = (inFlight = new AbortController());
+  if (!suffixes.some((suffix) => file.name.toLowerCase().endsWith(suffix))) {
+    return notice.replaceChildren(saying("span", "wrongFormat", suffixes.join(" ")));
+  }
+  const form = new FormData();
+  form.append("model", model);
+  form.append("file", file);
+  notice.replaceChildren(saying("span", "translatingFile", file.name));
+  try {
+    const { translatedFileUrl, warnings } = await ask("translate_file", form, controller);
+    // Behind a proxy, only the end of the address is sure to be right.
+    const path = translatedFileUrl.split("/").slice(-3);
+    const link = saying("a", "download", decodeURIComponent(path[2]));
+    link.href = path.join("/");
+    notice.replaceChildren(link, warnings ? saying("span", "doubtfulFile", warnings.length) : "");
+  } catch (error) {
+    if (controller.signal.aborted) return;
+    if (error.status === 400) notice.replaceChildren(saying("span", "badFile", error.detail));
+    else notice.replaceChildren(...failure(error, () => translateFile(file, model, suffixes)));
+  }
+}
