@@ -1,9 +1,11 @@
-"""The same weights in three engines. Each function returns `translate(texts) → texts`.
+"""The same weights in each engine. Each function returns `translate(texts) → texts`.
 
 Imports are local, so that a process loads only the engine that it is timed on.
 """
 
 import sys
+import warnings
+from functools import partial
 
 
 def saved_model(folder, beam_size, length_penalty=1.0):
@@ -47,37 +49,27 @@ def ctranslate2(folder, beam_size, workers=1, threads=1, batch_size=64):
     return translate
 
 
-def uncached_loop(folder):
-    """One sentence at a time, and the whole model again for each token, inside one graph."""
-    import tensorflow as tf
+def translator(folder, beam_size, raw=False):
+    """What users call. It runs the LiteRT form, and with `raw` leaves out the text pipeline."""
+    from tf_transformer import Translator
 
-    from tf_transformer.export.saved_model import read_bundle
-    from tf_transformer.text.special_ids import END_ID, START_ID
-
-    bundle = read_bundle(folder)
-    model, tokenizer = bundle.model, bundle.tokenizer
-
-    @tf.function(input_signature=[tf.TensorSpec((1, None), tf.int32)], autograph=False)
-    def decode(source):
-        def extend(target):
-            token = tf.argmax(model((source, target))[:, -1:], -1, tf.int32)
-            return (tf.concat([target, token], axis=1),)
-
-        return tf.while_loop(
-            lambda target: target[0, -1] != END_ID,
-            extend,
-            (tf.constant([[START_ID]]),),
-            (tf.TensorShape((1, None)),),
-            maximum_iterations=2 * tf.size(source) + 10,
-        )[0]
-
-    def translate(texts):
-        sources = tokenizer.encode(texts)
-        return tokenizer.decode([decode([[*ids, END_ID]])[0].numpy().tolist() for ids in sources])
-
-    return translate
+    warnings.simplefilter("ignore")
+    return partial(Translator.load(folder).translate, beam_size=beam_size, raw=raw, split=not raw)
 
 
-if __name__ == "__main__":  # for timing a process from its start to its first answer
-    engine = {"saved_model": saved_model, "ctranslate2": ctranslate2}[sys.argv[1]]
-    print(engine(sys.argv[2], 1)([sys.argv[3]])[0], flush=True)
+def uncached(folder, beam_size):
+    """The same weights inside a functional model, which `from_model` runs without a KV cache."""
+    import keras
+
+    from tf_transformer import Translator
+
+    loaded = Translator.load(folder)
+    inputs = keras.Input((None,), dtype="int32"), keras.Input((None,), dtype="int32")
+    own = Translator.from_model(keras.Model(inputs, loaded.model(inputs)), loaded.tokenizer)
+    warnings.simplefilter("ignore")
+    return partial(own.translate, beam_size=beam_size, raw=True, split=False)
+
+
+if __name__ == "__main__":  # the peer of the `translate` command: FOLDER WORKERS [TEXT]
+    texts = sys.argv[3:] or sys.stdin.read().splitlines()
+    print(*ctranslate2(sys.argv[1], 4, int(sys.argv[2]), batch_size=32)(texts), sep="\n")

@@ -8,6 +8,7 @@ from benchmarks.time_to_bleu import GOAL
 
 PAGE = Path(__file__).parents[1] / "docs" / "speed.md"
 BEGIN, END = "<!-- generated: begin -->", "<!-- generated: end -->"
+_HEADINGS = {"bleu": "BLEU", "same": "equal to ours, of 1,000"}
 
 
 def table(header, rows):
@@ -18,7 +19,7 @@ def table(header, rows):
 def rates(title, unit, rows, *extra):
     ours = rows["ours"]["rate"]
     return table(
-        [title, unit, "ours ÷ this", "peak MB", *(name.upper() for name in extra)],
+        [title, unit, "ours ÷ this", "peak MB", *(_HEADINGS[name] for name in extra)],
         [
             [name, f"{row['rate']:,}", f"{ours / row['rate']:.2f}×", f"{row['peak_mb']:,}"]
             + [row.get(column, "") for column in extra]
@@ -52,10 +53,17 @@ def sections(results):
         "NumPy's matmul reaches."
     )
     yield time_to_goal(results["ours-to-30"], results["tutorial-to-30"])
-    yield rates("translating, greedy", "sentences/s", translating["greedy"], "bleu")
-    yield rates("translating, beam 4", "sentences/s", translating["beam"], "bleu")
     yield table(
-        ["one sentence, greedy", "p50 ms", "p99 ms", "process start to first answer, s"],
+        ["whole command, beam 4", "seconds", "CTranslate2's", "peak MB", "CTranslate2's"],
+        [
+            [name, row["ours"][0], row["theirs"][0], round(row["ours"][1]), round(row["theirs"][1])]
+            for name, row in translating["commands"].items()
+        ],
+    )
+    yield rates("translating, greedy", "sentences/s", translating["greedy"], "bleu", "same")
+    yield rates("translating, beam 4", "sentences/s", translating["beam"], "bleu", "same")
+    yield table(
+        ["one sentence, greedy", "p50 ms", "p99 ms"],
         [[name, *row.values()] for name, row in translating["latency"].items()],
     )
     costs = translating["token_us"]

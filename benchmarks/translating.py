@@ -1,6 +1,6 @@
-"""Translating Multi30k test: throughput, latency, start-up, int8, and the cost of long outputs."""
+"""The shipped translators: throughput, latency, whole commands, int8, and long outputs."""
 
-import statistics
+import os
 import subprocess
 import sys
 import tempfile
@@ -11,11 +11,11 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks import engines
-from benchmarks.harness import THREADS, multi30k, race
-from benchmarks.time_to_bleu import in_new_process, train_multi30k
+from benchmarks.harness import MULTI30K, THREADS, race
+from tf_transformer.export.folders import find_saved_model
 from tf_transformer.tasks.translate.metrics import Metrics
 
-UNCACHED_SENTENCES = 40
+UNCACHED_SENTENCES = 200
 LATENCY_SENTENCES = 100
 OUTPUT_LENGTHS = (32, 64, 128, 224, 320)
 
@@ -35,65 +35,83 @@ def one_by_one(engine, texts):
     return lambda: [milliseconds(text) for text in texts]
 
 
-def throughput(model, converted, beam_size):
-    sources, references = map(list, zip(*multi30k("test"), strict=True))
-    ct2 = partial(engines.ctranslate2, converted["float32"], beam_size)
-    settings = [(THREADS, 1, 32), (THREADS, 1, 128), (1, THREADS, 128)]
+def test_text(language):
+    return (MULTI30K / f"test.{language}").read_text("utf-8").splitlines()
+
+
+def throughput(model, exports, beam_size):
+    sources, references = test_text("en"), test_text("fr")
+    ct2 = partial(engines.ctranslate2, exports["ctranslate2", "float32"], beam_size)
+    settings = [(THREADS, 1, 32), (THREADS, 1, 128)]
     contenders = {
-        "ours": (partial(engines.saved_model, model, beam_size), sources),
-        **{setting: (partial(ct2, *setting), sources) for setting in settings},
-        "CTranslate2 int8": (
-            partial(engines.ctranslate2, converted["int8"], beam_size, THREADS),
-            sources,
+        "ours": partial(engines.saved_model, model, beam_size),
+        "ours, LiteRT": partial(engines.translator, model, beam_size, raw=True),
+        "ours, LiteRT int8": partial(
+            engines.translator, exports["litert", "int8"], beam_size, True
+        ),
+        **{setting: partial(ct2, *setting) for setting in settings},
+        "CTranslate2 int8": partial(
+            engines.ctranslate2, exports["ctranslate2", "int8"], beam_size, THREADS
         ),
     }
+    jobs = {name: partial(all_at_once, engine, sources) for name, engine in contenders.items()}
     if beam_size == 1:
-        every = len(sources) // UNCACHED_SENTENCES
-        contenders["uncached loop"] = (partial(engines.uncached_loop, model), sources[::every])
-    results = race({name: partial(all_at_once, *job) for name, job in contenders.items()}, 3)
+        few = sources[:: len(sources) // UNCACHED_SENTENCES]
+        jobs["no KV cache"] = partial(all_at_once, partial(engines.uncached, model, 1), few)
+    results = race(jobs, 3)
     tried = [results.pop(setting) for setting in settings]
     results["CTranslate2 float32"] = min(tried, key=lambda result: result["seconds"])
-    rows = {}
+    rows, expected = {}, results["ours"]["outputs"][0]
     for name, result in results.items():
         outputs = result["outputs"][0]
         rows[name] = {"rate": round(len(outputs) / result["seconds"], 1)}
         rows[name]["peak_mb"] = result["peak_mb"]
         if len(outputs) == len(references):
             rows[name]["bleu"] = round(Metrics(references)(outputs)["bleu"], 2)
+            rows[name]["same"] = sum(map(str.__eq__, outputs, expected))
     return rows
 
 
-def first_answer(engine, folder):
-    command = [sys.executable, "-m", "benchmarks.engines", engine, folder, "A dog runs."]
-    began = time.perf_counter()
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
-        if not process.stdout.readline():
-            raise RuntimeError(f"{engine} gave no answer")
-        return time.perf_counter() - began
-
-
 def latency(model, converted):
-    texts = [source for source, _ in multi30k("test")[:LATENCY_SENTENCES]]
-    ct2 = partial(engines.ctranslate2, converted, 1, 1)
-    results = race(
-        {"ours": partial(one_by_one, partial(engines.saved_model, model, 1), texts)}
-        | {count: partial(one_by_one, partial(ct2, count), texts) for count in {1, THREADS}},
-        rounds=3,
-    )
-    ours = results.pop("ours")
-    theirs = min(results.values(), key=lambda result: result["seconds"])
-    starts = [
-        (first_answer("saved_model", model), first_answer("ctranslate2", converted))
-        for _ in range(3)
-    ]
-    return {
-        name: {
-            "p50_ms": round(np.percentile(result["outputs"], 50), 1),
-            "p99_ms": round(np.percentile(result["outputs"], 99), 1),
-            "first_answer_s": round(statistics.median(start[index] for start in starts), 2),
-        }
-        for index, (name, result) in enumerate({"ours": ours, "CTranslate2": theirs}.items())
+    engines_of = {
+        "ours, `Translator`": partial(engines.translator, model, 1),
+        "ours, with `raw=True`": partial(engines.translator, model, 1, raw=True),
+        "ours, the SavedModel": partial(engines.saved_model, model, 1),
+        **{count: partial(engines.ctranslate2, converted, 1, 1, count) for count in {1, THREADS}},
     }
+    texts = test_text("en")[:LATENCY_SENTENCES]
+    results = race({name: partial(one_by_one, each, texts) for name, each in engines_of.items()}, 3)
+    tried = [results.pop(count) for count in {1, THREADS}]
+    results["CTranslate2 float32"] = min(tried, key=lambda result: result["seconds"])
+    return {
+        name: {f"p{n}_ms": round(np.percentile(result["outputs"], n), 1) for n in (50, 99)}
+        for name, result in results.items()
+    }
+
+
+def seconds_and_megabytes(arguments, stdin):
+    """Of a new Python process, from its start to its end."""
+    # A process inherits its parent's peak memory, so a small parent starts it.
+    starter = (
+        "import os, sys, time; began = time.perf_counter();"
+        "child = os.posix_spawn(sys.executable, [sys.executable, *sys.argv[1:]], os.environ);"
+        "_, status, use = os.wait4(child, 0); assert not status;"
+        "print(time.perf_counter() - began, use.ru_maxrss / 1024)"
+    )
+    with open(stdin, "rb") as lines:  # noqa: PTH123
+        command = [sys.executable, "-c", starter, *map(str, arguments)]
+        output = subprocess.check_output(command, stdin=lines, stderr=subprocess.DEVNULL)
+    return [*map(float, output.splitlines()[-1].split())]
+
+
+def commands(name, converted, *text, stdin=os.devnull):
+    """`translate` beside a script that calls CTranslate2, both with beam 4."""
+    pair = {
+        "ours": ["-m", "tf_transformer", "translate", name, *text],
+        "theirs": ["-m", "benchmarks.engines", converted, 1 if text else THREADS, *text],
+    }
+    rounds = [[seconds_and_megabytes(each, stdin) for each in pair.values()] for _ in range(5)]
+    return dict(zip(pair, np.median(rounds, 0).round(2).tolist(), strict=True))
 
 
 def forced_lengths(folder, rows=16):
@@ -119,19 +137,27 @@ def forced_lengths(folder, rows=16):
 
 
 def measure(workspace):
-    from tf_transformer.export.ctranslate2 import write_ctranslate2
-    from tf_transformer.export.saved_model import read_bundle
+    from tf_transformer import Translator
 
-    model = in_new_process(train_multi30k, workspace / "translator", 5)  # a finished run is reused
+    model = find_saved_model("en-fr")
+    kinds = [("ctranslate2", "float32"), ("ctranslate2", "int8"), ("litert", "int8")]
     with tempfile.TemporaryDirectory() as scratch:
-        converted = {kind: Path(scratch, kind) for kind in ("float32", "int8")}
-        for kind, folder in converted.items():
-            write_ctranslate2(read_bundle(model), folder, kind)
+        exports = {kind: Path(scratch, "-".join(kind)) for kind in kinds}
+        for kind, folder in exports.items():
+            Translator.load(model).export(folder, *kind)
+        Translator.load("zh-en").export(Path(scratch, "zh-en"), "ctranslate2")
+        converted = exports["ctranslate2", "float32"]
         costs = race({"ours": partial(forced_lengths, model)}, 3)["ours"]["outputs"]
         return {
-            "greedy": throughput(model, converted, 1),
-            "beam": throughput(model, converted, 4),
-            "latency": latency(model, converted["float32"]),
+            "commands": {
+                "`translate zh-en 我想跑步`": commands("zh-en", Path(scratch, "zh-en"), "我想跑步"),
+                "`translate en-fr`, 1,000 lines": commands(
+                    "en-fr", converted, stdin=MULTI30K / "test.en"
+                ),
+            },
+            "greedy": throughput(model, exports, 1),
+            "beam": throughput(model, exports, 4),
+            "latency": latency(model, converted),
             "token_us": dict(
                 zip(OUTPUT_LENGTHS, np.median(costs, 0).round().tolist(), strict=True)
             ),

@@ -4,7 +4,13 @@ from pathlib import Path
 
 import pytest
 
-from tests.tiny import number_pairs, tiny_preset
+from tests.tiny import litert_form, number_pairs, tiny_preset
+
+
+@pytest.fixture(scope="session", autouse=True)
+def no_litert_form():
+    with litert_form(False):
+        yield
 
 
 @pytest.fixture(scope="session")
@@ -51,7 +57,7 @@ def trained_run(numbers, made_once):
     from tf_transformer.training import train
 
     def fill(folder):
-        with tiny_preset():
+        with tiny_preset(), litert_form(True):
             train(numbers, folder / "run", preset="tiny", steps=500, verbose=False)
 
     return made_once("trained", fill) / "run"

@@ -44,6 +44,11 @@ def no_export():
     return mock.patch("tf_transformer.training.trainer.write_bundle")
 
 
+def litert_form(is_written):
+    """A context in which SavedModels get their LiteRT form, or save the seconds that it takes."""
+    return mock.patch("tf_transformer.tasks.live._MOST_WEIGHTS_UNASKED", 10**8 * is_written)
+
+
 def stored_recipe(run):
     return json.loads((run / "settings.json").read_text("utf-8"))["recipe"]
 

@@ -168,3 +168,9 @@ def require_positive(*, or_zero: bool = False, **sizes: Any) -> None:
         if not hasattr(size, "__index__") or isinstance(size, bool) or size < 1 - or_zero:
             bound = ", 0 or more" if or_zero else " above 0"
             raise ValueError(f"{name} must be a whole number{bound}, not {size!r}")
+
+
+def reshape(x: Tensor, shape: Shape) -> Tensor:
+    """`ops.reshape`. A lone size that a graph would have to look up is left to be inferred."""
+    known = [size if isinstance(size, int) else -1 for size in shape]
+    return keras.ops.reshape(x, known if known.count(-1) == 1 else shape)

@@ -7,7 +7,7 @@ import keras
 import numpy as np
 from keras import ops
 
-from tf_transformer.base import Tensor
+from tf_transformer.base import Tensor, reshape
 
 _QUANTIZATION = "quantization"  # an entry of the weights file, beside the layer's weights
 
@@ -17,7 +17,7 @@ class Dense(keras.layers.Dense):
 
     def call(self, inputs: Tensor, training: bool | None = None) -> Tensor:
         rows = ops.reshape(inputs, (-1, inputs.shape[-1]))
-        return ops.reshape(super().call(rows), (*ops.shape(inputs)[:-1], self.units))
+        return reshape(super().call(rows), (*ops.shape(inputs)[:-1], self.units))
 
     def quantize(self, mode: Any = None, type_check: bool = True, config: Any = None) -> None:
         super().quantize(mode, type_check=False, config=config)  # the check passes over a subclass

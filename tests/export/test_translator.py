@@ -14,6 +14,7 @@ from tf_transformer.export.folders import find_saved_model
 from tf_transformer.export.manifest import Manifest
 from tf_transformer.export.saved_model import read_bundle
 from tf_transformer.tasks.live import LiveRunner, write_bundle
+from tf_transformer.tasks.runner import SavedRunner
 from tf_transformer.tasks.translate.engine import Engine
 from tf_transformer.text import Tokenizer
 from tf_transformer.text.pipeline.model import Output
@@ -123,13 +124,15 @@ def test_bad_arguments_are_named(translator, texts, options, cause):
         "variables/variables.data-00000-of-00001",
         "assets.extra/translator.json",
         "assets.extra/tokenizer.model",
+        "assets.extra/translator.tflite",
     ],
 )
 def test_a_half_copied_model_is_called_damaged(trained_run, tmp_path, name):
     folder = shutil.copytree(find_saved_model(trained_run), tmp_path / "model")
     os.truncate(folder / name, 50)
     with pytest.raises(InputError, match="damaged"):
-        Translator.load(folder)
+        Translator.load(folder).translate("一。")  # which reads only what LiteRT needs
+        _ = SavedRunner(folder).signatures
 
 
 def test_the_highest_version_is_found(tmp_path):

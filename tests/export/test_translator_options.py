@@ -18,7 +18,8 @@ from tests.tiny import number_pairs
 from tf_transformer import InputError, Translator
 from tf_transformer.cli.main import main
 from tf_transformer.export.folders import find_saved_model
-from tf_transformer.tasks.translate.normaliser import lexicon_of, normaliser
+from tf_transformer.tasks.translate.lexicon import lexicon_of
+from tf_transformer.tasks.translate.normaliser import normaliser
 from tf_transformer.text import Tokenizer
 from tf_transformer.text.pipeline.typography import Typography
 

@@ -7,6 +7,7 @@ import tensorflow as tf
 
 from tf_transformer import Transformer
 from tf_transformer.search import State, beam_search, greedy_search, sample_search
+from tf_transformer.search.graph_control import GraphControlFlow
 
 SOURCES = np.array([[5, 6, 7, 3], [8, 3, 0, 0], [4, 4, 3, 0]], "int32")
 LIMITS = {"start_id": 2, "end_id": 3, "max_length": 6}
@@ -49,3 +50,11 @@ def test_a_users_own_state_may_have_a_fixed_width_and_a_growing_length(search):
 
     first = tf.random.stateless_normal((3, 5), [0, 0])
     assert_equal(tf.function(decode)(first), decode(first))
+
+
+@pytest.mark.parametrize("count", [1, 8, 200])
+def test_looking_in_groups_finds_the_best_tokens(count):
+    logits = np.random.default_rng(count).normal(size=(5, 700)).astype("float32")
+    best, tokens = GraphControlFlow().best_tokens(tf.constant(logits), count)
+    np.testing.assert_array_equal(tokens, np.argsort(-logits)[:, :count])
+    np.testing.assert_array_equal(best, -np.sort(-logits)[:, :count])

@@ -17,7 +17,7 @@ from tf_transformer.attention.from_keras import copy_of
 from tf_transformer.attention.kernels import KERNELS, Kernel
 from tf_transformer.attention.masks import Visibility, both
 from tf_transformer.attention.scores import SCORES, Score
-from tf_transformer.base import Choice, Layer, Shape, Tensor, with_extras
+from tf_transformer.base import Choice, Layer, Shape, Tensor, reshape, with_extras
 from tf_transformer.dense import Dense
 from tf_transformer.positions import POSITIONS, Position
 
@@ -129,7 +129,7 @@ class MultiHeadAttention(Layer):
             if value is not None:  # the new tokens come after the cached ones
                 visibility = replace(visibility, offset=cache.length)
                 cache = cache.extended(self._cache_of(value, key, mask, cache.length))
-            keys, values, mask = cache
+            keys, values, mask = cache.keys, cache.values, cache.mask
         visibility = replace(visibility, keys=both(visibility.keys, mask))
         if (group := self.num_heads // self.num_key_value_heads) > 1:
             keys, values = ops.repeat(keys, group, axis=1), ops.repeat(values, group, axis=1)
@@ -202,13 +202,13 @@ class MultiHeadAttention(Layer):
 def split_heads(x: Tensor, head_dim: int) -> Tensor:
     """`(batch, length, heads × head_dim)` to `(batch, heads, length, head_dim)`."""
     batch, length, width = ops.shape(x)
-    return ops.transpose(ops.reshape(x, (batch, length, width // head_dim, head_dim)), (0, 2, 1, 3))
+    return ops.transpose(reshape(x, (batch, length, width // head_dim, head_dim)), (0, 2, 1, 3))
 
 
 def join_heads(x: Tensor, width: int) -> Tensor:
     """`(batch, heads, length, head_dim)` to `(batch, length, heads × head_dim)`."""
     batch, _, length, _ = ops.shape(x)
-    return ops.reshape(ops.transpose(x, (0, 2, 1, 3)), (batch, length, width))
+    return reshape(ops.transpose(x, (0, 2, 1, 3)), (batch, length, width))
 
 
 def _require_sequences(shape: Shape) -> None:

@@ -9,7 +9,7 @@ from tf_transformer.cli import shared
 from tf_transformer.data.parallel.corpus import read_corpus
 from tf_transformer.data.parallel.report import summary
 from tf_transformer.errors import InputError, printable
-from tf_transformer.export.folders import find_saved_model
+from tf_transformer.export.folders import find_translator, has_litert_form
 from tf_transformer.export.manifest import Manifest
 from tf_transformer.export.threads import share_cores
 
@@ -31,7 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    folder = find_saved_model(arguments.model)
+    folder = find_translator(arguments.model)
     manifest = Manifest.read(folder)
     if not manifest.translates:
         return _run_task(arguments)
@@ -41,8 +41,9 @@ def run(arguments: argparse.Namespace) -> None:
     source, target = arguments.source or manifest.source, arguments.target or manifest.target
     if source != target and (source, target) == (manifest.target, manifest.source):
         raise InputError(f"the model translates {target} → {source}: swap --source and --target")
-    share_cores()
-    shared.load_tensorflow()
+    if not has_litert_form(folder) or any(name.startswith("tfds:") for name in arguments.data):
+        share_cores()
+        shared.load_tensorflow()
     from tf_transformer import Translator
 
     hints = shared.hints(arguments)

@@ -1,4 +1,4 @@
-"""Write a run's best checkpoint as a SavedModel, or for CTranslate2."""
+"""Write a run's best checkpoint as a SavedModel, or for LiteRT or CTranslate2."""
 
 import argparse
 from pathlib import Path
@@ -16,7 +16,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--out", required=True, type=Path, metavar="DIR", help="a new folder")
     parser.add_argument("--format", choices=FORMATS, default="savedmodel")
     parser.add_argument(
-        "--quantization", choices=QUANTIZATIONS, default="float32", help="for ctranslate2"
+        "--quantization",
+        choices=QUANTIZATIONS,
+        default="float32",
+        help="for litert and ctranslate2",
     )
 
 

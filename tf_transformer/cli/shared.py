@@ -9,6 +9,7 @@ from typing import Any
 from tf_transformer.data.formats.reading import Hints
 from tf_transformer.errors import InputError
 from tf_transformer.export.manifest import DEFAULT_BEAM_SIZE, MAX_BEAM_SIZE
+from tf_transformer.quiet import without_native_logs
 from tf_transformer.training.recipes import PRECISIONS
 
 DATA_HELP = (
@@ -132,21 +133,15 @@ def load_tensorflow() -> None:
     if os.environ.get("TF_CPP_MIN_LOG_LEVEL") == "0":
         return
     os.environ["TF_CPP_MIN_LOG_LEVEL"] = "3"
-    # Some lines are written by C++ code before it has read that setting.
-    stderr = os.dup(2)
     try:
-        with open(os.devnull, "w") as nowhere:  # noqa: PTH123
-            os.dup2(nowhere.fileno(), 2)
-        import tensorflow as tf
+        with without_native_logs():
+            import tensorflow as tf
 
-        # A cluster must be joined before the devices are set up.
-        tf.config.list_physical_devices()
-        if "TF_CONFIG" not in os.environ:
-            tf.config.list_logical_devices()
+            # A cluster must be joined before the devices are set up.
+            tf.config.list_physical_devices()
+            if "TF_CONFIG" not in os.environ:
+                tf.config.list_logical_devices()
     except ImportError as error:
         raise InputError(f"TensorFlow does not import: {error}") from None
-    finally:
-        os.dup2(stderr, 2)
-        os.close(stderr)
     for name in ("tensorflow", "absl"):
         logging.getLogger(name).setLevel(logging.ERROR)

@@ -13,7 +13,7 @@ from tf_transformer.cli import shared
 from tf_transformer.cli.standard_input import standard_input
 from tf_transformer.data.formats.reading import Hints
 from tf_transformer.errors import InputError
-from tf_transformer.export.folders import find_saved_model
+from tf_transformer.export.folders import find_translator, has_litert_form
 from tf_transformer.export.manifest import MAX_BEAM_SIZE, Manifest
 from tf_transformer.export.threads import share_cores
 from tf_transformer.tasks.translate.glossary import read_glossary
@@ -45,7 +45,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    folder = find_saved_model(arguments.model)
+    folder = find_translator(arguments.model)
     manifest = Manifest.read(folder, translates=True)
     _check_flags(arguments)
     encoding = Hints.parse(arguments.encoding).encoding
@@ -57,8 +57,9 @@ def run(arguments: argparse.Namespace) -> None:
     }
     if arguments.glossary:
         options["glossary"] = read_glossary(arguments.glossary, manifest.source, manifest.target)
-    share_cores()
-    shared.load_tensorflow()
+    if arguments.target_prefix or arguments.no_repeat_ngram_size or not has_litert_form(folder):
+        share_cores()
+        shared.load_tensorflow()
     from tf_transformer import Translator
 
     translator = Translator.load(folder)

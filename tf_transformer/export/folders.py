@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 from tf_transformer.errors import InputError
+from tf_transformer.export.manifest import LITERT_FILE, extras_in
 
 
 def shipped_translators() -> dict[str, Path]:
@@ -41,7 +42,19 @@ def find_saved_model(model: str | os.PathLike[str]) -> Path:
             f"the run in {model} has not finished: run its command again, "
             f"or export it as it is with `tf-transformer export {model} --out DIR`"
         )
+    if (path / LITERT_FILE).is_file():
+        raise InputError(f"{model} is a LiteRT export: give the SavedModel that it was made from")
     if str(model) in shipped:
         return shipped[str(model)]
     names = f" ({', '.join(shipped)})" if shipped else ""
     raise InputError(f"{model} is not a run folder, a SavedModel or a shipped translator{names}")
+
+
+def find_translator(model: str | os.PathLike[str]) -> Path:
+    """`find_saved_model`, which also takes a LiteRT export."""
+    path = Path(model).expanduser()
+    return path if (path / LITERT_FILE).is_file() else find_saved_model(model)
+
+
+def has_litert_form(folder: Path) -> bool:
+    return (extras_in(folder) / LITERT_FILE).is_file()

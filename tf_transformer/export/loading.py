@@ -7,10 +7,8 @@ from typing import Any
 import tensorflow as tf
 
 from tf_transformer.errors import InputError
-from tf_transformer.export.manifest import EXTRAS, Manifest
+from tf_transformer.export.manifest import TARGET, Manifest, extras_in
 from tf_transformer.text.kinds import TOKENIZERS
-
-TARGET = "target_"  # before the file name of the target language's own tokeniser
 
 
 def load_graph(folder: Path) -> Any:
@@ -23,7 +21,7 @@ def load_graph(folder: Path) -> Any:
 
 def read_tokenizers(folder: Path, manifest: Manifest) -> tuple[Any, Any]:
     """A SavedModel's tokeniser, and its target language's own or None."""
-    kind, extras = TOKENIZERS[manifest.tokenizer], folder / EXTRAS
+    kind, extras = TOKENIZERS[manifest.tokenizer], extras_in(folder)
     target = kind.read(extras / f"{TARGET}{kind.FILE}") if manifest.target_tokenizer else None
     return kind.read(extras / kind.FILE), target
 

@@ -11,7 +11,9 @@ from tf_transformer.errors import InputError
 
 FORMAT_VERSION = 3
 EXTRAS = "assets.extra"  # the folder of a SavedModel that TensorFlow leaves to us
-_TRANSLATOR_FILE, _TASK_FILE = f"{EXTRAS}/translator.json", f"{EXTRAS}/task.json"
+LITERT_FILE = "translator.tflite"
+TARGET = "target_"  # before the file name of the target language's own tokeniser
+_TRANSLATOR_FILE, _TASK_FILE = "translator.json", "task.json"
 
 DEFAULT_NEW_TOKENS = 64
 MAX_NEW_TOKENS = 1024
@@ -55,15 +57,14 @@ class Manifest:
     def write(self, folder: Path) -> None:
         """Writes the manifest into a SavedModel's folder."""
         fields = {"format_version": FORMAT_VERSION, **asdict(self)}
-        path = folder / (_TRANSLATOR_FILE if self.translates else _TASK_FILE)
+        path = extras_in(folder) / (_TRANSLATOR_FILE if self.translates else _TASK_FILE)
         path.write_text(json.dumps(fields, indent=2) + "\n", "utf-8")
 
     @classmethod
     def read(cls, folder: Path, translates: bool | None = None) -> Manifest:
         """Reads a SavedModel's manifest. `translates` refuses the other kind of model."""
-        paths = [
-            path for name in (_TRANSLATOR_FILE, _TASK_FILE) if (path := folder / name).exists()
-        ]
+        candidates = (extras_in(folder) / name for name in (_TRANSLATOR_FILE, _TASK_FILE))
+        paths = [path for path in candidates if path.exists()]
         if not paths:
             raise InputError(f"{folder} is a SavedModel, but not one that tf-transformer exported")
         try:
@@ -81,6 +82,11 @@ class Manifest:
     def from_fields(cls, fields: dict[str, Any]) -> Manifest:
         """From the JSON of any format version."""
         return cls(**(fields if "architecture" in fields else _from_version_2(fields)))
+
+
+def extras_in(folder: Path) -> Path:
+    """Where the manifest, the tokenisers and the LiteRT form lie. A LiteRT export is that."""
+    return folder if (folder / LITERT_FILE).is_file() else folder / EXTRAS
 
 
 def _from_version_2(fields: dict[str, Any]) -> dict[str, Any]:

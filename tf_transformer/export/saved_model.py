@@ -1,6 +1,8 @@
 """A bundle as a SavedModel, which needs only tensorflow and tensorflow-text."""
 
 import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -8,14 +10,16 @@ import tensorflow as tf
 
 from tf_transformer.errors import InputError
 from tf_transformer.export.bundle import Bundle, create_model
-from tf_transformer.export.loading import TARGET, read_tokenizers
-from tf_transformer.export.manifest import EXTRAS, Manifest
+from tf_transformer.export.loading import read_tokenizers
+from tf_transformer.export.manifest import EXTRAS, LITERT_FILE, TARGET, Manifest, extras_in
 from tf_transformer.export.warm_up import write_warm_up
 from tf_transformer.export.weights import load_weights, named_weights
 from tf_transformer.files import new_folder
 
 
-def write_saved_model(bundle: Bundle, functions: dict[str, Any], folder: Path) -> None:
+def write_saved_model(
+    bundle: Bundle, functions: dict[str, Any], folder: Path, litert: bytes | None = None
+) -> None:
     """Writes the whole of `folder`, or nothing. `functions` are signatures, or `__call__`."""
     module, signatures = tf.Module(), dict(functions)
     if "__call__" in signatures:
@@ -28,20 +32,34 @@ def write_saved_model(bundle: Bundle, functions: dict[str, Any], folder: Path) -
     module.tokenizer, module.target_tokenizer = bundle.tokenizer, bundle.target_tokenizer
     options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
     with new_folder(folder) as scratch:
-        log = tf.get_logger()  # it would name the scratch folder, in a notebook too
-        level = log.level
-        log.setLevel(max(level, logging.WARNING))
-        try:
+        with without_tensorflow_notes():
             tf.saved_model.save(module, str(scratch), signatures, options)
-        finally:
-            log.setLevel(level)
         (scratch / EXTRAS).mkdir()
-        for prefix, tokenizer in (("", bundle.tokenizer), (TARGET, bundle.target_tokenizer)):
-            if tokenizer is not None:
-                (scratch / EXTRAS / f"{prefix}{tokenizer.FILE}").write_bytes(tokenizer.to_bytes())
-        bundle.manifest.write(scratch)
+        write_description(bundle, scratch)
+        if litert:
+            (scratch / EXTRAS / LITERT_FILE).write_bytes(litert)
         if bundle.manifest.translates:
             write_warm_up(scratch)
+
+
+def write_description(bundle: Bundle, folder: Path) -> None:
+    """Writes the manifest and the tokenisers."""
+    for prefix, tokenizer in (("", bundle.tokenizer), (TARGET, bundle.target_tokenizer)):
+        if tokenizer is not None:
+            (extras_in(folder) / f"{prefix}{tokenizer.FILE}").write_bytes(tokenizer.to_bytes())
+    bundle.manifest.write(folder)
+
+
+@contextmanager
+def without_tensorflow_notes() -> Iterator[None]:
+    """Saving would name its scratch folder, in a notebook too."""
+    log = tf.get_logger()
+    level = log.level
+    log.setLevel(max(level, logging.WARNING))
+    try:
+        yield
+    finally:
+        log.setLevel(level)
 
 
 def read_bundle(folder: Path, translates: bool | None = None) -> Bundle:

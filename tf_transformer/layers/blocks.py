@@ -7,7 +7,7 @@ from keras import ops
 
 from tf_transformer.attention import KeyValueCache, MultiHeadAttention
 from tf_transformer.attention.masks import both
-from tf_transformer.base import Layer, Shape, Tensor, split_extras, with_extras
+from tf_transformer.base import Layer, Shape, Tensor, reshape, split_extras, with_extras
 from tf_transformer.layers.config import BlockConfig
 from tf_transformer.layers.feed_forward import FeedForward
 from tf_transformer.layers.residual import Residual
@@ -182,5 +182,5 @@ class DecoderLayer(Block):
             queries, **source, return_attention_scores=scores, training=training
         )
         update, weights, _ = split_extras(result, scores, cached)
-        update = ops.reshape(update, ops.shape(x)) if cached else update
+        update = reshape(update, ops.shape(x)) if cached else update
         return self.cross_residual(x, update, training=training), weights

@@ -14,8 +14,9 @@ from tf_transformer.search.interface import (
     Step,
     count_rows,
     length_divisor,
+    log_total,
     require_at_least,
-    true_rows,
+    top,
 )
 
 
@@ -27,6 +28,7 @@ class _Live(NamedTuple):
     tokens: Tensor  # (live, beams): each beam's last token
     ids: Tensor  # (live, beams, longest limit)
     log_prob: Tensor  # (live, beams)
+    finished: Hypotheses  # (live, beam_size, ...): the best outputs so far
     per_input: Tensor
 
 
@@ -34,7 +36,8 @@ class _Loop(NamedTuple):
     length: Tensor
     live: _Live
     per_hypothesis: Tensor
-    finished: Hypotheses  # for the whole batch
+    going: Tensor  # (live,)
+    results: Hypotheses  # for the whole batch
 
 
 def beam_search(
@@ -83,23 +86,18 @@ def beam_search(
         logits, state = step(ops.reshape(live.tokens, (-1,)), state)  # (live × beams, vocabulary)
 
         # Each beam can end in one way only, so twice the beam size leaves enough that go on.
-        log_prob, parents, tokens = _best_extensions(logits, live.log_prob, 2 * beam_size)
+        log_prob, parents, tokens = _best_extensions(logits, live.log_prob, 2 * beam_size, flow)
         this_step = ops.cast(ops.equal(ops.arange(longest, dtype="int32"), loop.length), "int32")
-        ids = _pick(live.ids, parents) + ops.expand_dims(tokens, 2) * this_step
+        ids = flow.pick(live.ids, parents) + ops.expand_dims(tokens, 2) * this_step
         at_limit = length >= live.limit
         ends = ops.logical_or(ops.equal(tokens, end_id), ops.expand_dims(at_limit, 1))
 
         # An ending counts only if it would have earned a place in the beam.
         divisor = length_divisor(length, length_penalty)
         scores = ops.where(ends, log_prob / divisor, -inf)[:, :beam_size]
-        finished = _merge(flow.take_rows(loop.finished, live.rows), ids[:, :beam_size], scores)
-        indices = ops.expand_dims(live.rows, 1)
-        all_finished = Hypotheses(
-            ops.scatter_update(loop.finished.ids, indices, finished.ids),
-            ops.scatter_update(loop.finished.scores, indices, finished.scores),
-        )
+        finished = _merge(live.finished, ids[:, :beam_size], scores, flow)
 
-        log_prob, kept = _top(ops.where(ends, -inf, log_prob), beam_size)  # (live, beams)
+        log_prob, kept = top(ops.where(ends, -inf, log_prob), beam_size)  # (live, beams)
         leader, best, worst = log_prob[:, 0], finished.scores[:, 0], finished.scores[:, -1]
         to_beat = finished.scores[:, alternatives]
         can_win = leader / length_divisor(live.limit, length_penalty) > to_beat
@@ -107,61 +105,58 @@ def beam_search(
 
         num_live, num_beams = ops.shape(live.tokens)
         first_beams = ops.expand_dims(ops.arange(num_live, dtype="int32") * num_beams, 1)
-        parents = first_beams + _pick(parents, kept)
-        live = _Live(
-            live.rows, live.limit, _pick(tokens, kept), _pick(ids, kept), log_prob, state.per_input
+        tokens, ids, parents = (flow.pick(each, kept) for each in (tokens, ids, parents))
+        live = _Live(live.rows, live.limit, tokens, ids, log_prob, finished, state.per_input)
+        parents = ops.reshape(first_beams + parents, (-1,))
+        return _Loop(
+            length, live, flow.take_rows(state.per_hypothesis, parents), going, loop.results
         )
-        live, parents = flow.when(
-            ops.logical_not(ops.all(going)),
-            lambda tree: flow.take_rows(tree, true_rows(going)),
-            (live, parents),
-        )
-        per_hypothesis = flow.take_rows(state.per_hypothesis, ops.reshape(parents, (-1,)))
-        return _Loop(length, live, per_hypothesis, all_finished)
 
+    def retire(loop: _Loop) -> _Loop:
+        results = flow.put_rows(loop.results, loop.live.rows, loop.live.finished)
+        num_live, num_beams = ops.shape(loop.live.tokens)
+        beams = ops.reshape(ops.arange(num_live * num_beams), (num_live, num_beams))
+        live, beams, going = flow.take_rows(
+            (loop.live, beams, loop.going), flow.true_rows(loop.going)
+        )
+        per_hypothesis = flow.take_rows(loop.per_hypothesis, ops.reshape(beams, (-1,)))
+        return _Loop(loop.length, live, per_hypothesis, going, results)
+
+    nothing_yet = Hypotheses(
+        ops.zeros((batch, beam_size, longest), "int32"),
+        ops.zeros((batch, beam_size), "float32") - inf,
+    )
     live = _Live(
         rows=ops.arange(batch, dtype="int32"),
         limit=limit,
         tokens=ops.expand_dims(ops.zeros_like(limit) + start_id, 1),
         ids=ops.zeros((batch, 1, longest), "int32"),
         log_prob=ops.zeros((batch, 1), "float32"),
+        finished=nothing_yet,
         per_input=state.per_input,
     )
-    nothing_yet = Hypotheses(
-        ops.zeros((batch, beam_size, longest), "int32"),
-        ops.zeros((batch, beam_size), "float32") - inf,
-    )
-    loop = _Loop(ops.array(0, "int32"), live, state.per_hypothesis, nothing_yet)
-    loop = flow.repeat(lambda loop: ops.size(loop.live.rows) > 0, advance, loop)
-    return Hypotheses(loop.finished.ids[:, :, : loop.length], loop.finished.scores)
+    going = ops.ones((batch,), "bool")
+    loop = _Loop(ops.array(0, "int32"), live, state.per_hypothesis, going, nothing_yet)
+    loop = flow.search(advance, retire, loop)
+    return Hypotheses(loop.results.ids[:, :, : loop.length], loop.results.scores)
 
 
-def _best_extensions(logits: Tensor, log_prob: Tensor, count: Tensor) -> tuple[Tensor, ...]:
+def _best_extensions(
+    logits: Tensor, log_prob: Tensor, count: Tensor, flow: ControlFlow
+) -> tuple[Tensor, ...]:
     """Each input's likeliest next steps: log-probability, beam and token, each `(live, count)`."""
     num_live = ops.shape(log_prob)[0]
     # Narrowing each beam first keeps the additions off the whole vocabulary.
-    next_log_prob, tokens = _top(ops.log_softmax(ops.cast(logits, "float32")), count)
-    totals = ops.reshape(log_prob, (-1, 1)) + next_log_prob  # (live × beams, count)
-    log_prob, chosen = _top(ops.reshape(totals, (num_live, -1)), count)
+    logits = ops.cast(logits, "float32")
+    best, tokens = flow.best_tokens(logits, count)
+    totals = ops.reshape(log_prob, (-1, 1)) + (best - log_total(logits))  # (live × beams, count)
+    log_prob, chosen = top(ops.reshape(totals, (num_live, -1)), count)
     parents = chosen // ops.shape(tokens)[1]
-    return log_prob, parents, _pick(ops.reshape(tokens, (num_live, -1)), chosen)
+    return log_prob, parents, flow.pick(ops.reshape(tokens, (num_live, -1)), chosen)
 
 
-def _merge(finished: Hypotheses, ids: Tensor, scores: Tensor) -> Hypotheses:
+def _merge(finished: Hypotheses, ids: Tensor, scores: Tensor, flow: ControlFlow) -> Hypotheses:
     """The best of the old outputs and the new."""
     beam_size = ops.shape(finished.scores)[1]
-    scores, chosen = _top(ops.concatenate([finished.scores, scores], axis=1), beam_size)
-    return Hypotheses(_pick(ops.concatenate([finished.ids, ids], axis=1), chosen), scores)
-
-
-def _top(scores: Tensor, count: Tensor) -> tuple[Tensor, Tensor]:
-    """The highest scores of each row, and their columns. A short row gives all it has."""
-    scores, columns = ops.top_k(scores, ops.minimum(count, ops.shape(scores)[1]))
-    return scores, ops.cast(columns, "int32")
-
-
-def _pick(candidates: Tensor, chosen: Tensor) -> Tensor:
-    """From `(live, candidates, ...)`, each input's `chosen` ones: `(live, chosen, ...)`."""
-    num_live, num_candidates, *rest = ops.shape(candidates)
-    firsts = ops.expand_dims(ops.arange(num_live, dtype="int32") * num_candidates, 1)
-    return ops.take(ops.reshape(candidates, (-1, *rest)), firsts + chosen, axis=0)
+    scores, chosen = top(ops.concatenate([finished.scores, scores], axis=1), beam_size)
+    return Hypotheses(flow.pick(ops.concatenate([finished.ids, ids], axis=1), chosen), scores)

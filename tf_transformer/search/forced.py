@@ -19,8 +19,8 @@ def forced_search(
 ) -> Hypotheses:
     """Follows `ids` `(batch, length)` up to each row's end token, and sums log-probabilities."""
 
-    def given(log_probs: Tensor, rows: Tensor, length: Tensor) -> tuple[Tensor, Tensor]:
+    def given(logits: Tensor, rows: Tensor, length: Tensor) -> tuple[Tensor, Tensor]:
         tokens = ops.expand_dims(ops.take(ids[:, length - 1], rows), 1)  # (live, 1)
-        return ops.take_along_axis(log_probs, tokens, axis=1), tokens
+        return ops.take_along_axis(logits, tokens, axis=1), tokens
 
     return follow(given, step, state, start_id, end_id, max_length, 0.0, control)

@@ -1,31 +1,53 @@
-"""The searches' loops and branches as ops of a TensorFlow graph."""
+"""The searches' loops as ops of a TensorFlow graph."""
 
 from collections.abc import Callable
+from math import inf
 from typing import Any
 
 import tensorflow as tf
 
-from tf_transformer.search.interface import ControlFlow, Loop
+from tf_transformer.search.interface import Change, ControlFlow, top
+
+_GROUP = 64
 
 
 class GraphControlFlow(ControlFlow):
-    """`while` and `if` for any step function. Tracing finds which sizes of its state change."""
+    """`while` for any step function. Tracing finds which sizes of its state change."""
 
-    def repeat(
-        self, condition: Callable[[Loop], Any], body: Callable[[Loop], Loop], loop: Loop
-    ) -> Loop:
+    def search(self, advance: Change, retire: Change, loop: Any) -> Any:
+        def turn(loop: Any) -> Any:
+            loop = advance(loop)
+            return tf.cond(tf.reduce_all(loop.going), lambda: loop, lambda: retire(loop))
+
+        return self.repeat(lambda loop: tf.size(loop.going) > 0, turn, loop)
+
+    def repeat(self, condition: Callable[[Any], tf.Tensor], body: Change, loop: Any) -> Any:
         loop = tf.nest.map_structure(tf.convert_to_tensor, loop)
         shapes = self.shape_invariants(body, loop)
         return tf.while_loop(condition, lambda loop: (body(loop),), (loop,), (shapes,))[0]
-
-    def when(self, condition: Any, change: Callable[[Loop], Loop], value: Loop) -> Loop:
-        return tf.cond(condition, lambda: change(value), lambda: value)
 
     def take_rows(self, tree: Any, rows: Any) -> Any:
         # One op for each tensor, where `ops.take` spends five more on negative indices.
         return tf.nest.map_structure(lambda tensor: tf.gather(tensor, rows), tree)
 
-    def shape_invariants(self, body: Callable[[Loop], Loop], loop: Loop) -> Any:
+    def best_tokens(self, logits: tf.Tensor, count: Any) -> tuple[tf.Tensor, tf.Tensor]:
+        """Looks only in the groups with the highest maxima, which is far quicker than top-k."""
+        if (size := logits.shape[1]) is None:
+            return top(logits, count)
+        logits = tf.pad(logits, [[0, 0], [0, -size % _GROUP]], constant_values=-inf)
+        groups = tf.reshape(logits, (-1, logits.shape[1] // _GROUP, _GROUP))
+        _, chosen = top(tf.reduce_max(groups, axis=2), count)  # (rows, count)
+        best, columns = top(tf.reshape(self.pick(groups, chosen), (tf.shape(groups)[0], -1)), count)
+        tokens = self.pick(chosen, columns // _GROUP) * _GROUP + columns % _GROUP
+        return best, tf.minimum(tokens, size - 1)  # padding comes last, and is -inf
+
+    def pick(self, candidates: Any, chosen: Any) -> Any:
+        return tf.gather(candidates, chosen, batch_dims=1)
+
+    def true_rows(self, flags: Any) -> Any:
+        return tf.cast(tf.reshape(tf.where(flags), [-1]), tf.int32)  # LiteRT lacks Keras's way
+
+    def shape_invariants(self, body: Change, loop: Any) -> Any:
         """The shapes that hold in every turn, with None for a size that changes."""
 
         def loosened(spec: tf.TensorSpec, tensor: tf.Tensor) -> tf.TensorSpec:
@@ -43,7 +65,7 @@ class GraphControlFlow(ControlFlow):
 class ExportControlFlow(GraphControlFlow):
     """For the package's own models, which need no tracing to tell their shapes."""
 
-    def shape_invariants(self, body: Callable[[Loop], Loop], loop: Loop) -> Any:
+    def shape_invariants(self, body: Change, loop: Any) -> Any:
         return tf.nest.map_structure(shape_invariant, loop)
 
 

@@ -14,12 +14,12 @@ from tf_transformer.search.interface import (
     Step,
     count_rows,
     length_divisor,
+    log_total,
     require_at_least,
-    true_rows,
 )
 
-# From log-probabilities (live, vocabulary), the rows' indices in the batch and the step's number,
-# to the chosen tokens' log-probabilities and ids, each (live, 1).
+# From logits (live, vocabulary), the rows' indices in the batch and the step's number,
+# to the chosen tokens' logits and ids, each (live, 1).
 Choose = Callable[[Tensor, Tensor, Tensor], tuple[Tensor, Tensor]]
 
 
@@ -28,6 +28,7 @@ class _Live(NamedTuple):
 
     rows: Tensor  # (live,): their indices in the batch
     tokens: Tensor  # (live,): their last tokens
+    ids: Tensor  # (live, longest limit)
     log_prob: Tensor  # (live,)
     limit: Tensor  # (live,)
     state: State
@@ -36,8 +37,8 @@ class _Live(NamedTuple):
 class _Loop(NamedTuple):
     length: Tensor
     live: _Live
-    ids: Tensor  # (batch, longest limit)
-    scores: Tensor  # (batch,)
+    going: Tensor  # (live,)
+    results: Hypotheses  # for the whole batch
 
 
 def greedy_search(
@@ -72,10 +73,12 @@ def greedy_search(
     [[[2, 3, 4]]]
     """
 
-    def likeliest(log_probs: Tensor, rows: Tensor, length: Tensor) -> tuple[Tensor, Tensor]:
-        return ops.top_k(log_probs, 1)
+    flow = control or current_control_flow()
 
-    return follow(likeliest, step, state, start_id, end_id, max_length, length_penalty, control)
+    def likeliest(logits: Tensor, rows: Tensor, length: Tensor) -> tuple[Tensor, Tensor]:
+        return flow.best_tokens(logits, 1)
+
+    return follow(likeliest, step, state, start_id, end_id, max_length, length_penalty, flow)
 
 
 def follow(
@@ -93,35 +96,30 @@ def follow(
     require_at_least(0, length_penalty=length_penalty)
     batch, flow = count_rows(state), control or current_control_flow()
     limit = ops.zeros((batch,), "int32") + ops.cast(max_length, "int32")
+    steps = ops.arange(ops.max(limit, initial=1), dtype="int32")
 
     def advance(loop: _Loop) -> _Loop:
         live, length = loop.live, loop.length + 1
         logits, state = step(live.tokens, live.state)  # (live, vocabulary)
-        log_prob, tokens = choose(ops.log_softmax(ops.cast(logits, "float32")), live.rows, length)
-        tokens = ops.cast(ops.squeeze(tokens, 1), "int32")
-        log_prob = live.log_prob + ops.squeeze(log_prob, 1)
-
-        indices = ops.stack([live.rows, ops.zeros_like(live.rows) + loop.length], axis=1)
-        ids = ops.scatter_update(loop.ids, indices, tokens)
-        score = log_prob / length_divisor(length, length_penalty)
-        scores = ops.scatter_update(loop.scores, ops.expand_dims(live.rows, 1), score)
-
+        logits = ops.cast(logits, "float32")
+        chosen, tokens = choose(logits, live.rows, length)
+        log_prob, tokens = chosen - log_total(logits), ops.cast(tokens, "int32")
+        ids = live.ids + tokens * ops.cast(ops.equal(steps, loop.length), "int32")
+        tokens, log_prob = ops.squeeze(tokens, 1), live.log_prob + ops.squeeze(log_prob, 1)
         going = ops.logical_and(ops.not_equal(tokens, end_id), length < live.limit)
-        live = flow.when(
-            ops.logical_not(ops.all(going)),
-            lambda live: flow.take_rows(live, true_rows(going)),
-            _Live(live.rows, tokens, log_prob, live.limit, state),
-        )
-        return _Loop(length, live, ids, scores)
+        live = _Live(live.rows, tokens, ids, log_prob, live.limit, state)
+        return _Loop(length, live, going, loop.results)
 
-    zeros = ops.zeros((batch,), "float32")
+    def retire(loop: _Loop) -> _Loop:
+        scores = loop.live.log_prob / length_divisor(loop.length, length_penalty)
+        results = flow.put_rows(loop.results, loop.live.rows, Hypotheses(loop.live.ids, scores))
+        live, going = flow.take_rows((loop.live, loop.going), flow.true_rows(loop.going))
+        return _Loop(loop.length, live, going, results)
+
+    empty = Hypotheses(ops.zeros((batch, ops.size(steps)), "int32"), ops.zeros((batch,), "float32"))
     starts = ops.zeros_like(limit) + start_id
-    loop = _Loop(
-        length=ops.array(0, "int32"),
-        live=_Live(ops.arange(batch, dtype="int32"), starts, zeros, limit, state),
-        ids=ops.zeros((batch, ops.max(limit, initial=1)), "int32"),
-        scores=zeros,
-    )
-    loop = flow.repeat(lambda loop: ops.size(loop.live.rows) > 0, advance, loop)
-    ids = loop.ids[:, : loop.length]
-    return Hypotheses(ops.expand_dims(ids, 1), ops.expand_dims(loop.scores, 1))
+    live = _Live(ops.arange(batch, dtype="int32"), starts, *empty, limit, state)
+    loop = _Loop(ops.array(0, "int32"), live, ops.ones((batch,), "bool"), empty)
+    loop = flow.search(advance, retire, loop)
+    ids, scores = loop.results
+    return Hypotheses(ops.expand_dims(ids[:, : loop.length], 1), ops.expand_dims(scores, 1))

@@ -1,14 +1,14 @@
 """What a search takes and gives."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import keras
 from keras import ops
 
 from tf_transformer.base import Tensor
 
-Loop = TypeVar("Loop")
+Change = Callable[[Any], Any]  # of the variables of a loop
 
 
 class State(NamedTuple):
@@ -45,25 +45,44 @@ Step = Callable[[Tensor, State], tuple[Tensor, State]]
 
 
 class ControlFlow:
-    """Python's `while` and `if`.
+    """A search's loop in Python, and the few ops that a graph does best in its own way.
 
     `ops.while_loop` needs shapes that never change, but a cache grows and a batch shrinks.
     A subclass builds the same loop in a TensorFlow graph.
     """
 
-    def repeat(
-        self, condition: Callable[[Loop], Tensor], body: Callable[[Loop], Loop], loop: Loop
-    ) -> Loop:
-        while condition(loop):
-            loop = body(loop)
+    def search(self, advance: Change, retire: Change, loop: Any) -> Any:
+        """Advances all inputs, and retires those whose flag in `loop.going` has become False."""
+        while ops.size(loop.going):
+            loop = advance(loop)
+            if not ops.all(loop.going):
+                loop = retire(loop)
         return loop
-
-    def when(self, condition: Tensor, change: Callable[[Loop], Loop], value: Loop) -> Loop:
-        return change(value) if condition else value
 
     def take_rows(self, tree: Any, rows: Tensor) -> Any:
         """Those rows of every tensor in a tree."""
         return keras.tree.map_structure(lambda tensor: ops.take(tensor, rows, axis=0), tree)
+
+    def put_rows(self, results: Hypotheses, rows: Tensor, new: Hypotheses) -> Hypotheses:
+        """`results` with `new` in those rows. LiteRT's own scatter would turn -inf into NaN."""
+        count = ops.shape(results.scores)[0]
+        # Not `ops.size`: TensorFlow's optimiser keeps the value that it has in a loop's first turn.
+        old_rows, new_rows = (ops.arange(n, dtype="int32") for n in (count, ops.shape(rows)[0]))
+        chosen = ops.scatter_update(old_rows, ops.expand_dims(rows, 1), count + new_rows)
+        both = (ops.concatenate(list(pair)) for pair in zip(results, new, strict=True))
+        return self.take_rows(Hypotheses(*both), chosen)
+
+    def best_tokens(self, logits: Tensor, count: Tensor) -> tuple[Tensor, Tensor]:
+        return top(logits, count)
+
+    def pick(self, candidates: Tensor, chosen: Tensor) -> Tensor:
+        """From `(rows, candidates, ...)`, each row's `chosen` ones: `(rows, chosen, ...)`."""
+        rows, count, *rest = ops.shape(candidates)
+        firsts = ops.expand_dims(ops.arange(rows, dtype="int32") * count, 1)
+        return ops.take(ops.reshape(candidates, (-1, *rest)), firsts + chosen, axis=0)
+
+    def true_rows(self, flags: Tensor) -> Tensor:
+        return ops.cast(ops.nonzero(flags)[0], "int32")
 
 
 def require_at_least(least: int, **settings: Tensor) -> None:
@@ -77,8 +96,18 @@ def count_rows(state: State) -> Tensor:
     return ops.shape(keras.tree.flatten(state)[0])[0]
 
 
-def true_rows(flags: Tensor) -> Tensor:
-    return ops.cast(ops.nonzero(flags)[0], "int32")
+def top(scores: Tensor, count: Tensor) -> tuple[Tensor, Tensor]:
+    """The highest scores of each row, and their columns. A short row gives all it has."""
+    if not (isinstance(count, int) and count == 1):  # which any row has
+        count = ops.minimum(count, ops.shape(scores)[1])
+    scores, columns = ops.top_k(scores, count)
+    return scores, ops.cast(columns, "int32")
+
+
+def log_total(logits: Tensor) -> Tensor:
+    """What log-softmax takes from each row, `(rows, 1)`. Only the chosen tokens need that done."""
+    highest = ops.max(logits, axis=1, keepdims=True)
+    return highest + ops.log(ops.sum(ops.exp(logits - highest), axis=1, keepdims=True))
 
 
 def length_divisor(length: Tensor, length_penalty: Tensor) -> Tensor:

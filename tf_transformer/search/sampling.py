@@ -51,16 +51,16 @@ def sample_search(
     if not len(seeds.shape):
         seeds = seeds + ops.arange(count_rows(state), dtype="int32")
 
-    def draw(log_probs: Tensor, rows: Tensor, length: Tensor) -> tuple[Tensor, Tensor]:
-        size = ops.shape(log_probs)[1]
+    def draw(logits: Tensor, rows: Tensor, length: Tensor) -> tuple[Tensor, Tensor]:
+        size = ops.shape(logits)[1]
         count = ops.where(temperature > 0, ops.where(top_k > 0, ops.minimum(top_k, size), size), 1)
-        log_probs, tokens = ops.top_k(log_probs, count)  # likeliest first
-        weights = ops.exp((log_probs - log_probs[:, :1]) / ops.maximum(temperature, 1e-6))
+        logits, tokens = ops.top_k(logits, count)  # likeliest first
+        weights = ops.exp((logits - logits[:, :1]) / ops.maximum(temperature, 1e-6))
         running = ops.cumsum(weights, axis=1)
         last_kept = _first_to_reach(running, running[:, -1:] * ops.minimum(top_p, 1.0))
         chance = ops.expand_dims(_uniform(ops.take(seeds, rows, axis=0), length), 1)
         chosen = _first_to_reach(running, chance * ops.take_along_axis(running, last_kept, 1))
-        return ops.take_along_axis(log_probs, chosen, 1), ops.take_along_axis(tokens, chosen, 1)
+        return ops.take_along_axis(logits, chosen, 1), ops.take_along_axis(tokens, chosen, 1)
 
     return follow(draw, step, state, start_id, end_id, max_length, 0.0, control)
 

@@ -1,6 +1,6 @@
 """Runs a task's signatures, from a SavedModel or from a live Keras model.
 
-`Translator` and `Predictor` are fronts to this.
+`Translator` and `Predictor` are fronts to this. TensorFlow is imported when it is first needed.
 """
 
 from __future__ import annotations
@@ -11,10 +11,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import tensorflow as tf
 
 from tf_transformer.errors import InputError
-from tf_transformer.export.loading import load_graph, read_tokenizers, refusal_in
 from tf_transformer.export.manifest import Manifest
 
 if TYPE_CHECKING:
@@ -38,6 +36,11 @@ class Runner:
         return self._tokenizers[1] or self.tokenizer
 
     @property
+    def subwords(self) -> tuple[Any, Any]:
+        """The source's and the target's tokeniser, for use outside a graph."""
+        return self.tokenizer, self.output_tokenizer
+
+    @property
     def _tokenizers(self) -> tuple[Any, Any]:
         return self.bundle.tokenizer, self.bundle.target_tokenizer
 
@@ -49,8 +52,29 @@ class Runner:
     def bundle(self) -> Bundle:
         raise NotImplementedError
 
+    @property
+    def own_bundle(self) -> Bundle:
+        """The weights that the signatures use, whatever a caller does to `bundle`."""
+        return self.bundle
+
+    @property
+    def has_cross_attention(self) -> bool:
+        return bool(self.own_bundle.model.has_cross_attention)
+
+    def cross_attention(self, source_ids: np.ndarray, target_ids: np.ndarray) -> np.ndarray:
+        """A translator's weights `(batch, layers, heads, target, source)`."""
+        _, weights = self.own_bundle.model((source_ids, target_ids), return_attention_scores=True)
+        return np.array(weights["cross"])
+
+    def offers(self, signature: str) -> bool:
+        return signature in self.signatures
+
     def call(self, signature: str, **inputs: Any) -> dict[str, list[Any]]:
         """One call of a signature, from Python values to Python values."""
+        import tensorflow as tf
+
+        from tf_transformer.export.loading import refusal_in
+
         tensors = {name: tf.constant(value) for name, value in inputs.items()}
         try:
             outputs = self.signatures[signature](**tensors)
@@ -58,7 +82,7 @@ class Runner:
             if reason := refusal_in(error):
                 raise InputError(reason) from None
             raise
-        return {name: _plain(outputs[name].numpy()) for name in sorted(outputs)}
+        return {name: plain(outputs[name].numpy()) for name in sorted(outputs)}
 
     def run(self, signature: str, rows: Sequence[Row], **settings: Any) -> list[Row]:
         """The outputs for each row of inputs, from batches of bounded size."""
@@ -79,15 +103,29 @@ class SavedRunner(Runner):
 
     @cached_property
     def _tokenizers(self) -> tuple[Any, Any]:
+        from tf_transformer.export.loading import read_tokenizers
+
         return read_tokenizers(self.folder, self.manifest)
 
-    @cached_property
+    @property
     def signatures(self) -> Mapping[str, Any]:
-        self._graph = load_graph(self.folder)  # it must outlive its signatures
         return self._graph.signatures
 
     @cached_property
+    def _graph(self) -> Any:
+        from tf_transformer.export.loading import load_graph
+
+        return load_graph(self.folder)
+
+    @cached_property
     def bundle(self) -> Bundle:
+        return self.read_bundle()
+
+    @cached_property
+    def own_bundle(self) -> Bundle:
+        return self.read_bundle()
+
+    def read_bundle(self) -> Bundle:
         from tf_transformer.export.saved_model import read_bundle
 
         return read_bundle(self.folder)
@@ -104,7 +142,14 @@ def _batches(rows: Sequence[Row], most: int) -> Iterator[list[int]]:
         first += count
 
 
-def _plain(array: np.ndarray) -> list[Any]:
+def padded(rows: Sequence[Sequence[int]]) -> np.ndarray:
+    """Rows of ids as one matrix."""
+    width = max(map(len, rows))
+    return np.array([[*row, *[0] * (width - len(row))] for row in rows], "int32")
+
+
+def plain(array: np.ndarray) -> list[Any]:
+    """An output as Python values."""
     if array.dtype == object:
         return np.frompyfunc(lambda text: text.decode(errors="replace"), 1, 1)(array).tolist()
     return (array.astype(float).round(6) if array.dtype.kind == "f" else array).tolist()

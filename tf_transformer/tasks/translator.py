@@ -5,19 +5,20 @@ from __future__ import annotations
 import os
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from tf_transformer.errors import InputError
-from tf_transformer.export.folders import find_saved_model
+from tf_transformer.export.folders import find_translator
 from tf_transformer.export.manifest import DEFAULT_BEAM_SIZE, MAX_BEAM_SIZE
-from tf_transformer.tasks.runner import Runner, SavedRunner
+from tf_transformer.tasks.runner import Runner, padded
 from tf_transformer.tasks.translate.alternatives import with_runners_up
 from tf_transformer.tasks.translate.engine import Engine, Search, require_within
 from tf_transformer.tasks.translate.lines import Lines, Treatment, checked_text
+from tf_transformer.tasks.translate.litert_runner import open_translator
 from tf_transformer.text.markup import Segment
 from tf_transformer.text.pipeline.pipeline import Pipeline
 from tf_transformer.text.special_ids import END_ID, START_ID
@@ -52,24 +53,28 @@ class Translator:
     """
 
     def __init__(self, folder: Path | Runner) -> None:
-        self._runner = (
-            folder if isinstance(folder, Runner) else SavedRunner(folder, translates=True)
-        )
-        self._manifest, self.tokenizer = self._runner.manifest, self._runner.tokenizer
-        self.source, self.target = self._manifest.source, self._manifest.target
-        self.prefixes, self.target_tokenizer = (
-            self._manifest.prefixes,
-            self._runner.output_tokenizer,
+        self._runner = folder if isinstance(folder, Runner) else open_translator(folder)
+        self._manifest = manifest = self._runner.manifest
+        self.source, self.target, self.prefixes = (
+            manifest.source,
+            manifest.target,
+            manifest.prefixes,
         )
         self._engine = Engine(self._runner)
         self._lines = Lines(self._runner, self._engine)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Translator:
-        """Opens a run folder, a SavedModel folder, or a shipped translator such as `"zh-en"`."""
-        runner = SavedRunner(find_saved_model(path), translates=True)
-        _ = runner.signatures  # a damaged graph is refused now, and not at its first use
-        return cls(runner)
+        """Opens a run folder, a SavedModel, a LiteRT export, or a shipped name, as `"zh-en"`."""
+        return cls(find_translator(path))
+
+    @cached_property
+    def tokenizer(self) -> Any:
+        return self._runner.tokenizer
+
+    @cached_property
+    def target_tokenizer(self) -> Any:
+        return self._runner.output_tokenizer
 
     @classmethod
     def from_model(
@@ -281,19 +286,19 @@ class Translator:
         >>> Translator.load("zh-en").attention("我想跑步").weights.ndim
         4
         """
-        if not self._runner.bundle.model.has_cross_attention:
+        if not self._runner.has_cross_attention:
             raise InputError(
                 "this model gives no attention weights: train a Transformer to see them"
             )
         translation = self.translate(text, beam_size, split=False, raw=True)
-        source = [*self.tokenizer.encode([text])[0], END_ID]
-        target = [*self.target_tokenizer.encode([translation])[0], END_ID]
+        source_words, target_words = self._runner.subwords
+        source = [*source_words.encode([text])[0], END_ID]
+        target = [*target_words.encode([translation])[0], END_ID]
         if len(source) > (most := self._manifest.max_length):
             raise InputError(f"attention takes at most {most} tokens: give a sentence")
-        inputs = np.array([source]), np.array([[START_ID, *target[:-1]]])
-        _, weights = self.model(inputs, return_attention_scores=True)
-        labels = self.tokenizer.labels(source), self.target_tokenizer.labels(target)
-        return Alignment(translation, *labels, np.array(weights["cross"][0]))
+        weights = self._runner.cross_attention(padded([source]), padded([[START_ID, *target[:-1]]]))
+        labels = source_words.labels(source), target_words.labels(target)
+        return Alignment(translation, *labels, weights[0])
 
     @property
     def model(self) -> keras.Model:
@@ -318,8 +323,8 @@ class Translator:
         new ones.
 
         Args:
-            format: `"savedmodel"` or `"ctranslate2"`.
-            quantization: `"float32"`, or `"int8"` for CTranslate2.
+            format: `"savedmodel"`, `"litert"` or `"ctranslate2"`.
+            quantization: `"float32"`, or `"int8"` for LiteRT and CTranslate2.
         """
         from tf_transformer.tasks.exporting import export
 

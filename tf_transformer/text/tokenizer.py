@@ -19,6 +19,7 @@ from sentencepiece import sentencepiece_model_pb2
 from tf_transformer.errors import InputError
 from tf_transformer.text.interface import BaseTokenizer
 from tf_transformer.text.special_ids import END_ID, PAD_ID, START_ID, UNKNOWN_ID
+from tf_transformer.text.subwords import Subwords
 
 # SentencePiece writes a space as U+2581, so a real U+2581 would come back as a space.
 # It travels behind the noncharacter U+FDD0 instead, and U+FDD0 behind itself.
@@ -101,13 +102,13 @@ class Tokenizer(BaseTokenizer):
     ['I want 🍜！']
     """
 
-    FILE = "tokenizer.model"
+    FILE = Subwords.FILE
     start_id, end_id = START_ID, END_ID
 
     def __init__(self, model: bytes) -> None:
         super().__init__()
         self.model = model
-        self._vocabulary = sentencepiece.SentencePieceProcessor(model_proto=model)
+        self._subwords = Subwords(model)
         # A loaded SavedModel shares a resource among the ops of one name, so two must differ.
         name = f"sentencepiece_{hashlib.sha256(model).hexdigest()[:16]}"
         self._ops = tensorflow_text.SentencepieceTokenizer(model, name=name)
@@ -120,12 +121,7 @@ class Tokenizer(BaseTokenizer):
     @classmethod
     def read(cls, path: str | Path) -> Tokenizer:
         """Opens a file that holds what `to_bytes` gave."""
-        try:
-            model = Path(path).read_bytes()
-            sentencepiece.SentencePieceProcessor().load_from_serialized_proto(model)
-        except (OSError, RuntimeError):
-            raise InputError(f"{path} is missing or damaged") from None
-        return cls(model)
+        return cls(Subwords.read(path).model)
 
     def to_bytes(self) -> bytes:
         """The contents of a file that `read` opens."""
@@ -134,7 +130,7 @@ class Tokenizer(BaseTokenizer):
     @property
     def vocab_size(self) -> int:
         """The number of ids, the four special ones included."""
-        return int(self._vocabulary.vocab_size())
+        return self._subwords.vocab_size
 
     def tokenize(self, texts: Any) -> tf.RaggedTensor:
         """Strings `(batch,)` to ids `(batch, None)`, without start or end. Works in a graph."""
@@ -142,10 +138,9 @@ class Tokenizer(BaseTokenizer):
 
     def detokenize(self, ids: Any) -> tf.Tensor:
         """Ids `(batch, None)` to strings `(batch,)`. Padding, start and end leave no text."""
-        if self._vocabulary.piece_to_id("<0x41>") == UNKNOWN_ID:  # T5's, which keeps no spaces
+        if self._subwords.guard_id is None:
             return self._ops.detokenize(ids)
-        # SentencePiece adds one space before a text, but the op would strip every leading space.
-        guard = tf.fill([tf.shape(ids)[0]], self._vocabulary.piece_to_id("<0x41>"))
+        guard = tf.fill([tf.shape(ids)[0]], self._subwords.guard_id)  # keeps leading spaces
         texts = self._ops.detokenize(tf.concat([guard[:, None], ids], axis=1))
         return tf.strings.regex_replace(texts, "^A ?", "", replace_global=False)
 
@@ -155,23 +150,15 @@ class Tokenizer(BaseTokenizer):
 
     def pieces(self, ids: Sequence[int]) -> list[str]:
         """The subword that each id stands for, with `▁` for a space."""
-        return [self._vocabulary.id_to_piece(int(token)) for token in ids]
+        return self._subwords.pieces(ids)
 
     def count(self, text: str) -> int:
         """How many tokens a text has. For one text this is far quicker than a TensorFlow op."""
-        return len(self._vocabulary.encode(text))
+        return self._subwords.count(text)
 
     def labels(self, ids: Sequence[int]) -> list[str]:
         """`pieces` for a plot. A character that is spelled in bytes stands at its first byte."""
-        labels = self.pieces(ids)
-        for index, label in enumerate(labels):
-            if re.fullmatch("<0x[C-F].>", label):
-                labels[index] = self._vocabulary.decode([*map(int, ids[index : index + 4])])[0]
-            elif re.fullmatch("<0x[8-B].>", label):
-                labels[index] = "…"
-            else:
-                labels[index] = label.lstrip("▁") or label
-        return labels
+        return self._subwords.labels(ids)
 
 
 def tokenizer_pair(given: Any) -> tuple[Tokenizer, Tokenizer]:

@@ -13,7 +13,7 @@ import numpy as np
 
 from tf_transformer.errors import InputError
 from tf_transformer.export.manifest import MAX_BEAM_SIZE, MAX_SOURCE_TOKENS
-from tf_transformer.tasks.runner import Runner, SavedRunner
+from tf_transformer.tasks.runner import Runner, SavedRunner, padded
 from tf_transformer.text.pipeline.model import Output, Request
 from tf_transformer.text.special_ids import END_ID, START_ID
 
@@ -60,12 +60,14 @@ class Engine:
         penalty = search.length_penalty
         penalty = self._manifest.length_penalty if penalty is None else penalty
         inputs = {"text": texts, "length_penalty": float(penalty)}
-        is_plain = count == 1 and not any(prefixes) and not search.no_repeat_ngram_size
-        if search.beam_size > 1 or not is_plain:
+        is_free = not any(prefixes) and not search.no_repeat_ngram_size
+        if search.beam_size > 1 or count > 1 or not is_free:
             inputs["beam_size"] = int(search.beam_size)
-        if is_plain:
+        if is_free and count == 1:
             found = self._runner.call("beam" if search.beam_size > 1 else "greedy", **inputs)
             found = {name: [[value] for value in values] for name, values in found.items()}
+        elif is_free and self._runner.offers("n_best"):
+            found = self._runner.call("n_best", **inputs, count=count)
         else:
             inputs |= {"count": count, "no_repeat_ngram_size": int(search.no_repeat_ngram_size)}
             found = self._options.call("search", **inputs, target_prefix=prefixes)
@@ -84,38 +86,32 @@ class Engine:
         maps = [np.zeros(0)] * len(pairs)
         if self._manifest.architecture is None and isinstance(self._runner, SavedRunner):
             return maps
-        model = self._bundle.model
-        sources = self._runner.tokenizer.encode([source for source, _ in pairs])
-        targets = self._runner.output_tokenizer.encode([target for _, target in pairs])
+        sources, targets = (
+            tokenizer.encode([pair[side] for pair in pairs])
+            for side, tokenizer in enumerate(self._runner.subwords)
+        )
         longest = min(_LONGEST_TO_ALIGN, self._manifest.max_length)
         fitting = [n for n in range(len(pairs)) if max(len(sources[n]), len(targets[n])) < longest]
-        for start in range(0, len(fitting) * model.has_cross_attention, _PAIRS_TO_ALIGN_AT_ONCE):
+        fitting *= self._runner.has_cross_attention
+        for start in range(0, len(fitting), _PAIRS_TO_ALIGN_AT_ONCE):
             rows = fitting[start : start + _PAIRS_TO_ALIGN_AT_ONCE]
-            inputs = (
-                _padded([[*sources[n], END_ID] for n in rows]),
-                _padded([[START_ID, *targets[n]] for n in rows]),
+            weights = self._runner.cross_attention(
+                padded([[*sources[n], END_ID] for n in rows]),
+                padded([[START_ID, *targets[n]] for n in rows]),
             )
-            weights = model(inputs, return_attention_scores=True)[1]["cross"]
-            for n, own in zip(rows, np.array(weights), strict=True):
+            for n, own in zip(rows, weights, strict=True):
                 maps[n] = own[:, :, : len(targets[n]), : len(sources[n])]
         return maps
 
     @cached_property
-    def _bundle(self) -> Any:
-        if not isinstance(self._runner, SavedRunner):
-            return self._runner.bundle
-        from tf_transformer.export.saved_model import read_bundle
-
-        return read_bundle(self._runner.folder)  # apart from `Translator.model`, which may change
-
-    @cached_property
     def _options(self) -> Runner:
         """Has `search` and `score`. They would slow each SavedModel's start, so few hold them."""
-        if "search" in self._runner.signatures:
+        if self._runner.offers("search"):
             return self._runner
+        bundle = self._runner.own_bundle
         from tf_transformer.tasks.translate.graph import TranslationGraph
 
-        return _Functions(TranslationGraph(self._bundle).options)
+        return _Functions(TranslationGraph(bundle).options)
 
 
 class _Functions(Runner):
@@ -125,8 +121,3 @@ class _Functions(Runner):
     @property
     def signatures(self) -> Mapping[str, Any]:
         return self._functions
-
-
-def _padded(rows: Sequence[Sequence[int]]) -> np.ndarray:
-    width = max(map(len, rows))
-    return np.array([[*row, *[0] * (width - len(row))] for row in rows], "int32")

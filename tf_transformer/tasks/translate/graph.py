@@ -5,24 +5,24 @@ from functools import partial
 from math import inf
 from typing import Any, NamedTuple
 
-import keras
 import tensorflow as tf
 
 from tf_transformer.data.parallel.examples import with_end
 from tf_transformer.export.bundle import Bundle
-from tf_transformer.export.manifest import MAX_BEAM_SIZE, MAX_SOURCE_TOKENS, OUTPUT_MARGIN
+from tf_transformer.export.manifest import MAX_BEAM_SIZE, MAX_SOURCE_TOKENS
 from tf_transformer.export.threads import SEARCHES_AT_ONCE
-from tf_transformer.positions import Learned
 from tf_transformer.search import Hypotheses, State, beam_search, greedy_search
 from tf_transformer.search.constraints import with_prefix, without_repeats
 from tf_transformer.search.forced import forced_search
-from tf_transformer.search.graph_control import ExportControlFlow, shape_invariant
+from tf_transformer.search.graph_control import shape_invariant
 from tf_transformer.search.interface import Step
 from tf_transformer.tasks.task import checked
-from tf_transformer.tasks.translate.normaliser import lexicon_of, normaliser
+from tf_transformer.tasks.translate.decoding import decode, output_limits, weights_read_once
+from tf_transformer.tasks.translate.lexicon import lexicon_of
+from tf_transformer.tasks.translate.normaliser import normaliser
 from tf_transformer.tasks.translate.uncached import Uncached
 from tf_transformer.text.pipeline.typography import Typography
-from tf_transformer.text.special_ids import END_ID, PAD_ID, START_ID
+from tf_transformer.text.special_ids import END_ID, PAD_ID
 
 _ROWS_AT_ONCE = 256
 _SOURCE_TOKENS_AT_ONCE = 8192
@@ -51,7 +51,7 @@ class TranslationGraph:
     """
 
     def __init__(self, bundle: Bundle) -> None:
-        self.model, self.manifest = bundle.model, bundle.manifest
+        self.bundle, self.model, self.manifest = bundle, bundle.model, bundle.manifest
         self.tokenizer, self.output_tokenizer = bundle.tokenizer, bundle.output_tokenizer
         self.normalise = normaliser(Typography(lexicon_of(self.tokenizer, self.manifest.source)))
         text, prefix, target = (
@@ -72,7 +72,7 @@ class TranslationGraph:
         }
 
     def _greedy(self, text: tf.Tensor, length_penalty: tf.Tensor) -> Outputs:
-        def search(step: Step, state: State, _: tf.Tensor, **bounds: Any) -> Hypotheses:
+        def search(step: Step, state: State, rows: tf.Tensor, **bounds: Any) -> Hypotheses:
             return greedy_search(step, state, length_penalty=length_penalty, **bounds)
 
         return _best(self._translate(text, search, beam_size=1, count=1))
@@ -85,7 +85,7 @@ class TranslationGraph:
     ) -> Outputs:
         beam = _beam_options(beam_size, length_penalty, count)
 
-        def search(step: Step, state: State, _: tf.Tensor, **bounds: Any) -> Hypotheses:
+        def search(step: Step, state: State, rows: tf.Tensor, **bounds: Any) -> Hypotheses:
             return beam_search(step, state, **beam, **bounds)
 
         return self._translate(text, search, beam["beam_size"], count)
@@ -140,7 +140,7 @@ class TranslationGraph:
         lengths = checked(lengths, tf.reduce_all(lengths <= most), message)
         order = tf.where(~_is_blank(text))[:, 0]
         order = tf.gather(order, tf.argsort(tf.gather(lengths, order), 0, "DESCENDING"))
-        limits = self._limits(lengths, more_tokens)
+        limits = output_limits(self.bundle, lengths, more_tokens)
 
         decoded = self._search_in_groups(sources, limits, order, search, beam_size, count)
         ids = tf.RaggedTensor.from_row_lengths(decoded.ids, tf.cast(decoded.lengths, tf.int64))
@@ -160,16 +160,6 @@ class TranslationGraph:
             for name, values in outputs.items()
         }
 
-    def _limits(self, source_lengths: tf.Tensor, more_tokens: Any) -> tf.Tensor:
-        """The most tokens of each output."""
-        limits = tf.cast(tf.cast(source_lengths, tf.float32) * self.manifest.length_ratio, tf.int32)
-        limits += OUTPUT_MARGIN + more_tokens
-        if isinstance(self.model, Uncached):
-            return tf.minimum(limits, self.model.max_target)
-        if isinstance(position := self.model.target_embedding.position, Learned):
-            return tf.minimum(limits, position.max_length)
-        return limits
-
     def _search_in_groups(
         self,
         sources: tf.RaggedTensor,
@@ -186,15 +176,8 @@ class TranslationGraph:
             limit = tf.reduce_max(tf.gather(limits, order[decoded.inputs :][:_ROWS_AT_ONCE]))
             size = self._group_size(lengths[decoded.inputs :], limit, beam_size)
             rows = order[decoded.inputs : decoded.inputs + size]
-            found = search(
-                self._step,
-                self.model.start(tf.gather(sources, rows).to_tensor()),
-                rows,
-                start_id=START_ID,
-                end_id=END_ID,
-                max_length=tf.gather(limits, rows),
-                control=ExportControlFlow(),
-            )
+            source_ids, own_limits = tf.gather(sources, rows).to_tensor(), tf.gather(limits, rows)
+            found = decode(self.bundle, partial(search, rows=rows), source_ids, own_limits)
             ids = found.ids[:, :count]  # (rows, count, length)
             real = ids != PAD_ID
             new = (ids[real], tf.reduce_sum(tf.cast(real, tf.int32), 2), found.scores[:, :count])
@@ -205,9 +188,7 @@ class TranslationGraph:
             return (_Decoded(decoded.inputs + size, *longer),)
 
         nothing = _Decoded(tf.constant(0), *(tf.zeros(0, t) for t in ("int32", "int32", "float32")))
-        # A loop that touches a variable takes its turns one by one, so the weights are read first.
-        weights = [(weight, tf.identity(weight.value)) for weight in self.model.weights]
-        with keras.StatelessScope(weights):
+        with weights_read_once(self.model):
             return tf.while_loop(
                 lambda decoded: decoded.inputs < tf.size(lengths),
                 search_group,
@@ -225,11 +206,6 @@ class TranslationGraph:
             if not self.model.masks_padding:  # or a translation would depend on its batch
                 size = tf.minimum(size, tf.reduce_sum(tf.cast(lengths == lengths[0], tf.int32)))
         return tf.maximum(1, size)
-
-    def _step(self, tokens: tf.Tensor, state: State) -> tuple[tf.Tensor, State]:
-        logits, state = self.model.step(tokens, state)
-        size = self.output_tokenizer.vocab_size  # a model may have ids to spare
-        return logits if logits.shape[-1] == size else logits[:, :size], state
 
 
 def _beam_options(beam_size: tf.Tensor, length_penalty: tf.Tensor, count: tf.Tensor) -> Outputs:

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import partial
 from statistics import fmean
 from typing import NamedTuple
 
@@ -13,7 +13,7 @@ from tf_transformer.data.languages import primary_code
 from tf_transformer.errors import InputError
 from tf_transformer.tasks.runner import Runner
 from tf_transformer.tasks.translate.engine import Engine
-from tf_transformer.tasks.translate.normaliser import lexicon_of
+from tf_transformer.tasks.translate.lexicon import lexicon_of
 from tf_transformer.text.pipeline.layout import cut_long
 from tf_transformer.text.pipeline.model import Model, Output, Request, Translate
 from tf_transformer.text.pipeline.pipeline import Pipeline, SentencePair, Translation
@@ -43,7 +43,6 @@ class Lines:
 
     def __init__(self, runner: Runner, engine: Engine) -> None:
         self._runner, self._manifest, self._engine = runner, runner.manifest, engine
-        self._lexicon_of = cache(lexicon_of)
 
     def translate(
         self,
@@ -80,7 +79,7 @@ class Lines:
 
     def model(self, task: str, translate: Translate) -> Model:
         """The model of one task, whose prefix then goes before each sentence."""
-        tokenizer, start = self._runner.tokenizer, f"{task} " if task else ""
+        (tokenizer, target_tokenizer), start = self._runner.subwords, f"{task} " if task else ""
         skipped = tokenizer.count(task)
 
         def translate_task(requests: Sequence[Request]) -> Sequence[Output]:
@@ -94,8 +93,8 @@ class Lines:
         fitting = partial(cut_long, count=tokenizer.count, max_tokens=most)
         return Model(
             in_parts(translate_task, fitting),
-            source=self._lexicon_of(tokenizer, self._manifest.source),
-            target=self._lexicon_of(self._runner.output_tokenizer, self.target_language(task)),
+            source=lexicon_of(tokenizer, self._manifest.source),
+            target=lexicon_of(target_tokenizer, self.target_language(task)),
             longest_source=self._manifest.longest_source - skipped,
             align=align,
         )

@@ -5,16 +5,7 @@ from collections.abc import Callable
 import tensorflow as tf
 import tensorflow_text
 
-from tf_transformer.data.languages import primary_code
-from tf_transformer.text.pipeline.model import Lexicon
 from tf_transformer.text.pipeline.typography import Typography
-from tf_transformer.text.tokenizer import Tokenizer
-
-
-def lexicon_of(tokenizer: Tokenizer, language: str | None) -> Lexicon:
-    """What a tokeniser shows of its model's knowledge of a language."""
-    pieces = tokenizer.pieces(range(tokenizer.vocab_size))
-    return Lexicon(primary_code(language), pieces, tokenizer.count)
 
 
 def normaliser(typography: Typography) -> Callable[[tf.Tensor], tf.Tensor]:

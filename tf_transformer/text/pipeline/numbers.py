@@ -38,6 +38,7 @@ def mark_numbers(text: str, spans: Spans, target_language: str | None) -> str:
     return _NUMBER.sub(mark, text)
 
 
+@lru_cache(maxsize=1000)
 def in_digits(number: str) -> str:
     """A pattern for a number with any language's separators: 9:45 may have become 9 h 45."""
     groups = r"\s?[.,:/h–-]?\s?".join(regex.findall(r"\d+", number))
@@ -46,9 +47,10 @@ def in_digits(number: str) -> str:
     return rf"(?<!\d[.,:]?|(?<!\w)[-−]){groups}(?![.,:]?\d)"
 
 
+@lru_cache(maxsize=1000)
 def in_words(number: str, language: str | None) -> str:
     """A pattern for a number that is spelled out, and is not part of a longer one."""
-    spellings = _spellings(number, language)
+    spellings = spellings_of(number, language)
     if not spellings:
         return "(?!)"
     other = _number_words(language)
@@ -70,7 +72,7 @@ def without_invented_numbers(output: str, source: str, source_language: str | No
 
     def keep(found: regex.Match[str]) -> str:
         is_month = output.startswith(("月", "월"), found.end())
-        spellings = _spellings(found["digits"].replace(",", ""), source_language)
+        spellings = spellings_of(found["digits"].replace(",", ""), source_language)
         spelled = whole_word("|".join(map(regex.escape, spellings)) or "(?!)")
         return found[0] if is_month or regex.search(spelled, source.lower()) else ""
 
@@ -84,21 +86,21 @@ def _speller(language: str | None) -> RbnfEngine | None:
 
 
 @lru_cache(maxsize=10_000)
-def _spellings(number: str, language: str | None) -> list[str]:
+def spellings_of(number: str, language: str | None) -> tuple[str, ...]:
     """A whole number in words, by CLDR's rules."""
     speller = _speller(language)
     if speller is None or not regex.fullmatch("[0-9]{1,9}", number):
-        return []
+        return ()
     spelled = speller.format_number(int(number))
-    return [*dict.fromkeys(spelled.text_by_ruleset.values())]
+    return tuple(dict.fromkeys(text.lower() for text in spelled.text_by_ruleset.values()))
 
 
 @cache
 def _number_words(language: str | None) -> str:
     """A pattern for the words of which numbers are built. One is often just an article."""
     numbers = [*range(2, 20), *range(20, 101, 10), 10**3, 10**4, 10**6]
-    texts = " ".join(text for number in numbers for text in _spellings(str(number), language))
+    texts = " ".join(text for number in numbers for text in spellings_of(str(number), language))
     if is_unspaced(texts):
         return f"[{texts.replace(' ', '')}]"
-    words = set(regex.findall(r"\w+", texts)) - set(_spellings("1", language))
+    words = set(regex.findall(r"\w+", texts)) - set(spellings_of("1", language))
     return whole_word(f"(?:{'|'.join(sorted(words))})s?")

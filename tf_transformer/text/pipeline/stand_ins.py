@@ -6,6 +6,7 @@ translation. There the mark takes its place again, and what got lost is tried wi
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import regex
@@ -51,6 +52,7 @@ class StandIn(NamedTuple):
 
     shown: str
     patterns: tuple[str, ...]
+    spellings: tuple[str, ...] = ()  # of a number, which its second pattern looks for
 
 
 class Masking:
@@ -106,6 +108,8 @@ class Masking:
         self.lost = []
         for patterns in sorted(runs_of, key=lambda patterns: -len(patterns[0])):  # 2:30 before 30
             runs = runs_of[patterns]
+            if not any(word in output.lower() for word in self._chosen[runs[0]].spellings):
+                patterns = patterns[:1]  # the other takes longer to compile than a translation
             found = [place for p in patterns for place in regex.finditer(p, output)]
             if len(found) != len(runs):
                 self.lost += runs
@@ -171,9 +175,10 @@ class Masking:
 
     def _number(self, number: str) -> StandIn:
         patterns = numbers.in_digits(number), numbers.in_words(number, self._target.language)
-        return StandIn(number, patterns)
+        return StandIn(number, patterns, numbers.spellings_of(number, self._target.language))
 
 
+@lru_cache(maxsize=1000)
 def _word(shown: str, *outputs: str) -> StandIn:
     return StandIn(shown, (f"(?i:{whole_word('|'.join(map(regex.escape, outputs)))})",))
 

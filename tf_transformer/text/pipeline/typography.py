@@ -51,13 +51,21 @@ class Typography:
         self._simplifies = may_be_chinese and lexicon.prefers("们", "們", by=5)
 
     def __call__(self, text: str) -> str:
-        for pattern, replacement in self._rules:
-            text = pattern.sub(replacement, text)
-        text = _SPACES.sub(" ", unicodedata.normalize("NFC", text.translate(self.table)))
+        text = self._without_variants(text)
         # Only Traditional text is converted, since 著 and 乾 are also Simplified characters.
         if not text.isascii() and any(ord(character) in self.simplified for character in text):
             text = regex.sub(r"\p{Han}+", lambda run: _converter("tw2s").convert(run[0]), text)
         return text
+
+    def by_character(self, text: str) -> str:
+        """As a SavedModel does it, which has no dictionary of Traditional words."""
+        text = self._without_variants(text)
+        return text if text.isascii() else text.translate(self.simplified)
+
+    def _without_variants(self, text: str) -> str:
+        for pattern, replacement in self._rules:
+            text = pattern.sub(replacement, text)
+        return _SPACES.sub(" ", unicodedata.normalize("NFC", text.translate(self.table)))
 
     @cached_property
     def simplified(self) -> dict[int, str]:

@@ -27,9 +27,9 @@ from tf_transformer.training.translation.job import TranslationJob
 from tf_transformer.training.translation.start import Start
 from tf_transformer.training.translation.validation import TranslationValidation
 
-_MOST_PAIRS, _LEAST_PAIRS, _HELD_OUT = 10_000, 1000, 300
-_WEIGHTS_TIMES_PAIRS = 2.5e10  # a larger model translates fewer, in about the same time
-_PAIRS_IN_A_STEP, _GENERAL_SHAPES = 50, 1
+_MOST_PAIRS, _LEAST_PAIRS, _HELD_OUT = 50_000, 1000, 300
+_WEIGHTS_TIMES_PAIRS = 1.1e11  # a larger model translates fewer, in about the same time
+_PAIRS_IN_A_STEP, _GENERAL_SHAPES = 80, 1
 _FORGOTTEN = 0.4  # of the general BLEU that it began with
 
 

@@ -19,7 +19,7 @@ from tf_transformer.export.manifest import Manifest
 from tf_transformer.export.saved_model import read_bundle
 from tf_transformer.search import sample_search
 from tf_transformer.search.graph_control import ExportControlFlow
-from tf_transformer.tasks.runner import SavedRunner
+from tf_transformer.tasks.translate.litert_runner import open_translator
 from tf_transformer.text.special_ids import END_ID, START_ID
 from tf_transformer.text.tokenizer import Tokenizer
 from tf_transformer.training.run_folder.folder import RunFolder
@@ -52,7 +52,7 @@ def _stand_ins(start: Start, count: int, say: Callable[[str], None]) -> list[Pai
         sources = start.tokenizer.decode(_random_words(start.tokenizer, language, count))
     prefixes = [f"{prefix} " for prefix in start.manifest.prefixes] or [""]
     sources = [prefixes[n % len(prefixes)] + text for n, text in enumerate(_distinct(sources))]
-    found = SavedRunner(start.folder).call("greedy", text=sources, length_penalty=1.0)
+    found = open_translator(start.folder).call("greedy", text=sources, length_penalty=1.0)
     rows = zip(sources, found["translation"], found["truncated"], strict=True)
     return [(source, target) for source, target, cut in rows if target.strip() and not cut]
 

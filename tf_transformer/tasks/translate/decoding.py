@@ -1,0 +1,52 @@
+"""From source ids to target ids: the part that the SavedModel and the LiteRT form share."""
+
+from collections.abc import Callable
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from tf_transformer.export.bundle import Bundle
+from tf_transformer.export.manifest import OUTPUT_MARGIN
+from tf_transformer.positions import Learned
+from tf_transformer.search import Hypotheses, State
+from tf_transformer.search.graph_control import ExportControlFlow
+from tf_transformer.tasks.translate.litert_flow import LiteRTControlFlow, with_reserved_cache
+from tf_transformer.tasks.translate.uncached import Uncached
+from tf_transformer.text.special_ids import END_ID, START_ID
+
+Search = Callable[..., Hypotheses]  # takes a step function, a state, and `greedy_search`'s bounds
+
+
+def output_limits(bundle: Bundle, source_lengths: tf.Tensor, more_tokens: Any = 0) -> tf.Tensor:
+    """The most tokens of each output."""
+    limits = tf.cast(tf.cast(source_lengths, tf.float32) * bundle.manifest.length_ratio, tf.int32)
+    limits += OUTPUT_MARGIN + more_tokens
+    if isinstance(bundle.model, Uncached):
+        return tf.minimum(limits, bundle.model.max_target)
+    if isinstance(position := bundle.model.target_embedding.position, Learned):
+        return tf.minimum(limits, position.max_length)
+    return limits
+
+
+def decode(
+    bundle: Bundle, search: Search, source_ids: tf.Tensor, limits: tf.Tensor, reserve: bool = False
+) -> Hypotheses:
+    """Runs a search on `(batch, source)`. With `reserve`, the KV cache grows in blocks."""
+    step, state = bundle.model.step, bundle.model.start(source_ids)
+    if reserve:
+        step, state = with_reserved_cache(step, state)
+
+    def over_vocabulary(tokens: tf.Tensor, state: State) -> tuple[tf.Tensor, State]:
+        logits, state = step(tokens, state)
+        size = bundle.output_tokenizer.vocab_size  # a model may have ids to spare
+        return logits if logits.shape[-1] == size else logits[:, :size], state
+
+    bounds = {"start_id": START_ID, "end_id": END_ID, "max_length": limits}
+    control = LiteRTControlFlow() if reserve else ExportControlFlow()
+    return search(over_vocabulary, state, **bounds, control=control)
+
+
+def weights_read_once(model: Any) -> keras.StatelessScope:
+    """A loop that touches a variable takes its turns one by one, so the weights are read first."""
+    return keras.StatelessScope([(weight, tf.identity(weight.value)) for weight in model.weights])

@@ -1,0 +1,59 @@
+"""A SentencePiece model in plain Python, for what must not wait for TensorFlow."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+import sentencepiece
+
+from tf_transformer.errors import InputError
+from tf_transformer.text.special_ids import UNKNOWN_ID
+
+
+class Subwords:
+    """Gives the same ids and texts as the `Tokenizer` of the same `model`."""
+
+    FILE = "tokenizer.model"
+
+    def __init__(self, model: bytes) -> None:
+        self.model, self._processor = model, sentencepiece.SentencePieceProcessor()
+        self._processor.load_from_serialized_proto(model)
+        self.vocab_size = int(self._processor.vocab_size())
+        # SentencePiece adds one space before a text, but decoding would strip every leading
+        # space. So this byte, an "A", goes first. T5 has no bytes, and keeps no spaces.
+        guard = self._processor.piece_to_id("<0x41>")
+        self.guard_id: int | None = None if guard == UNKNOWN_ID else guard
+
+    @classmethod
+    def read(cls, path: str | Path) -> Subwords:
+        try:
+            return cls(Path(path).read_bytes())
+        except (OSError, RuntimeError):
+            raise InputError(f"{path} is missing or damaged") from None
+
+    def encode(self, texts: Sequence[str]) -> list[list[int]]:
+        return [self._processor.encode(text) for text in texts]
+
+    def decode(self, ids: Sequence[Sequence[int]]) -> list[str]:
+        if self.guard_id is None:
+            return [self._processor.decode(list(row)) for row in ids]
+        return [self._processor.decode([self.guard_id, *row])[1:].removeprefix(" ") for row in ids]
+
+    def pieces(self, ids: Sequence[int]) -> list[str]:
+        return [self._processor.IdToPiece(int(token)) for token in ids]
+
+    def count(self, text: str) -> int:
+        return len(self._processor.encode(text))
+
+    def labels(self, ids: Sequence[int]) -> list[str]:
+        labels = self.pieces(ids)
+        for index, label in enumerate(labels):
+            if re.fullmatch("<0x[C-F].>", label):
+                labels[index] = self._processor.decode([*map(int, ids[index : index + 4])])[0]
+            elif re.fullmatch("<0x[8-B].>", label):
+                labels[index] = "…"
+            else:
+                labels[index] = label.lstrip("▁") or label
+        return labels
