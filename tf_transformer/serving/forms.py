@@ -10,6 +10,8 @@ from starlette.formparsers import MultiPartException, MultiPartParser
 from tf_transformer.serving.limits import Refusal
 from tf_transformer.serving.web import Call, json_object
 
+_MOST_FIELDS = 10_000  # they are read in the event loop
+
 
 def missing(name: str) -> Refusal:
     """The error for a field that is absent or empty."""
@@ -32,9 +34,11 @@ async def fields_of(call: Call) -> dict[str, Any]:
 
 def _form(data: bytes) -> dict[str, Any]:
     try:
-        fields = parse_qs(data.decode(), keep_blank_values=True, errors="strict")
-    except UnicodeDecodeError:
-        raise Refusal("Invalid request: the form is not UTF-8") from None
+        fields = parse_qs(
+            data.decode(), keep_blank_values=True, errors="strict", max_num_fields=_MOST_FIELDS
+        )
+    except ValueError:
+        raise Refusal("Invalid request: the form is not UTF-8, or has too many fields") from None
     return {name: values if len(values) > 1 else values[0] for name, values in fields.items()}
 
 
