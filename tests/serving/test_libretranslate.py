@@ -108,6 +108,8 @@ def test_traditional_chinese_is_converted(client, target):
     fields = {"q": '<a title="书" href="书">这里</a>', "format": "html", "source": "zh-CN"}
     answer = post(client, json=fields | {"target": target})[1]
     assert answer == {"translatedText": '<a title="書" href="书">這裡</a>'}
+    answer = post(client, json={"q": "书\0书", "source": "zh", "target": target})[1]
+    assert answer == {"translatedText": "書\0書"}
 
 
 def test_each_text_has_its_own_language(client):
@@ -154,6 +156,11 @@ def test_a_bad_request_gets_its_cause(client, fields, status, cause):
 
 def test_a_bad_file_gets_its_cause(client):
     assert "file format not supported" in upload(client, "a.docx", b"PK")[1]["error"]
+    legacy = "一二。".encode("gb18030")
+    assert upload(client, "a.txt", legacy)[0] == 200
+    assert upload(client, "a.txt", legacy, source="auto", target="en")[1]["error"].endswith(
+        "as UTF-8"
+    )
     assert upload(client, "mine.xlf", b"<xliff")[1]["error"].startswith("mine.xlf")
     assert upload(client, "a.txt", "".join(f"一二{n}。" for n in range(9999)))[0] == 413
     assert (

@@ -37,7 +37,8 @@ def name_of(code: str) -> str:
 
 def in_script(text: str, code: str) -> str:
     """Chinese in Simplified or Traditional characters."""
-    return _converter("s2tw" if code == TRADITIONAL else "t2s").convert(text)
+    convert = _converter("s2tw" if code == TRADITIONAL else "t2s").convert
+    return "\0".join(map(convert, text.split("\0")))  # it would stop at a NUL
 
 
 def detect(text: str, prior: Mapping[str, float]) -> tuple[str, float]:

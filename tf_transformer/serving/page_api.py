@@ -55,9 +55,12 @@ async def page_explain(call: Call) -> dict[str, Any]:
     """A sentence's alternatives, and the attention for what the model read, if it can give that."""
     text, way, job = await _parse(call)
     (alternatives,) = await job.run(lambda: job.ranked([text], way.hops[0], 4))
-    read, outputs = next(iter(job.explained.items()), ("", None))
-    if outputs is None:
+    tried = {read: outputs for read, outputs in job.explained.items() if outputs}
+    if not tried:
         return {}
+    # The pipeline may try several forms of a sentence. The score tells which it went by.
+    read = min(tried, key=lambda read: abs(tried[read]["scores"][0] - alternatives[0][1]))
+    outputs = tried[read]
     return {
         "alternatives": alternatives,
         "read": read.removeprefix(way.hops[0].task).strip(),

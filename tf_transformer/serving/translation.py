@@ -188,7 +188,10 @@ def _through_files(name: str, data: bytes, translate: TranslateSegments, route: 
         try:
             translate_document(source, out, translate, route.source or "", route.target or "")
         except InputError as error:
-            raise Refusal(str(error).replace(str(source), name)) from None
+            message = str(error).replace(
+                "name the file's encoding with --encoding", "save it as UTF-8"
+            )
+            raise Refusal(message.replace(str(source), name)) from None
         return out.read_bytes()
 
 
