@@ -10,7 +10,7 @@ from tests.import_graph import ImportGraph
 PACKAGE = ROOT / "tf_transformer"
 # A part may import the parts on earlier lines.
 ORDER = [
-    {"errors", "lazy", "backprop", "quiet"},
+    {"errors", "lazy", "backprop", "bfloat16", "quiet"},
     {"files", "base"},
     {"dense", "text", "search", "plots"},
     {"data"},

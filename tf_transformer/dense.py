@@ -7,6 +7,7 @@ import keras
 import numpy as np
 from keras import ops
 
+from tf_transformer import bfloat16
 from tf_transformer.base import Tensor, reshape
 
 _QUANTIZATION = "quantization"  # an entry of the weights file, beside the layer's weights
@@ -16,8 +17,12 @@ class Dense(keras.layers.Dense):
     """Keras's Dense on flat rows, where TensorFlow makes one op of matmul, bias and activation."""
 
     def call(self, inputs: Tensor, training: bool | None = None) -> Tensor:
-        rows = ops.reshape(inputs, (-1, inputs.shape[-1]))
-        return reshape(super().call(rows), (*ops.shape(inputs)[:-1], self.units))
+        if len(inputs.shape) == 3 and bfloat16.is_on_for(self._kernel):
+            rows = bfloat16.project(inputs, self.kernel)
+            rows = self.activation(rows + self.bias if self.use_bias else rows)
+        else:
+            rows = super().call(ops.reshape(inputs, (-1, inputs.shape[-1])))
+        return reshape(rows, (*ops.shape(inputs)[:-1], self.units))
 
     def quantize(self, mode: Any = None, type_check: bool = True, config: Any = None) -> None:
         super().quantize(mode, type_check=False, config=config)  # the check passes over a subclass

@@ -102,10 +102,14 @@ def add_run(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--seed", type=int, default=0, metavar="S", help="default: 0")
 
 
-def add_hardware(parser: argparse.ArgumentParser) -> None:
+def add_hardware(parser: argparse.ArgumentParser, precision: str = "float32") -> None:
     """Adds `--precision` and `--accumulate`."""
     parser.add_argument(
-        "--precision", choices=PRECISIONS, default="float32", help="16 bits are for a GPU"
+        "--precision",
+        choices=PRECISIONS,
+        default=precision,
+        help=f"default: {precision}. auto is float32, with bfloat16 matmuls on a CPU that has "
+        "them; 16 bits throughout are for a GPU",
     )
     parser.add_argument(
         "--accumulate", type=int, metavar="N", help="split each step into N batches, to save memory"

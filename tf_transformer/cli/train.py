@@ -51,7 +51,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
         action=argparse.BooleanOptionalAction,
         help="teach casing, dropped punctuation, copying and terms (default: for a new translator)",
     )
-    shared.add_hardware(parser)
+    shared.add_hardware(parser, "auto")
     sizes = parser.add_argument_group("sizes", "What is not given is chosen for you.")
     for flag, kind, explanation in _SIZES:
         sizes.add_argument(flag, type=kind, metavar="N" if kind is int else "R", help=explanation)

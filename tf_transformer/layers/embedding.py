@@ -6,6 +6,7 @@ import keras
 import numpy as np
 from keras import ops
 
+from tf_transformer import bfloat16
 from tf_transformer.base import Choice, Layer, Shape, Tensor, require_positive
 from tf_transformer.positions import POSITIONS, Position
 
@@ -101,6 +102,9 @@ class PositionalEmbedding(Layer):
 
     def logits(self, x: Tensor) -> Tensor:
         """The table as an output layer: `(..., d_model)` to `(..., vocab_size)`."""
+        if len(x.shape) == 3 and bfloat16.is_on_for(self.embeddings):
+            rows = bfloat16.project(x, self.embeddings, transpose=True)
+            return ops.reshape(rows, (*ops.shape(x)[:-1], self.vocab_size))
         return ops.matmul(x, ops.transpose(ops.cast(self.embeddings, x.dtype)))
 
     def compute_mask(self, ids: Tensor, mask: Tensor = None) -> Tensor:

@@ -7,7 +7,9 @@ from threading import Event
 from typing import Any
 
 import keras
+import tensorflow as tf
 
+from tf_transformer.bfloat16 import bfloat16_matmuls, cpu_has_bfloat16
 from tf_transformer.export.bundle import model_class
 from tf_transformer.export.manifest import Manifest
 from tf_transformer.export.weights import named_weights
@@ -38,19 +40,20 @@ def compiled_model(
     """A new model with its optimiser and its loss."""
     cluster = cluster or Cluster()
     alone = cluster.replicas == 1
-    policy = "float32" if recipe.precision == "float32" else f"mixed_{recipe.precision}"
+    compiles = recipe.jit_compile and alone  # XLA cannot compile a step across devices
+    policy = f"mixed_{recipe.precision}" if recipe.precision.endswith("16") else "float32"
     kind, arguments = model_class(manifest), manifest.model | {"dtype": policy}
     with cluster.strategy.scope():
         if isinstance(loss, Objective):
             model = (Pretrainer if alone else replicated(Pretrainer))(kind(**arguments), loss)
         else:
             model = (kind if alone else replicated(kind))(**arguments)
-        model.compile(
-            create_optimizer(recipe),
-            None if isinstance(loss, Objective) else loss,
-            jit_compile=recipe.jit_compile and alone,  # XLA cannot compile a step across devices
-        )
+        own_loss = None if isinstance(loss, Objective) else loss
+        model.compile(create_optimizer(recipe), own_loss, jit_compile=compiles)
         model.optimizer.build(model.trainable_weights)
+    on_cpu = not tf.config.get_visible_devices("GPU")
+    if recipe.precision == "auto" and model.jit_compile and on_cpu and cpu_has_bfloat16():
+        model.train_step = bfloat16_matmuls()(model.train_step)
     return model
 
 

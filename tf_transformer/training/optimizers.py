@@ -7,6 +7,7 @@ import keras
 import tensorflow as tf
 from keras import ops
 
+from tf_transformer import bfloat16
 from tf_transformer.training.recipes import Recipe
 
 
@@ -57,13 +58,28 @@ class BatchedMuon(_SumsFirst, keras.optimizers.Muon):
             momentum = self.momentum * self.momentums[index] + gradient
             self.assign(self.momentums[index], momentum)
             direction = gradient + self.momentum * momentum if self.nesterov else momentum
-            by_shape[tuple(variable.shape)].append((variable, direction))
+            by_shape[tuple(sorted(variable.shape))].append((variable, _wide(direction, variable)))
 
         for group in by_shape.values():
             matrices, directions = zip(*group, strict=True)
             updates = self.zeropower_via_newtonschulz5(ops.stack(directions), self.ns_steps)
             for matrix, update in zip(matrices, ops.unstack(updates), strict=True):
-                self.assign_sub(matrix, self.lr_adjust(learning_rate * update))
+                self.assign_sub(matrix, self.lr_adjust(learning_rate * _wide(update, matrix)))
+
+    def zeropower_via_newtonschulz5(self, x: Any, steps: int) -> Any:
+        if x.shape[0] == 1 or not bfloat16.is_on_for(x):  # XLA would undo a stack of one
+            return super().zeropower_via_newtonschulz5(x, steps)
+        x = x / (ops.norm(x, axis=(1, 2), keepdims=True) + 1e-7)  # (matrices, rows, columns)
+        for _ in range(steps):
+            gram = bfloat16.product(x, x, transpose_b=True)
+            polynomial = self.muon_b * gram + self.muon_c * bfloat16.product(gram, gram)
+            x = self.muon_a * x + bfloat16.product(polynomial, x)
+        return x
+
+
+def _wide(x: Any, weight: keras.Variable) -> Any:
+    """Transposes what belongs to a tall weight, there and back, so that it joins the wide ones."""
+    return ops.transpose(x) if weight.shape[0] > weight.shape[1] else x
 
 
 def create_optimizer(recipe: Recipe) -> keras.optimizers.Optimizer:

@@ -16,7 +16,7 @@ _CHARACTERS_PER_SUBWORD = 3.5
 _TOKENS_PER_MINUTE = 300_000  # a first guess, from two cores; the run then measures its own
 _TRANSFORMER_SIZES = ("num_layers", "d_model", "num_heads", "dff", "norm_first")
 REGULARISATION = ("dropout_rate", "token_dropout", "weight_decay")
-PRECISIONS = ("float32", "bfloat16", "float16")
+PRECISIONS = ("auto", "float32", "bfloat16", "float16")
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,7 @@ import numpy as np
 from tf_transformer.data.parallel.buckets import Buckets
 
 _PAIRS_IN_A_ROW = 3  # of the mean length, at least: narrower rows are hard to fill
-_WIDTH_THAT_DOUBLES_COST = 200  # attention scores every token of a row, of its own pair or not
-_SAVING_WORTH_COMPILING = 0.04
+_WIDTH_THAT_DOUBLES_COST = 160  # attention scores every token of a row, of its own pair or not
 _WIDTHS_TRIED, _WIDTH_STEP = 40, 4
 
 
@@ -50,7 +49,7 @@ def _group_by_size(lengths: np.ndarray, count: int) -> np.ndarray:
     chosen = [_WIDTHS_TRIED - 1]
     while len(chosen) < count:
         best = min(([*chosen, other] for other in range(_WIDTHS_TRIED)), key=cost)
-        if cost(best) > (1 - _SAVING_WORTH_COMPILING) * cost(chosen):
+        if cost(best) > (1 - count**-2) * cost(chosen):  # a run that may compile more is longer
             break
         chosen = best
     return np.searchsorted(np.sort(chosen), level)

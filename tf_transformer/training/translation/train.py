@@ -50,7 +50,7 @@ def train(
     start_from: str | os.PathLike[str] | None = None,
     general: Data | None = None,
     rehearsal: float | None = None,
-    precision: str = "float32",
+    precision: str = "auto",
     accumulate: int | None = None,
     strategy: tf.distribute.Strategy | None = None,
     encoding: str | None = None,
@@ -86,6 +86,7 @@ def train(
             its own run folder, or are generated.
         rehearsal: Their share of the training, by default 0.5. With 0, it forgets.
         precision: `"bfloat16"` or `"float16"` computes in that type, with float32 weights.
+            `"auto"` is `"float32"`, but gives matmuls bfloat16 inputs if the CPU has that type.
         accumulate: Splits each step into this many batches, which need less memory.
         strategy: By default, the workers in `TF_CONFIG`, or else all of this machine's GPUs.
         encoding, delimiter, columns, header: For a file that does not settle them, as
@@ -152,7 +153,7 @@ def train(
             "preset": preset,
             "seed": seed,
             "starting model": start and start.digest,
-            "precision": None if precision == "float32" else precision,
+            "precision": None if precision == "auto" else precision,
             "accumulation": accumulate,
             "model options": None if start else recipe.model_options or None,
             "general text": general_pairs and digest(general_pairs),
