@@ -51,9 +51,13 @@ def compiled_model(
         own_loss = None if isinstance(loss, Objective) else loss
         model.compile(create_optimizer(recipe), own_loss, jit_compile=compiles)
         model.optimizer.build(model.trainable_weights)
-    on_cpu = not tf.config.get_visible_devices("GPU")
-    if recipe.precision == "auto" and model.jit_compile and on_cpu and cpu_has_bfloat16():
-        model.train_step = bfloat16_matmuls()(model.train_step)
+    if model.jit_compile:
+        on_cpu = not tf.config.get_visible_devices("GPU")
+        is_rounded = recipe.precision == "auto" and on_cpu and cpu_has_bfloat16()
+        step = bfloat16_matmuls()(model.train_step) if is_rounded else model.train_step
+        traced = tf.function(step, jit_compile=True, autograph=False).get_concrete_function
+        # Keras would call it from a second graph, which takes TensorFlow seconds to prepare.
+        model.train_function = lambda batches: traced(batches.element_spec)(next(batches))
     return model
 
 

@@ -49,22 +49,36 @@ class BatchedMuon(_SumsFirst, keras.optimizers.Muon):
     """Makes Muon's updates from a few batched matmuls, not a thousand small ones to compile."""
 
     def _backend_update_step(self, grads: Any, variables: Any, learning_rate: Any) -> None:
-        by_shape = defaultdict(list)
+        by_shape, adam = defaultdict(list), self._adam_scalars(learning_rate)
         for gradient, variable in zip(grads, variables, strict=True):
             index = self._get_variable_index(variable)
-            if self.adam_velocities[index] is not None:
-                self.update_step(gradient, variable, learning_rate)
+            momentum, velocity = self.momentums[index], self.adam_velocities[index]
+            if velocity is not None:  # one op, where Keras would make forty
+                slots = {"var": variable.handle, "m": momentum.handle, "v": velocity.handle}
+                tf.raw_ops.ResourceApplyAdam(**slots, **adam, grad=gradient)
                 continue
-            momentum = self.momentum * self.momentums[index] + gradient
-            self.assign(self.momentums[index], momentum)
-            direction = gradient + self.momentum * momentum if self.nesterov else momentum
+            self.assign(momentum, new := self.momentum * momentum + gradient)
+            direction = gradient + self.momentum * new if self.nesterov else new
             by_shape[tuple(sorted(variable.shape))].append((variable, _wide(direction, variable)))
 
-        for group in by_shape.values():
+        for (_, longer), group in by_shape.items():
             matrices, directions = zip(*group, strict=True)
             updates = self.zeropower_via_newtonschulz5(ops.stack(directions), self.ns_steps)
+            updates *= learning_rate * self.rms_rate * longer**0.5  # as large as Adam's
             for matrix, update in zip(matrices, ops.unstack(updates), strict=True):
-                self.assign_sub(matrix, self.lr_adjust(learning_rate * _wide(update, matrix)))
+                self.assign_sub(matrix, _wide(update, matrix))
+
+    def _adam_scalars(self, learning_rate: Any) -> dict[str, tf.Tensor]:
+        step = ops.cast(self.iterations + 1, "float32")
+        scalars = {
+            "lr": learning_rate * self.adam_lr_ratio,
+            "beta1": self.adam_beta_1,
+            "beta2": self.adam_beta_2,
+            "beta1_power": self.adam_beta_1**step,
+            "beta2_power": self.adam_beta_2**step,
+            "epsilon": self.epsilon,
+        }
+        return {name: tf.convert_to_tensor(value, tf.float32) for name, value in scalars.items()}
 
     def zeropower_via_newtonschulz5(self, x: Any, steps: int) -> Any:
         if x.shape[0] == 1 or not bfloat16.is_on_for(x):  # XLA would undo a stack of one

@@ -64,6 +64,9 @@ def training_batches(
         types = [tf.int32, tf.int32, tf.float32, tf.float32]
         arrays = tf.numpy_function(part, [number, indices, replica], types)
         source, labels, chance, weights = (tf.ensure_shape(array, [None, None]) for array in arrays)
+        if len(buckets.widths) == 1 and not shard:  # a step of one known shape is traced sooner
+            source = tf.ensure_shape(source, [buckets.rows[0], buckets.widths[0, 0]])
+            labels = tf.ensure_shape(labels, [buckets.rows[0], buckets.widths[0, 1]])
         (source, target), labels = teacher_forcing(source, labels)
         width = tf.shape(source)[1]
         source = _drop_tokens(source, chance[:, :width] < token_dropout / 2)
@@ -114,7 +117,7 @@ def _packed(source: tf.Tensor, target: tf.Tensor, labels: tf.Tensor) -> tuple[tf
 
 def _drop_tokens(ids: tf.Tensor, chosen: tf.Tensor) -> tf.Tensor:
     """Token dropout: with some tokens unknown, a model cannot learn a small corpus by heart."""
-    return tf.where(chosen & (ids > END_ID), UNKNOWN_ID, ids)
+    return tf.ensure_shape(tf.where(chosen & (ids > END_ID), UNKNOWN_ID, ids), ids.shape)
 
 
 def validation_batches(examples: Examples, rows: int = 32) -> tf.data.Dataset:
