@@ -24,8 +24,8 @@ class Digits(Tokenizer):
     def __init__(self):
         pass
 
-    def tokenize(self, texts):
-        return tf.strings.to_number(tf.strings.split(texts), tf.int32)
+    def encode(self, texts):
+        return [list(map(int, text.split())) for text in texts]
 
 
 @pytest.fixture(scope="module")

@@ -16,6 +16,7 @@ Pair = tuple[str, str]
 _FINAL_STOP = regex.compile(r"(?<=[^\s.!?。！？])\s?[.!?。！？]$")
 _NUMBER = regex.compile(r"\d+(?:[.,:]\d+)*")
 _NAME = regex.compile(whole_word(r"\p{Lu}\p{Ll}{2,}"))
+_WORD_EDGE = regex.compile(whole_word(""))
 _CO_OCCURRENCES_TO_COUNT = 1_000_000  # a few seconds' worth
 _LEAST_DICE, _LEAST_COUNT = 0.4, 3
 _MOST_SHARE = 0.02  # a word in more of the sentences is grammar, not a term
@@ -107,12 +108,15 @@ def _units(text: str) -> list[str]:
 
 def _swap(pair: Pair, old: Pair, new: Pair) -> Pair:
     """Replaces a word on each side, if it stands there exactly once and its successor does not."""
-    sides = [
-        regex.split(whole_word(regex.escape(w)), text) for text, w in zip(pair, old, strict=True)
-    ]
-    if any(len(parts) != 2 for parts in sides) or new[0] in pair[0]:
-        return pair
-    return new[0].join(sides[0]), new[1].join(sides[1])
+    sides = []
+    for text, word, successor in zip(pair, old, new, strict=True):
+        # A pattern for each word would take far longer to compile than to use.
+        edges = {edge.start() for edge in _WORD_EDGE.finditer(text)}
+        found = [at for at in edges if text.startswith(word, at) and at + len(word) in edges]
+        if len(found) != 1 or new[0] in pair[0]:
+            return pair
+        sides.append(text[: found[0]] + successor + text[found[0] + len(word) :])
+    return sides[0], sides[1]
 
 
 def _other_number(pair: Pair, rng: random.Random) -> Pair:

@@ -14,6 +14,7 @@ from tf_transformer.training.clock import BATCHES_TO_COMPILE, Clock
 from tf_transformer.training.cluster import Cluster
 from tf_transformer.training.console import Console
 from tf_transformer.training.job import Job, Validation
+from tf_transformer.training.memory import release_freed_memory
 from tf_transformer.training.run_folder.checkpoints import (
     Arrays,
     Checkpoints,
@@ -25,6 +26,7 @@ from tf_transformer.training.schedules import SCHEDULES
 
 _BATCHES_BETWEEN_AVERAGES = 8
 _SECONDS_BETWEEN_CHECKPOINTS = 60
+_SECONDS_OF_A_SLOW_BATCH = 2
 _NEARLY_DONE = 0.99  # the last validation is about to come anyway
 
 
@@ -159,6 +161,20 @@ class Checkpoint(keras.callbacks.Callback):
             | {f"seeds/{index}": seed for index, seed in enumerate(seed_states(model))}
             | {f"optimizer/{index}": slot for index, slot in enumerate(model.optimizer.variables)}
         )
+
+
+class ReleaseMemory(keras.callbacks.Callback):
+    """Releases freed memory at the start, and after a batch that compiled or was validated."""
+
+    _last = 0.0
+
+    def on_train_batch_begin(self, batch: int, logs: Any = None) -> None:
+        if time.monotonic() - self._last > _SECONDS_OF_A_SLOW_BATCH:
+            release_freed_memory()
+        self._last = time.monotonic()
+
+    def on_train_end(self, logs: Any = None) -> None:
+        release_freed_memory()
 
 
 class ProgressBar(keras.callbacks.Callback):

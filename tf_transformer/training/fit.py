@@ -110,7 +110,13 @@ class Fit:
                 self.cluster.distribute(partial(job.batches, progress.batches)),
                 shuffle=False,
                 verbose=0,
-                callbacks=[schedule, *self._watchers(average), saver, *last],
+                callbacks=[
+                    callbacks.ReleaseMemory(),
+                    schedule,
+                    *self._watchers(average),
+                    saver,
+                    *last,
+                ],
             )
         except Replanned:
             return saver.arrays()

@@ -120,9 +120,10 @@ def _drop_tokens(ids: tf.Tensor, chosen: tf.Tensor) -> tf.Tensor:
     return tf.ensure_shape(tf.where(chosen & (ids > END_ID), UNKNOWN_ID, ids), ids.shape)
 
 
-def validation_batches(examples: Examples, rows: int = 32) -> tf.data.Dataset:
-    """Every pair once, in order of length."""
+def validation_batches(examples: Examples, tokens: int = 512) -> tf.data.Dataset:
+    """Every pair once, in order of length. Few target `tokens` at once keep the logits small."""
     order = np.argsort(examples.lengths[:, 1], kind="stable")
+    batch_of_pair = np.unique(examples.lengths[order, 1].cumsum() // tokens, return_inverse=True)[1]
 
     def padded(indices: np.ndarray) -> list[np.ndarray]:
         return examples.padded(
@@ -133,4 +134,5 @@ def validation_batches(examples: Examples, rows: int = 32) -> tf.data.Dataset:
         sides = tf.numpy_function(padded, [indices], [tf.int32, tf.int32])
         return teacher_forcing(*(tf.ensure_shape(side, [None, None]) for side in sides))
 
-    return tf.data.Dataset.from_tensor_slices(order).batch(rows).map(batch)
+    batches = tf.RaggedTensor.from_value_rowids(order, batch_of_pair)
+    return tf.data.Dataset.from_tensor_slices(batches).map(batch)

@@ -9,7 +9,7 @@ from __future__ import annotations
 import io
 import zlib
 from collections.abc import Iterable, Sequence
-from itertools import islice
+from itertools import chain, islice
 from threading import Lock
 from typing import Any, BinaryIO
 
@@ -40,14 +40,13 @@ def write_examples(
     remaining, all_lengths, checksum = iter(pairs), [np.zeros((0, 2), "<i4")], 0
     while group := list(islice(remaining, _PAIRS_AT_ONCE)):
         sides = zip(tokenizer_pair(tokenizer), zip(*group, strict=True), strict=True)
-        ids = tf.concat([with_end(own.tokenize(tf.constant(texts))) for own, texts in sides], 0)
-        ids = tf.gather(ids, np.arange(2 * len(group)).reshape(2, -1).T.ravel())  # pair by pair
-        lengths = ids.row_lengths().numpy().astype("<i4").reshape(-1, 2)
-        kept = lengths.max(axis=1) <= max_tokens
-        data = ids.values.numpy().astype("<i4")[np.repeat(kept, lengths.sum(axis=1))].tobytes()
+        encoded = zip(*(own.encode(texts) for own, texts in sides), strict=True)
+        kept = (pair for pair in encoded if max(map(len, pair)) < max_tokens)
+        rows = [[*ids, END_ID] for pair in kept for ids in pair]
+        data = np.fromiter(chain.from_iterable(rows), "<i4").tobytes()
         file.write(data)
         checksum = zlib.crc32(data, checksum)
-        all_lengths.append(lengths[kept])
+        all_lengths.append(np.array(list(map(len, rows)), "<i4").reshape(-1, 2))
     lengths = np.concatenate(all_lengths)
     file.write(lengths.tobytes())
     file.write(np.array([len(lengths), zlib.crc32(lengths.tobytes(), checksum)], "<i8").tobytes())
