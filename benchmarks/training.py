@@ -1,5 +1,6 @@
 """Target tokens per second on the same Multi30k batches, and the share of the matmul rate."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -11,22 +12,28 @@ BATCHES = 10
 
 
 def make_batches(recipe, pairs):
+    """Packed rows for us, and for the peers, which take no segment ids, buckets by length."""
     from tf_transformer.data.parallel.batching import training_batches
     from tf_transformer.data.parallel.buckets import plan_buckets
     from tf_transformer.data.parallel.examples import Examples
+    from tf_transformer.data.parallel.packing import plan_packing
     from tf_transformer.text.tokenizer import Tokenizer
 
     tokenizer = Tokenizer.learn([text for pair in pairs for text in pair], recipe.vocab_size)
     examples = Examples.in_memory(pairs, tokenizer)
-    buckets = plan_buckets(examples.lengths, recipe.batch_shapes, recipe.batch_tokens)
-    return list(training_batches(examples, buckets, seed=0).take(BATCHES).as_numpy_iterator())
+    settings = examples.lengths, recipe.batch_shapes, recipe.batch_tokens
+    return [
+        list(training_batches(examples, plan, seed=0).take(BATCHES).as_numpy_iterator())
+        for plan in (plan_packing(*settings, recipe.max_tokens), plan_buckets(*settings))
+    ]
 
 
 def fitting(model, batches):
     import tensorflow as tf
 
     ids = tf.TensorSpec((None, None), tf.int32)
-    dataset = tf.data.Dataset.from_generator(lambda: batches, output_signature=((ids, ids), ids))
+    signature = tf.nest.map_structure(lambda _: ids, batches[0])
+    dataset = tf.data.Dataset.from_generator(lambda: batches, output_signature=signature)
     dataset = dataset.apply(tf.data.experimental.assert_cardinality(len(batches))).cache()
     return lambda: model.fit(dataset, shuffle=False, verbose=0).history["loss"][0]
 
@@ -41,12 +48,13 @@ def ours(recipe, batches):
     return fitting(compiled_model(recipe, manifest, loss), batches)
 
 
-def keras_hub(recipe, batches, jit_compile):
+def keras_hub(recipe, batches, jit_compile, policy="float32"):
     import keras
     from keras_nlp import layers
 
     from tf_transformer.training.loss import SmoothedCrossentropy
 
+    keras.config.set_dtype_policy(policy)
     table = keras.layers.ReversibleEmbedding(
         recipe.vocab_size,
         recipe.d_model,
@@ -77,7 +85,8 @@ def keras_hub(recipe, batches, jit_compile):
     smoothed = SmoothedCrossentropy(recipe.label_smoothing)
 
     def loss(labels, logits):
-        return smoothed.call(labels, logits) * keras.ops.cast(labels != 0, "float32")
+        losses = smoothed.call(labels, keras.ops.cast(logits, "float32"))
+        return losses * keras.ops.cast(labels != 0, "float32")
 
     model.compile(keras.optimizers.Adam(1e-4), loss, jit_compile=jit_compile)
     return fitting(model, batches)
@@ -151,28 +160,32 @@ def useful_flops(recipe, batches):
     return int(total)
 
 
+def tokens_in(batches):
+    return sum(np.count_nonzero(labels) for _, labels in batches)
+
+
 def measure(_workspace):
     pairs = multi30k("train")
     preset, budget = PRESETS["cpu"]
-    recipe = adapt(preset, pairs, budget)  # what `train` does with no flags
-    batches = make_batches(recipe, pairs)
-    results = race(
-        {
-            "ours": partial(ours, recipe, batches),
-            "KerasHub, graph": partial(keras_hub, recipe, batches, False),
-            "KerasHub, XLA": partial(keras_hub, recipe, batches, True),
-            "torch.nn.Transformer": partial(pytorch, recipe, batches),
-            "matmul": matmul,
-        },
-        rounds=5,
-    )
+    recipe = replace(adapt(preset, pairs, budget), precision="auto")  # as `train` with no flags
+    packed, batches = make_batches(recipe, pairs)
+    contenders = {
+        "ours": partial(ours, recipe, packed),
+        "ours, `--precision float32`": partial(ours, replace(recipe, precision="float32"), packed),
+        "KerasHub, graph": partial(keras_hub, recipe, batches, False),
+        "KerasHub, XLA": partial(keras_hub, recipe, batches, True),
+        "KerasHub, XLA, bfloat16": partial(keras_hub, recipe, batches, True, "mixed_bfloat16"),
+        "torch.nn.Transformer": partial(pytorch, recipe, batches),
+    }
+    results = race(contenders | {"matmul": matmul}, rounds=5)
     peak = results.pop("matmul")
-    tokens = sum(np.count_nonzero(labels) for _, labels in batches)
+    rates = {}
+    for name, result in results.items():
+        tokens = tokens_in(packed if name.startswith("ours") else batches)
+        rates[name] = {"rate": round(tokens / result["seconds"]), "peak_mb": result["peak_mb"]}
+    flops = useful_flops(recipe, batches) / tokens_in(batches)  # for each target token
     return {
-        "rates": {
-            name: {"rate": round(tokens / result["seconds"]), "peak_mb": result["peak_mb"]}
-            for name, result in results.items()
-        },
+        "rates": rates,
         "matmul_gflops": round(peak["outputs"][0] / peak["seconds"] / 1e9, 1),
-        "our_gflops": round(useful_flops(recipe, batches) / results["ours"]["seconds"] / 1e9, 1),
+        "our_gflops": round(flops * rates["ours"]["rate"] / 1e9, 1),
     }

@@ -136,6 +136,10 @@ class Tokenizer(BaseTokenizer):
         """Strings `(batch,)` to ids `(batch, None)`, without start or end. Works in a graph."""
         return self._ops.tokenize(texts)
 
+    def encode(self, texts: Sequence[str]) -> list[list[int]]:
+        """`tokenize` for Python lists."""
+        return self._subwords.encode(texts)
+
     def detokenize(self, ids: Any) -> tf.Tensor:
         """Ids `(batch, None)` to strings `(batch,)`. Padding, start and end leave no text."""
         if self._subwords.guard_id is None:
