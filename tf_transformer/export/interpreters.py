@@ -1,7 +1,6 @@
 """Runs a LiteRT file from any number of threads. This needs no TensorFlow."""
 
 from pathlib import Path
-from queue import LifoQueue
 from typing import Any
 
 import numpy as np
@@ -16,28 +15,27 @@ _BYTES_PER_THREAD, _MOST_INTERPRETERS = 64 << 20, 8
 
 
 class Interpreters:
-    """Up to `count` interpreters of one file. Each is made when all the others are busy."""
+    """Interpreters of one file, each made when all others are busy. `count` fill the cores."""
 
     def __init__(self, path: Path) -> None:
-        self._path, cores = path, count_cores()
-        self._threads = max(1, min(cores, path.stat().st_size // _BYTES_PER_THREAD))
+        self._path, self._content, cores = path, path.read_bytes(), count_cores()
+        self._threads = max(1, min(cores, len(self._content) // _BYTES_PER_THREAD))
         self.count = min(cores // self._threads, _MOST_INTERPRETERS)
-        self._idle: LifoQueue[dict[str, Any] | None] = LifoQueue()
-        for signatures in [None] * (self.count - 1) + [self._open()]:
-            self._idle.put(signatures)
+        self._idle = [self._open()]
 
     def run(self, signature: str, **inputs: np.ndarray) -> dict[str, np.ndarray]:
-        signatures = self._idle.get()
         try:
-            signatures = signatures or self._open()
-            return signatures[signature](**inputs)
-        finally:
-            self._idle.put(signatures)
+            signatures = self._idle.pop()
+        except IndexError:
+            signatures = self._open()
+        outputs = signatures[signature](**inputs)
+        self._idle.append(signatures)
+        return outputs
 
     def _open(self) -> dict[str, Any]:
         try:
             with without_native_logs():
-                interpreter = Interpreter(str(self._path), num_threads=self._threads)
+                interpreter = Interpreter(model_content=self._content, num_threads=self._threads)
                 interpreter.allocate_tensors()
         except (ValueError, RuntimeError):
             raise InputError(f"{self._path} is damaged: export the model again") from None
