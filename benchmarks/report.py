@@ -81,12 +81,17 @@ def served(results):
         ],
     )
     yield (
-        f"Offline, the same SavedModel translates {offline} sentences/s. "
+        f"Offline, the server's engine translates {offline} sentences/s, and the SavedModel in "
+        f"TensorFlow {results['saved_model']}. "
         f"64 clients get {loads['64']['rate'] / loads['1']['rate']:.1f}× the rate of one. "
         f"In a soak test of {soak['requests']:,} requests, {soak['wrong']} were lost or differed "
         "from the offline answer. The server's memory after each fifth of that test was "
         f"{', '.join(f'{mb:,}' for mb in soak['megabytes'])} MB."
     )
+    yield (
+        "One sentence takes {alone_ms} ms alone. During a request of 256 texts of 850 characters, "
+        "which takes {large_seconds} s at a beam of 1, it takes {p50_ms} ms (p99: {p99_ms})."
+    ).format(**results["small"])
 
 
 def plot(results):

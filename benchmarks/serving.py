@@ -15,29 +15,35 @@ import psutil
 
 from benchmarks import engines
 from benchmarks.harness import multi30k, race
-from benchmarks.time_to_bleu import in_new_process, train_multi30k
 from benchmarks.translating import all_at_once
+from tf_transformer.export.folders import find_saved_model
 from tf_transformer.export.manifest import Manifest
+from tf_transformer.tasks.translate.litert_runner import open_translator
+from tf_transformer.text.sentences import split_sentences
 
-REQUESTS_BY_CLIENTS = {1: 100, 8: 300, 64: 2000}
-SOAK_REQUESTS = 20_000
+REQUESTS_BY_CLIENTS = {1: 100, 8: 400, 64: 3000}
+SOAK_REQUESTS = 10_000
+SMALL = "A man is riding a bike down the street."
+
+
+async def post(connection, request):
+    """Bare HTTP/1.1, because a client library would take the server's cores."""
+    (reader, writer), body = connection, json.dumps(request).encode()
+    head = f"POST /v1/models/m:predict HTTP/1.1\r\nHost: m\r\nContent-Length: {len(body)}\r\n\r\n"
+    writer.write(head.encode() + body)
+    length = re.search(rb"content-length: (\d+)", await reader.readuntil(b"\r\n\r\n"))[1]
+    return json.loads(await reader.readexactly(int(length)))
 
 
 async def client(port, jobs, seconds, wrong):
-    """Bare HTTP/1.1, because a client library would take the server's cores."""
-    reader, writer = await asyncio.open_connection("127.0.0.1", port)
+    connection = await asyncio.open_connection("127.0.0.1", port)
     for source, expected in jobs:
-        body, began = json.dumps({"instances": [source]}).encode(), time.perf_counter()
-        head = (
-            f"POST /v1/models/m:predict HTTP/1.1\r\nHost: m\r\nContent-Length: {len(body)}\r\n\r\n"
-        )
-        writer.write(head.encode() + body)
-        length = re.search(rb"content-length: (\d+)", await reader.readuntil(b"\r\n\r\n"))[1]
-        answer = json.loads(await reader.readexactly(int(length)))
+        began = time.perf_counter()
+        answer = await post(connection, {"instances": [source]})
         seconds.append(time.perf_counter() - began)
         if [row["translation"] for row in answer.get("predictions", [])] != [expected]:
             wrong.append(source)
-    writer.close()
+    connection[1].close()
 
 
 async def load(port, clients, requests, cases):
@@ -52,22 +58,58 @@ async def load(port, clients, requests, cases):
     return figures, len(wrong) + requests - len(seconds)
 
 
-def measure(workspace):
-    model = in_new_process(train_multi30k, workspace / "translator", 5)  # a finished run is reused
-    sources = [source for source, _ in multi30k("test")]
+async def beside_a_large_request(port, sources):
+    """A small request's time alone, and while 256 texts of 850 characters are translated."""
+    text = " ".join(sources * 4)
+    texts = [text[start : start + 850] for start in range(0, 256 * 850, 850)]
+    inputs = {"text": texts, "beam_size": 1, "length_penalty": 1}
+    alone, beside = [], []
+    await client(port, [(SMALL, None)] * 50, alone, [])
+    connection, began = await asyncio.open_connection("127.0.0.1", port), time.perf_counter()
+    large = asyncio.create_task(post(connection, {"signature_name": "beam", "inputs": inputs}))
+    while not large.done():
+        await client(port, [(SMALL, None)], beside, [])
+        await asyncio.sleep(0.02)
+    assert len(large.result()["outputs"]["translation"]) == len(texts)
+    return {
+        "large_seconds": round(time.perf_counter() - began, 1),
+        "alone_ms": round(1000 * np.median(alone)),
+        **{f"p{n}_ms": round(1000 * np.percentile(beside, n)) for n in (50, 99)},
+    }
+
+
+def servers_engine(folder):
+    runner = open_translator(folder)
+    return lambda texts: runner.call("serving_default", text=texts)["translation"]
+
+
+def measure(workspace, model="en-fr"):
+    model = find_saved_model(model)
+    manifest, count = Manifest.read(model), open_translator(model).subwords[0].count
+    sources = [  # those that the server does not split, so that its answers must be the same
+        source
+        for source, _ in multi30k("test")
+        if len(split_sentences(source)) == 1 and count(source) < manifest.longest_source
+    ]
     command = [sys.executable, "-m", "tf_transformer", "serve", f"m={model}", "--port", "0"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
         try:
             port = int(server.stdout.readline().rsplit(":", 1)[1])
             while psutil.Process(server.pid).cpu_percent(2) > 10:  # it warms its other signatures
                 pass
-            engine = partial(engines.saved_model, model, 4, Manifest.read(model).length_penalty)
-            offline = race({"offline": partial(all_at_once, engine, sources)}, 3)["offline"]
-            cases = list(zip(sources, offline["outputs"][0], strict=True))
+            offline = {
+                "offline": partial(servers_engine, model),
+                "saved_model": partial(engines.saved_model, model, 4, manifest.length_penalty),
+            }
+            offline = race({n: partial(all_at_once, e, sources) for n, e in offline.items()}, 3)
+            cases = list(zip(sources, offline["offline"]["outputs"][0], strict=True))
             results = under_load(port, psutil.Process(server.pid), cases)
+            results["small"] = asyncio.run(beside_a_large_request(port, sources))
         finally:
             server.terminate()
-    return {"offline": round(len(sources) / offline["seconds"], 1), **results}
+    return {
+        name: round(len(sources) / run["seconds"], 1) for name, run in offline.items()
+    } | results
 
 
 def under_load(port, server, cases):

@@ -78,11 +78,11 @@ def holding(client):
     servable, release, held = client.core.models["numbers"].servable, threading.Event(), []
     run = servable.run
 
-    def hold(signature, inputs):
+    def hold(signature, inputs, *others):
         if any("六".encode() in text for text in inputs["text"].flat):
             held.append(inputs)
             release.wait(120)
-        return run(signature, inputs)
+        return run(signature, inputs, *others)
 
     with mock.patch.object(servable, "run", hold):
         try:

@@ -2,8 +2,10 @@ import base64
 import gzip
 import json
 import random
+import shutil
 import socket
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from unittest import mock
 
 import numpy as np
@@ -14,7 +16,10 @@ from tensorflow_serving.apis.get_model_metadata_pb2 import SignatureDefMap
 from tensorflow_serving.apis.get_model_status_pb2 import GetModelStatusResponse
 
 from tests.serving.client import PREDICT, read, wait_until
+from tests.serving.conftest import serving
 from tests.tiny import number_pairs
+from tf_transformer import InputError
+from tf_transformer.export.manifest import Manifest
 
 TEXTS, ENGLISH = ["一二三。", "六五。"], ["three two one.", "five six."]
 
@@ -211,6 +216,43 @@ def test_a_model_of_another_task_than_translation_gets_its_text_whole(client):
     with mock.patch.object(servable, "directions", other):
         assert "\n" not in client.translate("一二。\n三四。")[0]
         assert "takes 64" in client.ask(PREDICT, beam(["🍜" * 20], beam_size=64))[1]["error"]
+
+
+def test_litert_and_the_session_give_the_same_outputs(client):
+    servable = client.core.models["numbers"].servable
+    body = beam([*TEXTS, "", "🍜", b64(b"\xff")])
+    with mock.patch.object(servable._session, "run", side_effect=AssertionError):
+        quick = client.ask(PREDICT, body)[1]["outputs"]
+    with mock.patch.object(servable._litert[1], "call", side_effect=InputError("a deleted file")):
+        plain = client.ask(PREDICT, body)[1]["outputs"]
+    assert quick.pop("score") == pytest.approx(plain.pop("score"), abs=1e-3)
+    assert list(quick.items()) == list(plain.items())
+
+
+def test_each_task_of_a_model_is_a_direction_whose_prefix_goes_before_each_sentence(
+    trained_run, tmp_path
+):
+    folder = shutil.copytree(trained_run / "saved_model/1", tmp_path / "m")
+    replace(Manifest.read(folder), prefixes=["to French:", "shorten:"], longest_source=50).write(
+        folder
+    )
+    with serving(str(folder)) as client:
+        servable, seen = client.core.models["m"].servable, []
+        servable.warm_ups.clear()
+
+        def echo(signature, inputs, *_):
+            seen.extend(text.decode() for text in inputs["text"].flat)
+            nothing = np.zeros(len(inputs["text"]))
+            return {"translation": inputs["text"], "score": nothing, "truncated": nothing}
+
+        with mock.patch.object(servable, "run", echo):
+            client.ask(
+                "/v1/models/m:predict", {"instances": ["to French: 一。二。", "shorten: 三。四。"]}
+            )
+            client.ask("/translate", {"q": "五六。\n六五。", "source": "zh", "target": "fr"})
+            client.ask("/translate", {"q": "五。六。", "model": "m:shorten:"})
+    french = {f"to French: {text}。" for text in ("一", "二", "五六", "六五")}
+    assert set(seen) - {"1."} == {*french, "shorten: 三。四。", "shorten: 五。六。"}
 
 
 def test_the_models_are_listed(client):

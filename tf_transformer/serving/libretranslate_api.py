@@ -71,8 +71,8 @@ async def translate(call: Call) -> dict[str, Any]:
     def work() -> list[list[str]]:
         prose = list(map(prose_of_html, texts)) if kind == "html" else texts
         by_route = choice.group(prose, job.warnings)
-        for way, _ in by_route:
-            job.require_affordable(prose, way, searches=1 + bool(alternatives))
+        for way, _ in by_route:  # alternatives are found a sentence at a time, which is slower
+            job.require_affordable(prose, way, searches=4 if alternatives else 1)
         found = [[text] for text in texts]
         for way, indices in by_route:
             own = [texts[index] for index in indices]

@@ -1,8 +1,12 @@
-"""One version of a model, run as TensorFlow Serving runs it: in a session, by its signatures."""
+"""One version of a model, run by its signatures.
+
+That is in a session, as TensorFlow Serving does it, or for a translator's searches in LiteRT.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,6 +17,7 @@ from google.protobuf.json_format import MessageToDict
 from tensorflow_serving.apis.get_model_metadata_pb2 import SignatureDefMap
 
 from tf_transformer.errors import InputError
+from tf_transformer.export.folders import has_litert_form
 from tf_transformer.export.loading import refusal_in
 from tf_transformer.export.warm_up import WARM_UP_TEXT
 from tf_transformer.serving.inputs import DEFAULT_SIGNATURE, Arrays, Input
@@ -21,6 +26,7 @@ from tf_transformer.serving.limits import Refusal
 from tf_transformer.tasks.runner import SavedRunner
 from tf_transformer.tasks.translate.engine import Engine
 from tf_transformer.tasks.translate.lines import Lines, Treatment
+from tf_transformer.tasks.translate.litert_runner import LiteRTRunner
 from tf_transformer.text.pipeline.model import Output
 
 _SAMPLES = {
@@ -50,16 +56,18 @@ class Servable:
         self.name, self.version = name, version
         if not (folder / "saved_model.pb").is_file():
             raise InputError(f"{folder} has no saved_model.pb")
-        runner = SavedRunner(folder)
+        # Each queue has its own interpreters, or a small request would wait for one.
+        self._litert = [LiteRTRunner(folder) for _ in range(2 * has_litert_form(folder))]
+        runner = self._litert[0] if self._litert else SavedRunner(folder)
         self.manifest = runner.manifest
         self.directions: list[Direction] = []
         try:
             if self.manifest.translates:
                 # The tokeniser gets its own graph, or its op would outlive this version in memory.
                 with tf.Graph().as_default():
-                    self.count = runner.tokenizer.count
+                    self.count = runner.subwords[0].count
                 # The engine only aligns tags, for which it needs a tokeniser outside that graph.
-                self.lines = Lines(runner, Engine(SavedRunner(folder)))
+                self.lines = Lines(runner, Engine(runner if self._litert else SavedRunner(folder)))
                 self.directions = [self._direction(task) for task in self.manifest.prefixes or [""]]
             self._session = tf.compat.v1.Session(graph=tf.Graph(), config=_IN_CALLERS_THREAD)
             with self._session.graph.as_default():
@@ -92,7 +100,7 @@ class Servable:
         return Direction(name, self, task, True, code_of(source), code_of(target))
 
     def _use_pipeline_once(self) -> None:
-        """It builds its tables, and a Keras model for the attention by which it places tags."""
+        """It builds its tables, and without LiteRT a Keras model, whose attention places tags."""
         texts = [f"{each.task} A <b>b</b>." for each in self.directions[:1]]
         self.lines.translate(texts, [""], lambda asked: [Output("A b.")] * len(asked), Treatment())
 
@@ -106,8 +114,11 @@ class Servable:
             samples["text"] = np.full_like(samples["text"], WARM_UP_TEXT.encode())
         self.run(signature, samples)
 
-    def run(self, signature: str, inputs: Arrays) -> Arrays:
+    def run(self, signature: str, inputs: Arrays, is_small: bool = True) -> Arrays:
         """Calls a signature. Several threads may do so at once."""
+        if self._litert and (runner := self._litert[is_small]).offers(signature):
+            with suppress(InputError):  # such as a deleted file, which the session does not need
+                return _through(runner, signature, inputs)
         definition = self.definitions.signature_def[signature]
         feeds = {definition.inputs[name].name: array for name, array in inputs.items()}
         fetches = {name: definition.outputs[name].name for name in sorted(definition.outputs)}
@@ -125,6 +136,15 @@ class Servable:
             always_print_fields_with_no_presence=True,
             preserving_proto_field_name=True,
         )
+
+
+def _through(runner: LiteRTRunner, signature: str, inputs: Arrays) -> Arrays:
+    settings = {name: array.item() for name, array in inputs.items() if name != "text"}
+    texts = [text.decode(errors="replace") for text in inputs["text"]]
+    found = runner.call(signature, text=texts, **settings)
+    found["translation"] = [text.encode() for text in found["translation"]]
+    dtypes = {"score": "float32", "translation": "object", "truncated": "bool"}
+    return {name: np.array(values, dtypes[name]) for name, values in found.items()}
 
 
 def _input(tensor: Any) -> Input:

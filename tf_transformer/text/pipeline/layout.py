@@ -23,6 +23,7 @@ from tf_transformer.text.pipeline.model import Lexicon
 from tf_transformer.text.sentences import needs_space, split_in_two, split_sentences
 
 _LETTER = regex.compile(r"\p{L}")
+_MARK, _WORD_LIKE = regex.compile(MARK), regex.compile(WORD_LIKE)
 _BULLET = rf"[^\w\s\p{{Cn}}\"']++(?=\s)|[-*•>#]++(?=\p{{L}})|\(?(?:{NUMBER}[.)、]|[a-z]\))"
 _LEADING = regex.compile(rf"(?:\s++|{FLOATING}|{_BULLET})*+")
 _TRAILING = regex.compile(rf"(?r)(?:\s|{FLOATING}|(?<=\s)[^\w\s\p{{Cn}}.,;:!?\"']++)*+$")
@@ -97,7 +98,7 @@ def clauses(sentence: str) -> list[str]:
 
 def cut_long(text: str, count: Callable[[str], int], max_tokens: int) -> Iterator[str]:
     """Halves a text until each part has under `max_tokens` tokens. Joined, they are the text."""
-    shown = regex.sub(MARK, "", regex.sub(WORD_LIKE, "30", text))
+    shown = _MARK.sub("", _WORD_LIKE.sub("30", text))
     if len(text.strip()) < 2 or count(shown.lower() if shown.isupper() else shown) < max_tokens:
         yield text
     else:
