@@ -13,6 +13,7 @@ from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from tf_transformer.errors import InputError
@@ -50,6 +51,7 @@ class Core:
         self.sources, self.limits, self.keys = sources, limits, keys
         self.models: dict[str, ServedModel] = {}
         self.ready = asyncio.Event()
+        self._is_closed = False
         self.metrics = Metrics()
         self.batcher = Batcher(self.metrics.batch_size.observe, limits.max_waiting)
         self.metrics.waiting.set_function(lambda: self.batcher.waiting_rows)
@@ -60,7 +62,8 @@ class Core:
         """Loads every model. This blocks for seconds."""
         from tf_transformer.serving.served_model import ServedModel
 
-        self.models = {name: ServedModel(name, source) for name, source in self.sources.items()}
+        wanted = takewhile(lambda _: not self._is_closed, self.sources.items())  # as on Ctrl-C
+        self.models = {name: ServedModel(name, source) for name, source in wanted}
         for model in self.models.values():
             self.metrics.follow(model)
 
@@ -81,6 +84,7 @@ class Core:
             swapped = any([await asyncio.to_thread(model.refresh) for model in watched])
 
     def close(self) -> None:
+        self._is_closed = True
         self.batcher.close()
         self._threads.shutdown(wait=False)
 
