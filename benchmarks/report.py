@@ -81,8 +81,7 @@ def served(results):
         ],
     )
     yield (
-        f"Offline, the server's engine translates {offline} sentences/s, and the SavedModel in "
-        f"TensorFlow {results['saved_model']}. "
+        f"Offline, the same engine translates {offline} sentences/s. "
         f"64 clients get {loads['64']['rate'] / loads['1']['rate']:.1f}× the rate of one. "
         f"In a soak test of {soak['requests']:,} requests, {soak['wrong']} were lost or differed "
         "from the offline answer. The server's memory after each fifth of that test was "

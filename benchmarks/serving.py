@@ -8,21 +8,16 @@ import statistics
 import subprocess
 import sys
 import time
-from functools import partial
 
 import numpy as np
 import psutil
 
-from benchmarks import engines
-from benchmarks.harness import multi30k, race
-from benchmarks.translating import all_at_once
+from benchmarks.harness import multi30k
 from tf_transformer.export.folders import find_saved_model
-from tf_transformer.export.manifest import Manifest
 from tf_transformer.tasks.translate.litert_runner import open_translator
 from tf_transformer.text.sentences import split_sentences
 
-REQUESTS_BY_CLIENTS = {1: 100, 8: 400, 64: 3000}
-SOAK_REQUESTS = 10_000
+ROUNDS, REQUESTS_IN_A_ROUND = 5, 1500
 SMALL = "A man is riding a bike down the street."
 
 
@@ -78,55 +73,46 @@ async def beside_a_large_request(port, sources):
     }
 
 
-def servers_engine(folder):
-    runner = open_translator(folder)
-    return lambda texts: runner.call("serving_default", text=texts)["translation"]
-
-
 def measure(workspace, model="en-fr"):
-    model = find_saved_model(model)
-    manifest, count = Manifest.read(model), open_translator(model).subwords[0].count
-    sources = [  # those that the server does not split, so that its answers must be the same
-        source
-        for source, _ in multi30k("test")
-        if len(split_sentences(source)) == 1 and count(source) < manifest.longest_source
-    ]
     command = [sys.executable, "-m", "tf_transformer", "serve", f"m={model}", "--port", "0"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
         try:
             port = int(server.stdout.readline().rsplit(":", 1)[1])
             while psutil.Process(server.pid).cpu_percent(2) > 10:  # it warms its other signatures
                 pass
-            offline = {
-                "offline": partial(servers_engine, model),
-                "saved_model": partial(engines.saved_model, model, 4, manifest.length_penalty),
-            }
-            offline = race({n: partial(all_at_once, e, sources) for n, e in offline.items()}, 3)
-            cases = list(zip(sources, offline["offline"]["outputs"][0], strict=True))
-            results = under_load(port, psutil.Process(server.pid), cases)
-            results["small"] = asyncio.run(beside_a_large_request(port, sources))
+            return under_load(port, psutil.Process(server.pid), model)
         finally:
             server.terminate()
-    return {
-        name: round(len(sources) / run["seconds"], 1) for name, run in offline.items()
-    } | results
 
 
-def under_load(port, server, cases):
-    def megabytes():
-        return round(server.memory_info().rss / 2**20)
-
-    loads = {}
-    for clients, requests in REQUESTS_BY_CLIENTS.items():
-        figures, _ = asyncio.run(load(port, clients, requests, cases))
-        loads[clients] = figures | {"megabytes": megabytes()}
-    fifths = [
-        (*asyncio.run(load(port, 64, SOAK_REQUESTS // 5, cases)), megabytes()) for _ in range(5)
+def under_load(port, server, model):
+    runner = open_translator(find_saved_model(model))
+    sources = [  # those that the server does not split, so that its answers must be the same
+        source
+        for source, _ in multi30k("test")
+        if len(split_sentences(source)) == 1
+        and runner.subwords[0].count(source) < runner.manifest.longest_source
     ]
+    runner.call("serving_default", text=sources[:64])
+
+    def one_round(clients, requests):
+        figures, wrong = asyncio.run(load(port, clients, requests, cases))
+        return figures | {"megabytes": round(server.memory_info().rss / 2**20)}, wrong
+
+    offline, rounds = [], []
+    for _ in range(ROUNDS):  # in turn, because a shared machine's speed drifts
+        began = time.perf_counter()
+        expected = runner.call("serving_default", text=sources)["translation"]
+        offline.append(round(len(sources) / (time.perf_counter() - began), 1))
+        cases = list(zip(sources, expected, strict=True))
+        rounds.append(one_round(64, REQUESTS_IN_A_ROUND))
+    print("offline", *offline, "served", *(each["rate"] for each, _ in rounds), file=sys.stderr)
+    loads = {clients: one_round(clients, count)[0] for clients, count in ((1, 100), (8, 400))}
+    loads[64] = sorted((each for each, _ in rounds), key=lambda each: each["rate"])[ROUNDS // 2]
     soak = {
-        "requests": SOAK_REQUESTS,
-        "rate": statistics.median(figures["rate"] for figures, _, _ in fifths),
-        "wrong": sum(wrong for _, wrong, _ in fifths),
-        "megabytes": [size for _, _, size in fifths],
+        "requests": ROUNDS * REQUESTS_IN_A_ROUND,
+        "wrong": sum(wrong for _, wrong in rounds),
+        "megabytes": [each["megabytes"] for each, _ in rounds],
     }
-    return {"clients": loads, "soak": soak}
+    small = asyncio.run(beside_a_large_request(port, sources))
+    return {"offline": statistics.median(offline), "clients": loads, "soak": soak, "small": small}

@@ -45,6 +45,7 @@ def _plan(
         layouts = [paragraphs.cut(text, servable, beams) for text in texts]
         sentences = [sentence for layout in layouts for line in layout for sentence in line]
         inputs = inputs | {"text": np.array(sentences, object)}
+        layouts = layouts if len(sentences) > len(texts) else []  # else there is nothing to join
     for name, array in inputs.items():
         for text in array.flat if array.dtype == object else ():
             if len(text.decode(errors="replace")) > limits.max_characters:
