@@ -78,11 +78,11 @@ def holding(client):
     servable, release, held = client.core.models["numbers"].servable, threading.Event(), []
     run = servable.run
 
-    def hold(signature, inputs, *others):
+    def hold(signature, inputs):
         if any("六".encode() in text for text in inputs["text"].flat):
             held.append(inputs)
             release.wait(120)
-        return run(signature, inputs, *others)
+        return run(signature, inputs)
 
     with mock.patch.object(servable, "run", hold):
         try:

@@ -18,7 +18,6 @@ from tensorflow_serving.apis.get_model_status_pb2 import GetModelStatusResponse
 from tests.serving.client import PREDICT, read, wait_until
 from tests.serving.conftest import serving
 from tests.tiny import number_pairs
-from tf_transformer import InputError
 from tf_transformer.export.manifest import Manifest
 
 TEXTS, ENGLISH = ["一二三。", "六五。"], ["three two one.", "five six."]
@@ -223,7 +222,7 @@ def test_litert_and_the_session_give_the_same_outputs(client):
     body = beam([*TEXTS, "", "🍜", b64(b"\xff")])
     with mock.patch.object(servable._session, "run", side_effect=AssertionError):
         quick = client.ask(PREDICT, body)[1]["outputs"]
-    with mock.patch.object(servable._litert[1], "call", side_effect=InputError("a deleted file")):
+    with mock.patch.object(servable, "_litert", None):
         plain = client.ask(PREDICT, body)[1]["outputs"]
     assert quick.pop("score") == pytest.approx(plain.pop("score"), abs=1e-3)
     assert list(quick.items()) == list(plain.items())
@@ -240,7 +239,7 @@ def test_each_task_of_a_model_is_a_direction_whose_prefix_goes_before_each_sente
         servable, seen = client.core.models["m"].servable, []
         servable.warm_ups.clear()
 
-        def echo(signature, inputs, *_):
+        def echo(signature, inputs):
             seen.extend(text.decode() for text in inputs["text"].flat)
             nothing = np.zeros(len(inputs["text"]))
             return {"translation": inputs["text"], "score": nothing, "truncated": nothing}

@@ -6,7 +6,6 @@ That is in a session, as TensorFlow Serving does it, or for a translator's searc
 from __future__ import annotations
 
 from collections.abc import Callable
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -56,9 +55,8 @@ class Servable:
         self.name, self.version = name, version
         if not (folder / "saved_model.pb").is_file():
             raise InputError(f"{folder} has no saved_model.pb")
-        # Each queue has its own interpreters, or a small request would wait for one.
-        self._litert = [LiteRTRunner(folder) for _ in range(2 * has_litert_form(folder))]
-        runner = self._litert[0] if self._litert else SavedRunner(folder)
+        self._litert = LiteRTRunner(folder) if has_litert_form(folder) else None
+        runner = self._litert or SavedRunner(folder)
         self.manifest = runner.manifest
         self.directions: list[Direction] = []
         try:
@@ -67,7 +65,7 @@ class Servable:
                 with tf.Graph().as_default():
                     self.count = runner.subwords[0].count
                 # The engine only aligns tags, for which it needs a tokeniser outside that graph.
-                self.lines = Lines(runner, Engine(runner if self._litert else SavedRunner(folder)))
+                self.lines = Lines(runner, Engine(self._litert or SavedRunner(folder)))
                 self.directions = [self._direction(task) for task in self.manifest.prefixes or [""]]
             self._session = tf.compat.v1.Session(graph=tf.Graph(), config=_IN_CALLERS_THREAD)
             with self._session.graph.as_default():
@@ -114,11 +112,10 @@ class Servable:
             samples["text"] = np.full_like(samples["text"], WARM_UP_TEXT.encode())
         self.run(signature, samples)
 
-    def run(self, signature: str, inputs: Arrays, is_small: bool = True) -> Arrays:
+    def run(self, signature: str, inputs: Arrays) -> Arrays:
         """Calls a signature. Several threads may do so at once."""
-        if self._litert and (runner := self._litert[is_small]).offers(signature):
-            with suppress(InputError):  # such as a deleted file, which the session does not need
-                return _through(runner, signature, inputs)
+        if self._litert and self._litert.offers(signature):
+            return _through(self._litert, signature, inputs)
         definition = self.definitions.signature_def[signature]
         feeds = {definition.inputs[name].name: array for name, array in inputs.items()}
         fetches = {name: definition.outputs[name].name for name in sorted(definition.outputs)}
