@@ -124,7 +124,7 @@ def test_large_requests_hold_up_no_small_one_and_leave_the_queue_with_their_clie
     with serving(like=client, max_waiting=1) as small, holding(small) as held:
         with small.connect() as first:
             first.request("POST", PREDICT, json.dumps({"instances": ["六五。" * 300] * 4}))
-            wait_until(lambda: len(held) == 2)  # both of their workers
+            wait_until(lambda: held)
             status, answer = small.ask(PREDICT, LARGE)
             assert (status, "queue is full" in answer["error"]) == (503, True)
             assert small.translate("一二。") == ["two one."]

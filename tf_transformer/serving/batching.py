@@ -26,6 +26,11 @@ class Work(NamedTuple):
     costs: Sequence[int]
 
 
+def is_small(costs: Sequence[int]) -> bool:
+    """Whether a request goes to the first queue."""
+    return max(costs, default=0) <= SMALL_SENTENCE and sum(costs) <= SMALL_REQUEST
+
+
 class _Row(NamedTuple):
     item: Any
     cost: int
@@ -153,8 +158,7 @@ class Batcher:
         """
         if not work.items:
             return []
-        is_small = max(work.costs) <= SMALL_SENTENCE and sum(work.costs) <= SMALL_REQUEST
-        lane = self._small if is_small else self._large
+        lane = self._small if is_small(work.costs) else self._large
         if lane.waiting_rows >= self._max_waiting and not is_under_way:
             message = f"the queue is full ({self._max_waiting:,} sentences): try again shortly"
             raise Refusal(message, 503)

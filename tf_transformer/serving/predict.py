@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from contextlib import nullcontext
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from tf_transformer.serving import paragraphs
-from tf_transformer.serving.batching import Work
+from tf_transformer.serving.batching import Work, is_small
 from tf_transformer.serving.core import Core
 from tf_transformer.serving.costs import beam_size, costs_of, require_affordable
 from tf_transformer.serving.inputs import DEFAULT_SIGNATURE, Arrays
@@ -63,8 +64,11 @@ def work_of(servable: Servable, signature: str, inputs: Arrays) -> Work:
     if len(settings) == len(inputs) or not costs:  # there are no rows to batch, so it runs alone
         return Work(object(), lambda _: [servable.run(signature, inputs)], [None], [sum(costs)])
 
+    turn = nullcontext() if is_small(costs) else servable.large_batches
+
     def run(rows: list[Any]) -> list[Any]:
-        return _unstack(servable.run(signature, settings | stack(rows)))
+        with turn:
+            return _unstack(servable.run(signature, settings | stack(rows)))
 
     key = (servable, signature, *(settings[name].item() for name in sorted(settings)))
     rows = _unstack({name: array for name, array in inputs.items() if array.ndim})

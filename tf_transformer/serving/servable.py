@@ -8,6 +8,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from threading import Semaphore
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,6 +19,7 @@ from tensorflow_serving.apis.get_model_metadata_pb2 import SignatureDefMap
 from tf_transformer.errors import InputError
 from tf_transformer.export.folders import has_litert_form
 from tf_transformer.export.loading import refusal_in
+from tf_transformer.export.threads import SEARCHES_AT_ONCE
 from tf_transformer.export.warm_up import WARM_UP_TEXT
 from tf_transformer.serving.inputs import DEFAULT_SIGNATURE, Arrays, Input
 from tf_transformer.serving.languages import code_of
@@ -57,6 +59,8 @@ class Servable:
             raise InputError(f"{folder} has no saved_model.pb")
         self._litert = LiteRTRunner(folder) if has_litert_form(folder) else None
         runner = self._litert or SavedRunner(folder)
+        # One LiteRT batch fills the cores. A second would only take them from small requests.
+        self.large_batches = Semaphore(1 if self._litert else SEARCHES_AT_ONCE)
         self.manifest = runner.manifest
         self.directions: list[Direction] = []
         try:
