@@ -1,9 +1,10 @@
-"""Checks every real checkpoint against transformers: token ids, logits and greedy text.
+"""Checks every real checkpoint against transformers: token ids, logits and generated text.
 
 `python -m benchmarks.published [NAME...]` prints a table, and fails if a row does.
 """
 
 import gc
+import json
 import os
 import sys
 
@@ -22,22 +23,31 @@ NAMES = (
     "albert/albert-base-v2",
     "google-t5/t5-small",
     "google/flan-t5-small",
+    "facebook/bart-base",
+    "facebook/bart-large-cnn",
 )
 PROMPTS = ["The Eiffel Tower is", "translate English to German: The house by the lake is old."]
 NEW_TOKENS = 20
 
 
 def same_text(bundle, theirs, tokenizer):
+    """Greedily and with beam 4. A model with a length of its own also reads an article."""
     from tf_transformer import Predictor
     from tf_transformer.tasks.live import LiveRunner
 
-    for prompt, found in zip(
-        PROMPTS, Predictor(LiveRunner(bundle)).generate(PROMPTS, NEW_TOKENS), strict=True
-    ):
+    ours = Predictor(LiveRunner(bundle))
+    cases = [(prompt, NEW_TOKENS, beams) for prompt in PROMPTS for beams in (1, 4)]
+    if "max_length" in bundle.manifest.generation:
+        articles = json.loads(next((DATA / "xquad").glob("*.json")).read_bytes())["data"]
+        cases.append((articles[0]["paragraphs"][0]["context"], None, None))
+    for prompt, most, beams in cases:
         batch = tokenizer(prompt, return_tensors="pt")
-        ids = theirs.generate(**batch, max_new_tokens=NEW_TOKENS, do_sample=False)[0]
+        options = {"max_new_tokens": most, "num_beams": beams} if most else {}
+        ids = theirs.generate(**batch, **options)[0]
         written = ids if theirs.config.is_encoder_decoder else ids[batch["input_ids"].shape[1] :]
-        if found != tokenizer.decode(written, skip_special_tokens=True):
+        found = ours.generate(prompt, most, beam_size=beams)
+        if found != (expected := tokenizer.decode(written, skip_special_tokens=True)):
+            print(repr(found), repr(expected), sep="\n", file=sys.stderr)
             return False
     return True
 
@@ -49,6 +59,7 @@ def check(name):
 
     transformers, bundle, texts = peer(), load_bundle(name), real_sentences(DATA)
     architecture = transformers.AutoConfig.from_pretrained(name).architectures[0]
+    architecture = architecture.replace("BartModel", "BartForConditionalGeneration")
     theirs = getattr(transformers, architecture).from_pretrained(name)
     tokenizer = transformers.AutoTokenizer.from_pretrained(name)
     different = different_ids(bundle.tokenizer, tokenizer, texts)
@@ -69,7 +80,7 @@ def check(name):
 
 def main():
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-    print("| checkpoint | task | same ids, of 1,000 | largest logit difference | greedy text |")
+    print("| checkpoint | task | same ids, of 1,000 | largest logit difference | generated text |")
     print("| --- " * 5 + "|")
     failed = 0
     for name in sys.argv[1:] or NAMES:

@@ -55,6 +55,9 @@ SIZES = {
     },
     "GPT2": {"n_embd": 16, "n_layer": 2, "n_head": 2, "n_positions": 48},
     "T5": _T5,
+    "Bart": {"d_model": 16, "encoder_layers": 2, "decoder_layers": 1, "max_position_embeddings": 48}
+    | {f"{stack}_attention_heads": 2 for stack in ("encoder", "decoder")}
+    | {f"{stack}_ffn_dim": 24 for stack in ("encoder", "decoder")},
 }
 
 
@@ -82,10 +85,10 @@ def require_hub(name):
 def small_tokenizer(family):
     """A tokeniser of the family's kind, with a vocabulary that is made up here."""
     transformers = peer()
-    if family in ("GPT2", "Roberta"):
+    if family in ("GPT2", "Roberta", "Bart"):
         from tokenizers.pre_tokenizers import ByteLevel
 
-        special = ["<s>", "<pad>", "</s>", "<unk>", "<mask>"] if family == "Roberta" else []
+        special = ["<s>", "<pad>", "</s>", "<unk>", "<mask>"] if family != "GPT2" else []
         pieces = [*special, *sorted(ByteLevel.alphabet()), "Ġt", "he", "Ġthe", "<|endoftext|>"]
         vocab = {piece: index for index, piece in enumerate(pieces)}
         merges = [("Ġ", "t"), ("h", "e"), ("Ġt", "he")]
@@ -131,6 +134,7 @@ def small_checkpoint(architecture, folder, spread=0.3, **changes):
     for name, weight in model.named_parameters():
         is_scale = weight.ndim == 1 and name.endswith("weight")
         weight.data.normal_(float(is_scale), spread)
+    getattr(model, "final_logits_bias", torch.zeros(1)).normal_(0, spread)
     model.save_pretrained(folder)
     tokenizer.save_pretrained(folder)
     return model, tokenizer
@@ -142,11 +146,11 @@ def largest_difference(ours, theirs, tokenizer, texts):
 
     tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token
     kind = type(theirs).__name__
-    pairs = () if kind.startswith(("GPT2", "T5")) else (texts[::-1],)
+    pairs = () if kind.startswith(("GPT2", "T5", "Bart")) else (texts[::-1],)
     batch = tokenizer(texts, *pairs, padding=True, return_tensors="pt")
     real = batch["attention_mask"].numpy() > 0
     inputs = np.where(real, batch["input_ids"].numpy(), -1)
-    if kind.startswith("T5"):
+    if kind.startswith(("T5", "Bart")):
         batch["decoder_input_ids"] = torch.nn.functional.pad(batch["input_ids"][:, :-1], (1, 0))
         inputs = inputs, np.where(real, batch["decoder_input_ids"].numpy(), -1)
     elif kind.startswith("DistilBert"):

@@ -24,7 +24,8 @@ CASES = [(f"{family}For{head}", {}) for family in ENCODERS for head in HEADS] + 
     ("BertForPreTraining", {}),
     ("ElectraForPreTraining", {"embedding_size": 16}),
     ("GPT2LMHeadModel", {}),
-    ("T5ForConditionalGeneration", {}),
+    ("BartForConditionalGeneration", {}),
+    ("T5ForConditionalGeneration", {"num_decoder_layers": 1}),
     (
         "T5ForConditionalGeneration",
         {"feed_forward_proj": "gated-gelu", "tie_word_embeddings": False},
@@ -61,8 +62,9 @@ def test_prompts_of_different_lengths_continue_as_each_does_alone(tmp_path):
         assert theirs(ids).logits[0, -6:-1].argmax(-1).tolist() == written.tolist()
 
 
-def test_shards_in_bfloat16(tmp_path):
-    theirs, tokenizer = small_checkpoint("BertModel", tmp_path / "whole")
+@pytest.mark.parametrize("architecture", ["BertModel", "T5ForConditionalGeneration"])
+def test_shards_in_bfloat16(architecture, tmp_path):
+    theirs, tokenizer = small_checkpoint(architecture, tmp_path / "whole")
     theirs.bfloat16().save_pretrained(tmp_path, max_shard_size="4KB")
     assert len(list(tmp_path.glob("*.safetensors"))) > 1
     ours = load_model(Checkpoint(tmp_path))

@@ -10,7 +10,6 @@ from tests.checkpoints import small_checkpoint
 from tf_transformer import InputError, Predictor
 from tf_transformer.data.labelled.tag_files import entities_of
 from tf_transformer.pretrained.importing import load_bundle
-from tf_transformer.pretrained.translator import as_translator
 from tf_transformer.tasks.answer import squad_scores
 from tf_transformer.tasks.live import LiveRunner
 from tf_transformer.tasks.table import TASKS
@@ -139,7 +138,7 @@ def test_t5_writes_and_as_a_translator_keeps_its_logits(tmp_path):
     found = ours.generate(["translate English to German: the film", "who"], 5)[0]
     assert found.strip() == tokenizer.decode(ids[0], skip_special_tokens=True).strip()
 
-    bundle = as_translator(ours._runner.bundle, "en", "de")
+    bundle = load_bundle(tmp_path, "en", "de")
     model, own_tokenizer = bundle.model, bundle.tokenizer
     logits = model((ops.array([[*own_tokenizer.encode(["the film"])[0], 3]]), ops.array([[2]])))
     expected = theirs(**batch, decoder_input_ids=ids[:, :1]).logits[0, 0]

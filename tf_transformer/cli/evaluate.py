@@ -31,7 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    folder = find_translator(arguments.model)
+    folder = find_translator(arguments.model, arguments.source, arguments.target)
     manifest = Manifest.read(folder)
     if not manifest.translates:
         return _run_task(arguments)

@@ -21,12 +21,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         default="float32",
         help="for litert and ctranslate2",
     )
+    shared.add_languages(parser)
 
 
 def run(arguments: argparse.Namespace) -> None:
     require_unused(arguments.out)
     run_folder = RunFolder(Path(arguments.model))
-    saved_model = None if run_folder.exists else find_saved_model(arguments.model)
+    languages = arguments.source, arguments.target
+    saved_model = None if run_folder.exists else find_saved_model(arguments.model, *languages)
     manifest = Manifest.read(saved_model) if saved_model else run_folder.read_settings().manifest
     require_format(manifest, arguments.format, arguments.quantization)
     shared.load_tensorflow()

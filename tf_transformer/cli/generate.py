@@ -1,4 +1,4 @@
-"""Continue a prompt with a model such as GPT-2, or answer it with one such as T5."""
+"""Continue a prompt with a model such as GPT-2, or summarise a text with one such as BART."""
 
 import argparse
 
@@ -12,15 +12,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", metavar="MODEL", help=shared.TASK_MODEL_HELP)
     parser.add_argument("prompts", metavar="PROMPT")
     for flag, kind, default, letter, explanation in (
-        ("--max-new-tokens", int, DEFAULT_NEW_TOKENS, "N", "default: %(default)s"),
-        ("--temperature", float, 0.0, "T", "draw each token; without it, take the likeliest"),
-        ("--top-k", int, 0, "K", "draw from the K likeliest only"),
-        ("--top-p", float, 1.0, "P", "draw from the fewest that add up to P"),
+        ("--max-new-tokens", int, None, "N", f"default: the model's own, or {DEFAULT_NEW_TOKENS}"),
+        ("--temperature", float, None, "T", "draw each token; without it, take the likeliest"),
+        ("--top-k", int, None, "K", "draw from the K likeliest only"),
+        ("--top-p", float, None, "P", "draw from the fewest that add up to P"),
         ("--seed", int, 0, "S", "default: 0"),
     ):
         parser.add_argument(flag, type=kind, default=default, metavar=letter, help=explanation)
     parser.add_argument(
-        "--beam", dest="beam_size", type=int, default=1, metavar="N", help="beam size"
+        "--beam", dest="beam_size", type=int, metavar="N", help="default: the model's own, or 1"
     )
 
 

@@ -23,7 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    folder = find_saved_model(arguments.model)
+    folder = find_saved_model(arguments.model, arguments.source, arguments.target)
     manifest = Manifest.read(folder, translates=True)
     shared.require_prefix(arguments.prefix, manifest.prefixes)
     source, target = arguments.source or manifest.source, arguments.target or manifest.target

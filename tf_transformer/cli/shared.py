@@ -16,17 +16,25 @@ DATA_HELP = (
     "tfds:NAME[:SPLIT]; a TSV, CSV, xlsx, JSON Lines, Parquet, TMX, XLIFF or PO file, also in a "
     ".gz or .zip; or the prefix of PREFIX.<source> and PREFIX.<target>"
 )
-MODEL_HELP = "a run folder, a SavedModel folder, or a shipped translator such as zh-en"
-TASK_MODEL_HELP = "a folder that import, pretrain or finetune wrote"
+MODEL_HELP = (
+    "a run folder, a SavedModel folder, a shipped translator such as zh-en, or a name on the "
+    "Hugging Face hub such as Helsinki-NLP/opus-mt-zh-en"
+)
+TASK_MODEL_HELP = "a folder that import, pretrain or finetune wrote, or a name on the hub"
 TASKS = ("classify", "tag", "answer", "summarize", "generate")
 
 
 def add_data(parser: argparse.ArgumentParser) -> None:
     """Adds DATA, its languages, and the flags that settle an ambiguous file."""
     parser.add_argument("data", nargs="+", metavar="DATA", help=DATA_HELP)
+    add_languages(parser)
+    add_table_hints(parser, "the source's and the target's heading, or number from 1")
+
+
+def add_languages(parser: argparse.ArgumentParser) -> None:
+    """Adds `--source` and `--target`, which also choose among a multilingual model's."""
     parser.add_argument("--source", metavar="L", help="the language to translate from, such as en")
     parser.add_argument("--target", metavar="L", help="the language to translate into")
-    add_table_hints(parser, "the source's and the target's heading, or number from 1")
 
 
 def add_table_hints(parser: argparse.ArgumentParser, columns: str | None = None) -> None:
@@ -71,10 +79,8 @@ def add_beam(parser: argparse.ArgumentParser) -> None:
             raise argparse.ArgumentTypeError(f"must be 1 to {MAX_BEAM_SIZE}, not {text}")
         return int(text)
 
-    explanation = "beam size; 1 is greedy (default: %(default)s)"
-    parser.add_argument(
-        "--beam", type=size, default=DEFAULT_BEAM_SIZE, metavar="N", help=explanation
-    )
+    explanation = f"1 is greedy (default: {DEFAULT_BEAM_SIZE}, or a published model's own)"
+    parser.add_argument("--beam", type=size, metavar="N", help=explanation)
 
 
 def add_prefix(parser: argparse.ArgumentParser) -> None:

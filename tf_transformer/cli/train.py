@@ -46,6 +46,8 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     )
     explanation = "their share of the training (default: 0.5; with 0 the model forgets)"
     parser.add_argument("--rehearsal", type=float, metavar="SHARE", help=explanation)
+    explanation = "adapt with LoRA; 0 trains every weight (default: 16 for a published model)"
+    parser.add_argument("--lora-rank", type=int, metavar="N", help=explanation)
     parser.add_argument(
         "--augment",
         action=argparse.BooleanOptionalAction,

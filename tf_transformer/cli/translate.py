@@ -39,13 +39,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--no-repeat-ngram-size", type=int, metavar="N", help="never generate N tokens twice")
     add("--raw", action="store_true", default=None, help="give the model the text as it is")
     add("--attention", type=Path, metavar="FILE.png", help="draw one text's heat map")
+    shared.add_languages(parser)
     shared.add_beam(parser)
     shared.add_prefix(parser)
     shared.add_encoding(parser)
 
 
 def run(arguments: argparse.Namespace) -> None:
-    folder = find_translator(arguments.model)
+    folder = find_translator(arguments.model, arguments.source, arguments.target, must_match=True)
     manifest = Manifest.read(folder, translates=True)
     _check_flags(arguments)
     encoding = Hints.parse(arguments.encoding).encoding
@@ -110,7 +111,7 @@ def _point_out_files(texts: Sequence[str], model: str) -> None:
         )
 
 
-def draw_attention(translator: Any, text: str, picture: Path, beam_size: int) -> str:
+def draw_attention(translator: Any, text: str, picture: Path, beam_size: int | None) -> str:
     """Saves the heat map of one text, and returns its translation."""
     from tf_transformer.plots import attention_heat_map
 

@@ -4,7 +4,8 @@ import os
 from pathlib import Path
 
 from tf_transformer.errors import InputError
-from tf_transformer.export.manifest import LITERT_FILE, extras_in
+from tf_transformer.export.hub_cache import has_languages, imported, is_hub_name
+from tf_transformer.export.manifest import LITERT_FILE, Manifest, extras_in
 
 
 def shipped_translators() -> dict[str, Path]:
@@ -30,8 +31,10 @@ def is_exported(model: str | os.PathLike[str]) -> bool:
     return any((path / name).is_file() for name in ours) or bool(versions(path))
 
 
-def find_saved_model(model: str | os.PathLike[str]) -> Path:
-    """The SavedModel that a folder or a shipped translator's name stands for."""
+def find_saved_model(
+    model: str | os.PathLike[str], source: str | None = None, target: str | None = None
+) -> Path:
+    """The SavedModel for a folder or a name. The languages choose among those of a hub's model."""
     path, shipped = Path(model).expanduser(), shipped_translators()
     if (path / "saved_model.pb").is_file():
         return path
@@ -46,14 +49,28 @@ def find_saved_model(model: str | os.PathLike[str]) -> Path:
         raise InputError(f"{model} is a LiteRT export: give the SavedModel that it was made from")
     if str(model) in shipped:
         return shipped[str(model)]
+    if isinstance(model, str) and is_hub_name(model):
+        return imported(model, source, target)
+    if (path / "config.json").is_file():
+        raise InputError(
+            f"{model} is a published checkpoint: convert it with `tf-transformer import`"
+        )
     names = f" ({', '.join(shipped)})" if shipped else ""
     raise InputError(f"{model} is not a run folder, a SavedModel or a shipped translator{names}")
 
 
-def find_translator(model: str | os.PathLike[str]) -> Path:
-    """`find_saved_model`, which also takes a LiteRT export."""
+def find_translator(
+    model: str | os.PathLike[str],
+    source: str | None = None,
+    target: str | None = None,
+    must_match: bool = False,
+) -> Path:
+    """`find_saved_model`, which also takes a LiteRT export, and can refuse other languages."""
     path = Path(model).expanduser()
-    return path if (path / LITERT_FILE).is_file() else find_saved_model(model)
+    path = path if (path / LITERT_FILE).is_file() else find_saved_model(model, source, target)
+    if must_match and not has_languages(own := Manifest.read(path, True), source, target):
+        raise InputError(f"{model} translates only {own.source} → {own.target}")
+    return path
 
 
 def has_litert_form(folder: Path) -> bool:

@@ -17,6 +17,7 @@ _TRANSLATOR_FILE, _TASK_FILE = "translator.json", "task.json"
 
 DEFAULT_NEW_TOKENS = 64
 MAX_NEW_TOKENS = 1024
+OWN_LENGTH = -1  # as `max_new_tokens`: the length that a published model sets
 DEFAULT_BEAM_SIZE = 4
 MAX_BEAM_SIZE = 64
 MAX_SOURCE_TOKENS = 1024
@@ -40,6 +41,8 @@ class Manifest:
     # Generating
     prefix: str = ""  # goes before every prompt
     backward: bool = False  # a language model that runs from right to left
+    # Also translating: what a published model's generation_config sets, under the same names.
+    generation: dict[str, Any] = field(default_factory=dict)
 
     # Translating
     source: str = "source"
@@ -53,6 +56,17 @@ class Manifest:
     @property
     def translates(self) -> bool:
         return self.task == "translate"
+
+    @property
+    def beam_size(self) -> int:
+        """The model's default."""
+        return int(self.generation.get("num_beams", DEFAULT_BEAM_SIZE if self.translates else 1))
+
+    @property
+    def new_tokens(self) -> int:
+        """The default of `max_new_tokens`."""
+        has_own = self.generation.keys() & {"max_length", "max_new_tokens"}
+        return OWN_LENGTH if has_own else DEFAULT_NEW_TOKENS
 
     def write(self, folder: Path) -> None:
         """Writes the manifest into a SavedModel's folder."""

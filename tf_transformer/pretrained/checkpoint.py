@@ -8,24 +8,29 @@ from typing import Any
 
 import ml_dtypes  # noqa: F401  # teaches NumPy bfloat16
 import numpy as np
+import yaml
 from safetensors import SafetensorError, safe_open
 
 from tf_transformer.errors import InputError
 
 _WEIGHTS, _INDEX = "model.safetensors", "model.safetensors.index.json"
+_PICKLE, _CONVERSION_BOT = "pytorch_model.bin", "SFconvertbot"
 _MOST_JSON_BYTES = 100_000_000
 
 
 class Checkpoint:
     """Fetches only the files that are asked for. None of them is a pickle, or is run."""
 
-    def __init__(self, name_or_folder: str | os.PathLike[str]) -> None:
-        self.name = os.fspath(name_or_folder)
+    def __init__(self, name_or_folder: str | os.PathLike[str], revision: str | None = None) -> None:
+        self.name, self._revision = os.fspath(name_or_folder), revision
+        self._read: dict[str, dict[str, Any]] = {}
         folder = Path(self.name).expanduser()
         self._folder = folder if folder.is_dir() else None
         looks_like_a_name = re.fullmatch(r"\w[\w.-]*(/\w[\w.-]*)?", self.name)
         if not self._folder and (folder.exists() or not looks_like_a_name):
             raise InputError(f"{self.name} is not a checkpoint's folder, nor a name on the hub")
+        if self._folder and revision:
+            raise InputError(f"{self.name} is a folder: only a name on the hub has a revision")
         self.config = self.json("config.json")
         if not self.config:
             raise InputError(f"{self.name} has no config.json: give what save_pretrained wrote")
@@ -37,7 +42,9 @@ class Checkpoint:
         from huggingface_hub import errors, hf_hub_download
 
         try:
-            return Path(hf_hub_download(self.name, name))
+            return Path(hf_hub_download(self.name, name, revision=self._revision))
+        except errors.RevisionNotFoundError:
+            raise InputError(f"{self.name} has no revision {self._revision!r}") from None
         except (errors.HFValidationError, errors.RepositoryNotFoundError) as error:
             raise InputError(
                 f"{self.name} is no folder, and the hub does not give it "
@@ -61,6 +68,29 @@ class Checkpoint:
 
     def json(self, name: str) -> dict[str, Any]:
         """A JSON file's fields, or none if there is no such file."""
+        if name not in self._read:
+            self._read[name] = self._parse(name)
+        return self._read[name]
+
+    def generation(self) -> dict[str, Any]:
+        """What generation_config.json sets. An older checkpoint says it in its config.json."""
+        settings = self.json("generation_config.json") or self.config
+        return {name: value for name, value in settings.items() if value is not None}
+
+    def licence(self) -> str | None:
+        """The one that the model card names."""
+        try:
+            card = self.file("README.md")
+            text = card.read_text("utf-8-sig", "replace") if card else ""
+            front = re.match(r"(?s)\s*---\n(.*?)\n---", text)
+            fields = yaml.load(front[1], yaml.BaseLoader) if front else {}
+            named = fields.get("license_name") or fields.get("license")
+        except (InputError, yaml.YAMLError, AttributeError, RecursionError):
+            return None
+        names = named if isinstance(named, list) else [named]
+        return ", ".join(name for name in names if isinstance(name, str)) or None
+
+    def _parse(self, name: str) -> dict[str, Any]:
         if (path := self.file(name)) is None:
             return {}
         try:
@@ -73,14 +103,14 @@ class Checkpoint:
 
     def weights(self) -> dict[str, np.ndarray]:
         """Every tensor, by its published name."""
-        paths = [self.file(_WEIGHTS)]
-        if paths[0] is None:
-            shards = set(self.json(_INDEX).get("weight_map", {}).values())
-            paths = [self.file(Path(str(shard)).name) for shard in sorted(shards)]
+        paths = self.weight_files()
+        if not paths and not self._folder and (conversion := self._conversion()):
+            paths = Checkpoint(self.name, conversion).weight_files()
         if not paths or None in paths:
             raise InputError(
                 f"{self.name} has no whole {_WEIGHTS}. A .bin or .pt file is a pickle, which can "
-                "run code and is never opened: if you trust it, save it again as safetensors"
+                "run code and is never opened: if you trust it, load it with transformers, call "
+                "save_pretrained(FOLDER) on the model and its tokeniser, and import that folder"
             )
         weights: dict[str, np.ndarray] = {}
         for path in paths:
@@ -91,11 +121,41 @@ class Checkpoint:
                 raise InputError(f"the weights of {self.name} are damaged or quantised") from None
         return weights
 
+    def weight_files(self) -> list[Path | None]:
+        """The safetensors file or its shards, with None for a shard that is missing."""
+        if whole := self.file(_WEIGHTS):
+            return [whole]
+        shards = set(self.json(_INDEX).get("weight_map", {}).values())
+        return [self.file(Path(str(shard)).name) for shard in sorted(shards)]
+
+    def _conversion(self) -> str | None:
+        """The pull request in which the hub's own bot turned this very pickle into safetensors."""
+        from huggingface_hub import HfApi, get_hf_file_metadata, hf_hub_url
+
+        def pickle_in(revision: str | None) -> str | None:
+            return get_hf_file_metadata(hf_hub_url(self.name, _PICKLE, revision=revision)).etag
+
+        try:
+            for request in HfApi().get_repo_discussions(self.name, author=_CONVERSION_BOT):
+                # Anyone can open a pull request, and the weights may have changed since this one.
+                revision = request.author == _CONVERSION_BOT and request.git_reference
+                if revision and pickle_in(revision) == pickle_in(self._revision):
+                    return revision
+        except Exception as error:
+            if _status(error) != 404:
+                raise InputError(
+                    f"{self.name} has no {_WEIGHTS}, and the hub did not list its conversions: "
+                    "try again, or give the pull request of one, as --revision refs/pr/N"
+                ) from error
+        return None
+
     def _is_cached_as_absent(self, name: str) -> bool:
         from huggingface_hub import try_to_load_from_cache
 
         # It gives a path, None if it knows nothing, or a marker.
-        return not isinstance(try_to_load_from_cache(self.name, name), str | None)
+        return not isinstance(
+            try_to_load_from_cache(self.name, name, revision=self._revision), str | None
+        )
 
 
 def _status(error: BaseException) -> int | None:

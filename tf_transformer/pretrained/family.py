@@ -1,7 +1,8 @@
 """How a published family's config and weight names map to this package's."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -10,6 +11,8 @@ import numpy as np
 from tf_transformer.base import describe_plainly
 from tf_transformer.errors import InputError
 from tf_transformer.positions import Learned
+from tf_transformer.pretrained.checkpoint import Checkpoint
+from tf_transformer.pretrained.renumbering import Side
 
 Config = Mapping[str, Any]
 _ACTIVATIONS = {
@@ -39,6 +42,19 @@ class Plan:
     sources: dict[str, str | Source]
     unused: str  # a pattern for the published weights that this model has no need of
     labels: list[str] = field(default_factory=list)
+    # Adds the weights that a file may leave out.
+    complete: Callable[[Mapping[str, np.ndarray]], dict[str, np.ndarray]] = dict
+
+
+class Direction(NamedTuple):
+    """A checkpoint as a translator from one language into another."""
+
+    source: str
+    target: str
+    source_side: Side
+    target_side: Side
+    source_prefix: Sequence[int] = ()  # in published ids
+    target_prefix: Sequence[int] = ()
 
 
 @dataclass(frozen=True)
@@ -50,6 +66,8 @@ class Family:
     tokenizer: str  # its kind
     roles: dict[str, str]  # its special tokens
     tokenizer_defaults: dict[str, Any] = field(default_factory=dict)
+    # For a family that translates: from the source and the target that the user gave, if any.
+    direction: Callable[[Checkpoint, str | None, str | None], Direction] | None = None
 
 
 def activation(name: str) -> str:
@@ -85,8 +103,9 @@ def converted(
                 f"the checkpoint lacks the weight {source.name}, which its config needs"
             )
         array = published[source.name]
-        arrays[name] = source.change(array.T if name.endswith("kernel") else array)
-        if arrays[name].shape != shape:
+        with suppress(IndexError):  # a table with too few rows
+            arrays[name] = source.change(array.T if name.endswith("kernel") else array)
+        if name not in arrays or arrays[name].shape != shape:
             raise InputError(
                 f"the weight {source.name} is {array.shape}, which its config is not for"
             )

@@ -2,27 +2,35 @@
 
 import os
 import re
+import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from tf_transformer.errors import InputError
+from tf_transformer.errors import InputError, printable
 from tf_transformer.export.bundle import Bundle, create_model
 from tf_transformer.export.manifest import Manifest
 from tf_transformer.export.weights import load_weights, named_weights
 from tf_transformer.files import require_unused
 from tf_transformer.pretrained.albert import ALBERT
+from tf_transformer.pretrained.bart import BART
 from tf_transformer.pretrained.bert import BERT
 from tf_transformer.pretrained.checkpoint import Checkpoint
 from tf_transformer.pretrained.distilbert import DISTILBERT
 from tf_transformer.pretrained.electra import ELECTRA
 from tf_transformer.pretrained.family import Family, Plan, converted
+from tf_transformer.pretrained.generation import read_generation
 from tf_transformer.pretrained.gpt2 import GPT2
+from tf_transformer.pretrained.m2m100 import M2M100
+from tf_transformer.pretrained.marian import MARIAN
 from tf_transformer.pretrained.roberta import ROBERTA
 from tf_transformer.pretrained.t5 import T5
-from tf_transformer.pretrained.tokenizer_files import read_vocabulary
-from tf_transformer.pretrained.translator import as_translator
+from tf_transformer.pretrained.tokenizer_files import read_vocabulary, reading_tokenizer
+from tf_transformer.pretrained.translator import translator_manifest, translator_plan
 from tf_transformer.tasks.live import write_bundle
 from tf_transformer.text.published import PublishedTokenizer
+from tf_transformer.text.tokenizer import Tokenizer
+from tf_transformer.text.vocabulary import Vocabulary
 
 FAMILIES = {
     "gpt2": GPT2,
@@ -32,12 +40,23 @@ FAMILIES = {
     "albert": ALBERT,
     "electra": ELECTRA,
     "t5": T5,
+    "bart": BART,
+    "marian": MARIAN,
+    "m2m_100": M2M100,
 }
-_ARCHITECTURES = {"gpt2": "DecoderOnly", "t5": "Transformer"}
 
 
-def load_pretrained(name_or_folder: str | os.PathLike[str]) -> tuple[Any, PublishedTokenizer]:
+def load_pretrained(
+    name_or_folder: str | os.PathLike[str],
+    *,
+    source: str | None = None,
+    target: str | None = None,
+    revision: str | None = None,
+) -> tuple[Any, Any]:
     """A checkpoint as a Keras model, and its tokeniser. Pad the model's ids with -1.
+
+    The arguments are those of `import_model`. A translator's ids are those of `Tokenizer`, padded
+    with 0. If each of its languages has a tokeniser, they come as a `(source, target)` pair.
 
     >>> import keras
     >>> from tf_transformer.pretrained import load_pretrained
@@ -46,8 +65,9 @@ def load_pretrained(name_or_folder: str | os.PathLike[str]) -> tuple[Any, Publis
     >>> tokenizer.pieces([keras.ops.argmax(logits[0, -1])])
     ['ĠAmerica']
     """
-    bundle = load_bundle(name_or_folder)
-    return bundle.model, bundle.tokenizer
+    bundle = load_bundle(Checkpoint(name_or_folder, revision), source, target)
+    pair = bundle.tokenizer, bundle.target_tokenizer
+    return bundle.model, bundle.tokenizer if bundle.target_tokenizer is None else pair
 
 
 def import_model(
@@ -56,13 +76,17 @@ def import_model(
     *,
     source: str | None = None,
     target: str | None = None,
+    revision: str | None = None,
+    verbose: bool = True,
 ) -> Path:
     """Writes a checkpoint as a SavedModel for its head's task, and returns the folder.
 
     Args:
         name_or_folder: A name on the Hugging Face hub, or a folder that `save_pretrained` wrote.
         out: A new folder.
-        source, target: Makes a T5 model a translator between these, for `Translator`.
+        source, target: The languages of a multilingual translator. They also make T5 one.
+        revision: A branch, a tag, a commit or a pull request on the hub, such as `"refs/pr/9"`.
+        verbose: Shows the model card's licence on stderr.
 
     >>> import tempfile
     >>> from pathlib import Path
@@ -75,29 +99,71 @@ def import_model(
     """
     folder = Path(out).expanduser()
     require_unused(folder)
-    if (source is None) != (target is None):
-        raise InputError("a translator needs both a source and a target")
-    bundle = load_bundle(name_or_folder)
-    write_bundle(as_translator(bundle, source, target) if source and target else bundle, folder)
+    checkpoint = Checkpoint(name_or_folder, revision)
+    bundle = load_bundle(checkpoint, source, target)
+    if verbose:
+        print(printable(_licence_line(checkpoint)), file=sys.stderr)
+    write_bundle(bundle, folder)
     return folder
 
 
-def load_bundle(name_or_folder: str | os.PathLike[str]) -> Bundle:
+def _licence_line(checkpoint: Checkpoint) -> str:
+    if (licence := checkpoint.licence()) is None:
+        return f"licence: {checkpoint.name} has no model card that names one"
+    is_restricted = "nc" in licence.lower().split("-")
+    return f"licence: {licence}" + ", which allows no commercial use" * is_restricted
+
+
+def load_bundle(
+    given: Checkpoint | str | os.PathLike[str], source: str | None = None, target: str | None = None
+) -> Bundle:
     """The model, the tokeniser and the manifest of a checkpoint."""
-    checkpoint = Checkpoint(name_or_folder)
+    checkpoint = given if isinstance(given, Checkpoint) else Checkpoint(given)
     family = family_of(checkpoint)
     plan = _plan(checkpoint, family)
-    vocabulary = read_vocabulary(checkpoint, family)
+    if plan.task == "translate" or source or target:
+        return _load_translator(checkpoint, family, plan, source, target)
     size = plan.arguments.get("vocab_size") or plan.arguments["input_vocab_size"]
-    if len(vocabulary.pieces) > size:
+    vocabulary, manifest = _within(read_vocabulary(checkpoint, family), size), _manifest(plan)
+    if family is ROBERTA and (vocabulary.lower_case or vocabulary.form):  # it would move offsets
+        raise InputError("a normaliser in tokenizer.json is not supported for RoBERTa")
+    if plan.task == "generate":
+        generation = read_generation(checkpoint, size, translates=False)
+        manifest = replace(manifest, generation=generation)
+        if (start := generation.pop("decoder_start_token_id", None)) is not None:
+            vocabulary.roles["start"] = start
+    return Bundle(load_model(checkpoint, plan), PublishedTokenizer(vocabulary), manifest)
+
+
+def _within(vocabulary: Vocabulary, size: int) -> Vocabulary:
+    """Without special tokens that the model has no rows for, as BART's summarisers have no mask."""
+    if not {*range(size, len(vocabulary.pieces))} <= {*vocabulary.special}:
         raise InputError(f"the tokeniser has {len(vocabulary.pieces):,} pieces, the model {size:,}")
-    return Bundle(
-        load_model(checkpoint), PublishedTokenizer(vocabulary), _manifest(checkpoint, plan)
-    )
+    roles = {role: row for role, row in vocabulary.roles.items() if row < size}
+    pieces, scores = vocabulary.pieces[:size], vocabulary.scores[:size]
+    return replace(vocabulary, pieces=pieces, scores=scores, roles=roles)
 
 
-def _manifest(checkpoint: Checkpoint, plan: Plan) -> Manifest:
-    architecture = _ARCHITECTURES.get(checkpoint.config["model_type"], "EncoderOnly")
+def _load_translator(
+    checkpoint: Checkpoint, family: Family, plan: Plan, source: str | None, target: str | None
+) -> Bundle:
+    if family.direction is None:
+        raise InputError(
+            "only Marian, M2M-100, NLLB and T5 translate: leave out the source and the target"
+        )
+    generation = read_generation(checkpoint, plan.arguments["target_vocab_size"], translates=True)
+    with reading_tokenizer(checkpoint, family):
+        direction = family.direction(checkpoint, source, target)
+        tokenizer, other = Tokenizer(direction.source_side.model), direction.target_side.model
+        target_tokenizer = None if other == tokenizer.model else Tokenizer(other)
+    plan = translator_plan(plan, direction)
+    manifest = translator_manifest(plan, direction, generation)
+    return Bundle(load_model(checkpoint, plan), tokenizer, manifest, target_tokenizer)
+
+
+def _manifest(plan: Plan) -> Manifest:
+    architecture = "DecoderOnly" if plan.task == "generate" else "EncoderOnly"
+    architecture = "Transformer" if "input_vocab_size" in plan.arguments else architecture
     return Manifest(
         plan.task, architecture, plan.arguments, "vocabulary", 0, plan.max_length, plan.labels
     )
@@ -121,20 +187,20 @@ def _plan(checkpoint: Checkpoint, family: Family) -> Plan:
         raise InputError(f"cannot import {checkpoint.name}: {error}") from None
 
 
-def load_model(checkpoint: Checkpoint) -> Any:
+def load_model(checkpoint: Checkpoint, plan: Plan | None = None) -> Any:
     """The Keras model alone."""
     family = family_of(checkpoint)
-    plan = _plan(checkpoint, family)
+    plan = plan or _plan(checkpoint, family)
     published = {_usual(name, family): array for name, array in checkpoint.weights().items()}
     try:
         # A config must not be able to claim more memory than its file takes.
         if _fewest_weights(plan) > sum(array.size for array in published.values()):
             raise ValueError("its config.json is for a larger model than its weights")
-        model = create_model(_manifest(checkpoint, plan))
+        model = create_model(_manifest(plan))
     except (TypeError, ValueError) as error:
         raise InputError(f"cannot import {checkpoint.name}: {error}") from None
     shapes = {name: tuple(weight.shape) for name, weight in named_weights(model).items()}
-    arrays = converted(shapes, published, plan)
+    arrays = converted(shapes, plan.complete(published), plan)
     load_weights(model, lambda name: arrays[name].astype("float32"))
     return model
 
@@ -143,9 +209,13 @@ def _fewest_weights(plan: Plan) -> int:
     sizes = {name: size for name, size in plan.arguments.items() if isinstance(size, int)}
     width, blocks = (
         sizes.get("d_model", 0),
-        1 if "share_layers" in sizes else sizes.get("num_layers", 0),
+        1
+        if "share_layers" in sizes
+        else max(sizes.get("num_layers", 0), sizes.get("num_decoder_layers", 0)),
     )
-    rows = sizes.get("input_vocab_size") or sizes.get("vocab_size", 0) + int(plan.max_length)
+    rows = max(sizes.get(f"{side}vocab_size", 0) for side in ("", "input_", "target_"))
+    if not plan.arguments.get("input_vocab_size") or "embedding_norm" in sizes:  # learned positions
+        rows += int(plan.max_length)
     heads = sizes.get("num_heads", 0) * sizes.get("key_dim", 0) or width
     return rows * sizes.get("embedding_dim", width) + blocks * width * (sizes.get("dff", 0) + heads)
 

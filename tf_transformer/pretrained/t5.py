@@ -1,10 +1,26 @@
 """T5 (Raffel et al. 2020), and version 1.1, on which Flan-T5 is built."""
 
+from sentencepiece import SentencePieceProcessor
+
 from tf_transformer.base import describe_plainly
 from tf_transformer.errors import InputError
 from tf_transformer.positions import T5Buckets
-from tf_transformer.pretrained.family import Config, Family, Plan, Source, activation, require
+from tf_transformer.pretrained.checkpoint import Checkpoint
+from tf_transformer.pretrained.family import (
+    Config,
+    Direction,
+    Family,
+    Plan,
+    Source,
+    activation,
+    require,
+)
+from tf_transformer.pretrained.renumbering import ModelProto, renumber
+from tf_transformer.pretrained.tokenizer_files import read_vocabulary
+from tf_transformer.text.pieces import sentencepiece_model
 from tf_transformer.text.published import PAD
+
+_NAMES = {"en": "English", "de": "German", "fr": "French", "ro": "Romanian"}
 
 
 def _plan(config: Config, architecture: str) -> Plan:
@@ -42,7 +58,7 @@ def _plan(config: Config, architecture: str) -> Plan:
     # A tied output layer then divides by √d_model, just as T5's does.
     sources: dict[str, str | Source] = {
         "source_embedding": Source("shared", lambda table: table / config["d_model"] ** 0.5),
-        "output": Source("lm_head", otherwise="shared.weight"),
+        "output-kernel": Source("lm_head.weight", otherwise="shared.weight"),
     }
     for stack, kinds in (("encoder", ["self"]), ("decoder", ["self", "cross"])):
         ours, sources[f"{stack}-norm"] = f"{stack}-block_{{n}}", f"{stack}.final_layer_norm"
@@ -70,4 +86,23 @@ def _plan(config: Config, architecture: str) -> Plan:
     return Plan("generate", arguments, config.get("n_positions", 512), sources, unused)
 
 
-T5 = Family("", _plan, "unigram", {"last": "</s>", "unknown": "<unk>"})
+def _direction(checkpoint: Checkpoint, source: str | None, target: str | None) -> Direction:
+    if source is None or target is None:
+        raise InputError("a translator needs both a source and a target")
+    names = [_NAMES.get(language, language) for language in (source, target)]
+    if not all(name.istitle() for name in names):
+        raise InputError(f"the languages must be {', '.join(_NAMES)}, or English names as Dutch")
+    old = read_vocabulary(checkpoint, T5)
+    if old.lower_case or old.strip_accents or old.form:
+        raise InputError("a translator's tokenizer.json can have only SentencePiece's normaliser")
+    model, ids = sentencepiece_model(old), {piece: row for row, piece in enumerate(old.pieces)}
+    first = [0, old.roles["unknown"], 0, old.roles["last"]]  # its decoder starts from padding
+    special, size = [old.pieces[row] for row in old.special], checkpoint.config["vocab_size"]
+    (side,) = renumber([ModelProto.FromString(model)], ids, size, first, special, old.added)
+    instruction = SentencePieceProcessor(model_proto=model).encode(
+        "translate {} to {}:".format(*names)
+    )
+    return Direction(source, target, side, side, instruction)
+
+
+T5 = Family("", _plan, "unigram", {"last": "</s>", "unknown": "<unk>"}, direction=_direction)

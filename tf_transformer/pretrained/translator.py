@@ -1,62 +1,81 @@
-"""Makes T5 one of this package's translators, which every command for those then takes."""
+"""Makes a published model one of this package's translators, which every command then takes."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from tf_transformer.errors import InputError
-from tf_transformer.export.bundle import Bundle
-from tf_transformer.export.manifest import Manifest
-from tf_transformer.export.weights import load_weights, named_arrays
-from tf_transformer.models import Transformer
-from tf_transformer.text.pieces import sentencepiece_model
-from tf_transformer.text.special_ids import END_ID, PAD_ID, START_ID, UNKNOWN_ID
-from tf_transformer.text.tokenizer import Tokenizer
+from tf_transformer.export.manifest import MAX_SOURCE_TOKENS, Manifest
+from tf_transformer.pretrained.family import Direction, Plan, Source
+from tf_transformer.pretrained.generation import with_ids
+from tf_transformer.pretrained.renumbering import Side
+from tf_transformer.text.special_ids import END_ID, PAD_ID, START_ID
 
-_NAMES = {"en": "English", "de": "German", "fr": "French", "ro": "Romanian"}
-_T5_PAD = 0  # which is also what its decoder starts from
+# The output bias of an id that only copies a row. At -inf, label smoothing's loss would be too.
+_NEVER = -100.0
+_LENGTH_RATIO, _LONGEST_SOURCE = 3.0, 256
 
 
-def as_translator(bundle: Bundle, source: str, target: str) -> Bundle:
-    """The same model, with its special tokens moved to our ids, and its instruction built in."""
-    if not isinstance(bundle.model, Transformer):
-        raise InputError("only a T5 model translates: leave out the source and the target")
-    names = [_NAMES.get(language, language) for language in (source, target)]
-    if not all(name.istitle() for name in names):
-        raise InputError(f"the languages must be {', '.join(_NAMES)}, or English names as Dutch")
-    old = bundle.tokenizer.vocabulary
-    moved = {
-        PAD_ID: _T5_PAD,
-        UNKNOWN_ID: old.roles["unknown"],
-        START_ID: _T5_PAD,
-        END_ID: old.roles["last"],
-    }
-    special = set(old.special)
-    rows = [moved[index] for index in sorted(moved)]
-    rows += [index for index in range(len(old.pieces)) if index not in special]
-    pieces = [old.pieces[row] for row in rows]
-    pieces[START_ID] = "<s>"
-    scores = [old.scores[row] for row in rows]
-    new = replace(
-        old, pieces=pieces, scores=scores, special=[*moved], roles={"unknown": UNKNOWN_ID}
-    )
-    tokenizer = Tokenizer(sentencepiece_model(new))
-
-    arguments: dict[str, Any] = bundle.manifest.model | {
-        "input_vocab_size": len(rows),
-        "target_vocab_size": len(rows),
+def translator_plan(plan: Plan, direction: Direction) -> Plan:
+    """The plan with its embeddings' rows in the order of our ids, and its languages built in."""
+    source, target = direction.source_side, direction.target_side
+    arguments = plan.arguments | {
+        "input_vocab_size": len(source.rows),
+        "target_vocab_size": len(target.rows),
         "pad_id": PAD_ID,
-        "source_prefix": tokenizer.encode(["translate {} to {}:".format(*names)])[0],
+        "source_prefix": [source.ids[row] for row in direction.source_prefix],
+        "target_prefix": [target.ids[row] for row in direction.target_prefix],
     }
-    arrays = named_arrays(bundle.model)
-    for name, axis in (("source_embedding-embeddings", 0), ("output-kernel", 1)):
-        if name in arrays:
-            arrays[name] = np.take(arrays[name], rows, axis)
-    model = Transformer(**arguments)
-    load_weights(model, arrays.__getitem__)
-    limits: dict[str, Any] = {"length_penalty": 0.6, "length_ratio": 3.0, "longest_source": 256}
-    manifest = Manifest(
-        "translate", "Transformer", arguments, source=source, target=target, **limits
+    if arguments["tie_embeddings"] and source.rows != target.rows:
+        raise InputError("separate_vocabs is not supported with share_encoder_decoder_embeddings")
+    changes = {
+        "source_embedding": partial(np.take, indices=source.rows, axis=0),
+        "target_embedding": partial(np.take, indices=target.rows, axis=0),
+        "output-kernel": partial(np.take, indices=target.rows, axis=1),
+        "output-bias": partial(_bias, target),
+    }
+    sources = {
+        name: _then(plan.sources[name], changes[name]) for name in plan.sources.keys() & changes
+    }
+    room = plan.max_length - len(direction.source_prefix)
+    room = min(room, MAX_SOURCE_TOKENS) if plan.task == "translate" else MAX_SOURCE_TOKENS  # T5
+    return replace(plan, arguments=arguments, max_length=room, sources=plan.sources | sources)
+
+
+def translator_manifest(plan: Plan, direction: Direction, generation: dict[str, Any]) -> Manifest:
+    """The manifest for what `translator_plan` gave."""
+    own = with_ids(generation, direction.target_side.ids)
+    first = plan.arguments["target_prefix"] or [START_ID]
+    for name, expected in (("eos_token_id", END_ID), ("decoder_start_token_id", first[0])):
+        if own.pop(name, expected) != expected:
+            raise InputError(
+                f"{name}={generation[name]} is not supported: it is not the model's own"
+            )
+    if direction.target_prefix:  # the forced token is the language's, which is built in
+        own.pop("forced_bos_token_id", None)
+    return Manifest(
+        "translate",
+        "Transformer",
+        plan.arguments,
+        max_length=plan.max_length,
+        source=direction.source,
+        target=direction.target,
+        length_penalty=own["length_penalty"],
+        length_ratio=_LENGTH_RATIO,
+        longest_source=min(_LONGEST_SOURCE, plan.max_length),
+        target_tokenizer=direction.source_side.model != direction.target_side.model,
+        generation=own,
     )
-    return Bundle(model, tokenizer, manifest)
+
+
+def _bias(side: Side, published: np.ndarray) -> np.ndarray:
+    bias = np.full(len(side.rows), _NEVER, "float32")
+    bias[list(side.ids.values())] = published[list(side.ids)]
+    return bias
+
+
+def _then(source: str | Source, change: Any) -> Source:
+    first = Source(source) if isinstance(source, str) else source
+    return first._replace(change=lambda array: change(first.change(array)))

@@ -10,11 +10,10 @@ from tf_transformer.search.control import current_control_flow
 from tf_transformer.search.interface import (
     ControlFlow,
     Hypotheses,
+    Ranking,
     State,
     Step,
     count_rows,
-    length_divisor,
-    log_total,
     require_at_least,
     top,
 )
@@ -51,6 +50,7 @@ def beam_search(
     length_penalty: Tensor = 1.0,
     alternatives: Tensor = 0,
     control: ControlFlow | None = None,
+    _ranking: Ranking | None = None,
 ) -> Hypotheses:
     """Returns the `beam_size` best outputs found. The other arguments are `greedy_search`'s.
 
@@ -78,7 +78,7 @@ def beam_search(
         require_at_least(alternatives + 1, beam_size=beam_size)
     batch, flow = count_rows(state), control or current_control_flow()
     limit = ops.zeros((batch,), "int32") + ops.cast(max_length, "int32")
-    longest = ops.max(limit, initial=1)
+    longest, ranking = ops.max(limit, initial=1), _ranking or Ranking()
 
     def advance(loop: _Loop) -> _Loop:
         live, length = loop.live, loop.length + 1
@@ -86,22 +86,23 @@ def beam_search(
         logits, state = step(ops.reshape(live.tokens, (-1,)), state)  # (live × beams, vocabulary)
 
         # Each beam can end in one way only, so twice the beam size leaves enough that go on.
-        log_prob, parents, tokens = _best_extensions(logits, live.log_prob, 2 * beam_size, flow)
+        log_prob, parents, tokens = _best_extensions(
+            logits, live.log_prob, 2 * beam_size, flow, ranking
+        )
         this_step = ops.cast(ops.equal(ops.arange(longest, dtype="int32"), loop.length), "int32")
         ids = flow.pick(live.ids, parents) + ops.expand_dims(tokens, 2) * this_step
         at_limit = length >= live.limit
         ends = ops.logical_or(ops.equal(tokens, end_id), ops.expand_dims(at_limit, 1))
 
         # An ending counts only if it would have earned a place in the beam.
-        divisor = length_divisor(length, length_penalty)
+        divisor = ranking.divisor(length, length_penalty)
         scores = ops.where(ends, log_prob / divisor, -inf)[:, :beam_size]
         finished = _merge(live.finished, ids[:, :beam_size], scores, flow)
 
         log_prob, kept = top(ops.where(ends, -inf, log_prob), beam_size)  # (live, beams)
-        leader, best, worst = log_prob[:, 0], finished.scores[:, 0], finished.scores[:, -1]
-        to_beat = finished.scores[:, alternatives]
-        can_win = leader / length_divisor(live.limit, length_penalty) > to_beat
-        going = ops.logical_and(can_win, ops.logical_or(worst == -inf, leader / divisor > best))
+        leader = log_prob[:, 0]
+        at_best = leader / ranking.divisor(live.limit, length_penalty)
+        going = ranking.goes_on(leader / divisor, at_best, finished.scores, alternatives)
 
         num_live, num_beams = ops.shape(live.tokens)
         first_beams = ops.expand_dims(ops.arange(num_live, dtype="int32") * num_beams, 1)
@@ -142,14 +143,15 @@ def beam_search(
 
 
 def _best_extensions(
-    logits: Tensor, log_prob: Tensor, count: Tensor, flow: ControlFlow
+    logits: Tensor, log_prob: Tensor, count: Tensor, flow: ControlFlow, ranking: Ranking
 ) -> tuple[Tensor, ...]:
     """Each input's likeliest next steps: log-probability, beam and token, each `(live, count)`."""
     num_live = ops.shape(log_prob)[0]
     # Narrowing each beam first keeps the additions off the whole vocabulary.
     logits = ops.cast(logits, "float32")
     best, tokens = flow.best_tokens(logits, count)
-    totals = ops.reshape(log_prob, (-1, 1)) + (best - log_total(logits))  # (live × beams, count)
+    best = best - ranking.log_total(logits)  # (live × beams, count)
+    totals = ops.reshape(log_prob, (-1, 1)) + best
     log_prob, chosen = top(ops.reshape(totals, (num_live, -1)), count)
     parents = chosen // ops.shape(tokens)[1]
     return log_prob, parents, flow.pick(ops.reshape(tokens, (num_live, -1)), chosen)

@@ -30,8 +30,13 @@ def with_prefix(step: Step, state: State, prefix_ids: Tensor) -> tuple[Step, Sta
     return forced, State(state.per_input, (state.per_hypothesis, prefix_ids))
 
 
-def without_repeats(step: Step, state: State, ngram_size: Tensor) -> tuple[Step, State]:
-    """Bans each token that would complete an n-gram for the second time. A size of 0 bans none."""
+def without_repeats(
+    step: Step, state: State, ngram_size: Tensor, earlier: Tensor = None
+) -> tuple[Step, State]:
+    """Bans each token that would complete an n-gram for the second time. A size of 0 bans none.
+
+    `earlier` are a prompt's ids before the start token, `(batch, length)` padded in front with -1.
+    """
     size = ops.maximum(ops.cast(ngram_size, "int32"), 1)
 
     def blocked(tokens: Tensor, state: State) -> tuple[Tensor, State]:
@@ -59,6 +64,8 @@ def without_repeats(step: Step, state: State, ngram_size: Tensor) -> tuple[Step,
 
     # Padding, so that there is always an n-gram to compare with.
     history = ops.zeros((count_rows(state), size), "int32") + _NO_TOKEN
+    if earlier is not None:
+        history = ops.concatenate([history[:, :1], history, earlier], axis=1)
     return blocked, State(state.per_input, (state.per_hypothesis, history))
 
 

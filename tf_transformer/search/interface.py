@@ -1,6 +1,7 @@
 """What a search takes and gives."""
 
 from collections.abc import Callable
+from math import inf
 from typing import Any, NamedTuple
 
 import keras
@@ -42,6 +43,23 @@ class Hypotheses(NamedTuple):
 
 
 Step = Callable[[Tensor, State], tuple[Tensor, State]]
+
+
+class Ranking:
+    """How beam search scores its beams, and when it stops. A published model has its own way."""
+
+    def log_total(self, logits: Tensor) -> Tensor:
+        return log_total(logits)
+
+    def divisor(self, length: Tensor, length_penalty: Tensor) -> Tensor:
+        return length_divisor(length, length_penalty)
+
+    def goes_on(
+        self, now: Tensor, at_best: Tensor, finished: Tensor, alternatives: Tensor
+    ) -> Tensor:
+        """From each input's leading score, now and at the limit, and its outputs' scores."""
+        has_room = ops.logical_or(finished[:, -1] == -inf, now > finished[:, 0])
+        return ops.logical_and(at_best > finished[:, alternatives], has_room)
 
 
 class ControlFlow:

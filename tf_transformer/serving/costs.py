@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
-from tf_transformer.export.manifest import DEFAULT_BEAM_SIZE, DEFAULT_NEW_TOKENS, MAX_BEAM_SIZE
+from tf_transformer.export.manifest import MAX_BEAM_SIZE, MAX_NEW_TOKENS, OWN_LENGTH
 from tf_transformer.serving.inputs import Arrays
 from tf_transformer.serving.limits import MAX_COST, Limits, Refusal
 
@@ -16,9 +16,10 @@ _BYTES_PER_TOKEN = 3
 _CHARACTERS_AT_ONCE = 2000
 
 
-def beam_size(signature: str, inputs: Arrays) -> int:
+def beam_size(servable: Servable, signature: str, inputs: Arrays) -> int:
     """That of a request to a translator."""
-    beams = 1 if signature == "greedy" else int(inputs.get("beam_size", DEFAULT_BEAM_SIZE))
+    default = 1 if signature == "greedy" else servable.manifest.beam_size
+    beams = int(inputs.get("beam_size", default))
     if not 1 <= beams <= MAX_BEAM_SIZE or inputs.get("length_penalty", 0) < 0:
         raise Refusal(f"beam_size must be 1 to {MAX_BEAM_SIZE}, and length_penalty at least 0")
     return beams
@@ -39,7 +40,7 @@ def costs_of(servable: Servable, signature: str, inputs: Arrays) -> list[int]:
     """The cost of each row, as the model will get it."""
     if not servable.manifest.translates:
         return _estimated_costs(servable, inputs)
-    beams = beam_size(signature, inputs)
+    beams = beam_size(servable, signature, inputs)
     most = min(servable.manifest.max_length, MAX_COST // beams)
     counts = [servable.count(text.decode(errors="replace")) + 1 for text in inputs["text"].flat]
     for row, tokens in enumerate(counts):
@@ -51,7 +52,10 @@ def costs_of(servable: Servable, signature: str, inputs: Arrays) -> list[int]:
 
 def _estimated_costs(servable: Servable, inputs: Arrays) -> list[int]:
     generates = servable.manifest.task in ("generate", "summarize")
-    new_tokens = int(inputs.get("max_new_tokens", DEFAULT_NEW_TOKENS * generates))
+    new_tokens = int(inputs.get("max_new_tokens", servable.manifest.new_tokens * generates))
+    if new_tokens == OWN_LENGTH:
+        own = servable.manifest.generation
+        new_tokens = min(own.get("max_new_tokens") or own.get("max_length", 0), MAX_NEW_TOKENS)
     beams = int(inputs.get("beam_size", 1))
     columns = (array for array in inputs.values() if array.ndim and array.dtype == object)
     rows = zip(*columns, strict=True)

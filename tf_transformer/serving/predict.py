@@ -40,7 +40,7 @@ def _plan(
 ) -> tuple[Work, list[paragraphs.Layout]]:
     layouts = []
     if servable.manifest.translates and signature in _SPLITTING:
-        beams, texts = beam_size(signature, inputs), inputs["text"]
+        beams, texts = beam_size(servable, signature, inputs), inputs["text"]
         decoded = (text.decode(errors="replace") for text in texts)
         require_affordable(decoded, servable, beams, limits)
         layouts = [paragraphs.cut(text, servable, beams) for text in texts]

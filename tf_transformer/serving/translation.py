@@ -116,7 +116,7 @@ class Translation:
             return []
         inputs = {
             "text": np.array([request.text.encode() for request in requests], object),
-            "beam_size": np.array(DEFAULT_BEAM_SIZE, "int32"),
+            "beam_size": np.array(servable.manifest.beam_size, "int32"),
             "length_penalty": np.array(servable.manifest.length_penalty, "float32"),
         }
         found = stack(self._wait_for(work_of(servable, "beam", inputs)))

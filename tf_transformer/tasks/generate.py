@@ -1,4 +1,4 @@
-"""Generating text: GPT continues a prompt, and T5 answers or summarises it."""
+"""Generating text: GPT continues a prompt, and T5 or BART answers or summarises it."""
 
 import math
 from collections.abc import Callable
@@ -10,10 +10,12 @@ import tensorflow as tf
 
 from tf_transformer.data.labelled.task_files import Row, TaskFile
 from tf_transformer.export.bundle import Bundle
-from tf_transformer.export.manifest import DEFAULT_NEW_TOKENS, MAX_BEAM_SIZE, MAX_NEW_TOKENS
+from tf_transformer.export.manifest import MAX_BEAM_SIZE, MAX_NEW_TOKENS, OWN_LENGTH
 from tf_transformer.models import DecoderOnly
+from tf_transformer.positions import Learned
 from tf_transformer.search import Hypotheses, beam_search, sample_search
 from tf_transformer.search.graph_control import ExportControlFlow
+from tf_transformer.search.rules import Rules, ranking_of
 from tf_transformer.tasks.runner import Runner
 from tf_transformer.tasks.task import IGNORED, Example, Task, at_most, checked, over_texts, padded
 from tf_transformer.tasks.words import split_at_masks
@@ -28,7 +30,8 @@ class Generate(Task):
     metric, batch_rows, most_validation_rows = "perplexity", 4, 200
 
     def signatures(self, bundle: Bundle) -> dict[str, Any]:
-        seeds = tf.TensorSpec([None], tf.int32)
+        seeds, manifest = tf.TensorSpec([None], tf.int32), bundle.manifest
+        own = manifest.generation
 
         @over_texts(
             "text", seed=seeds, max_new_tokens=_WHOLE, temperature=_REAL, top_k=_WHOLE, top_p=_REAL
@@ -47,15 +50,18 @@ class Generate(Task):
         def beam(text: Any, max_new_tokens: Any, beam_size: Any) -> dict[str, tf.Tensor]:
             allowed = (beam_size >= 1) & (beam_size <= MAX_BEAM_SIZE)
             beam_size = checked(beam_size, allowed, f"beam_size must be 1 to {MAX_BEAM_SIZE}")
-            return _generate(
-                bundle, text, max_new_tokens, partial(beam_search, beam_size=beam_size)
-            )
+            ranked = {"length_penalty": own.get("length_penalty", 1.0), "_ranking": ranking_of(own)}
+            search = partial(beam_search, beam_size=beam_size, **ranked)
+            return _generate(bundle, text, max_new_tokens, search)
 
         @over_texts("text")
-        def greedy(text: tf.Tensor) -> dict[str, tf.Tensor]:
-            return sample(text, tf.zeros_like(text, tf.int32), DEFAULT_NEW_TOKENS, 0.0, 0, 1.0)
+        def by_default(text: tf.Tensor) -> dict[str, tf.Tensor]:
+            if manifest.beam_size > 1:
+                return beam(text, manifest.new_tokens, manifest.beam_size)
+            drawing = own.get("temperature", 0.0), own.get("top_k", 0), own.get("top_p", 1.0)
+            return sample(text, tf.zeros_like(text, tf.int32), manifest.new_tokens, *drawing)
 
-        return {"serving_default": greedy, "sample": sample, "beam": beam}
+        return {"serving_default": by_default, "sample": sample, "beam": beam}
 
     def read(self, file: TaskFile) -> list[Row]:
         return file.lines()
@@ -83,7 +89,8 @@ class Summarize(Generate):
         return file.summaries()
 
     def examples(self, bundle: Bundle, rows: list[Row], size: int = 0) -> list[Example]:
-        last, room = bundle.tokenizer.id_of("last"), bundle.manifest.max_length - 1
+        last = _end_id(bundle)
+        room = bundle.manifest.max_length - 1 - ("first" in bundle.tokenizer.vocabulary.roles)
         sources = bundle.tokenizer.encode([bundle.manifest.prefix + row["text"] for row in rows])
         targets = bundle.tokenizer.encode([row["summaries"][0] for row in rows])
         pairs = zip(sources, targets, strict=True)
@@ -99,35 +106,52 @@ def _generate(
     bundle: Bundle, text: tf.Tensor, most: tf.Tensor, search: Callable[..., Hypotheses]
 ) -> dict[str, tf.Tensor]:
     model, tokenizer, manifest = bundle.model, bundle.tokenizer, bundle.manifest
-    end_id, message = tokenizer.id_of("last"), f"max_new_tokens must be 1 to {MAX_NEW_TOKENS}"
-    limit = tf.fill(tf.shape(text), checked(most, (most >= 1) & (most <= MAX_NEW_TOKENS), message))
-    if isinstance(model, DecoderOnly):
+    end_id, rules, lengths = _end_id(bundle), Rules(manifest.generation), 1
+    is_own = (most == OWN_LENGTH) & (manifest.new_tokens == OWN_LENGTH)
+    message = f"max_new_tokens must be 1 to {MAX_NEW_TOKENS}"
+    most = checked(most, is_own | (most >= 1) & (most <= MAX_NEW_TOKENS), message)
+    if continues := isinstance(model, DecoderOnly):
         prompt = tokenizer.tokenize(manifest.prefix + text)
         prompt = tf.reverse(prompt, [1]) if manifest.backward else prompt
         lengths = tf.cast(prompt.row_lengths(), tf.int32)
-        limit = tf.minimum(limit, manifest.max_length - tf.maximum(lengths, 1))
+        room = manifest.max_length - tf.maximum(lengths, 1)
         prompt = at_most(prompt, manifest.max_length - 1)
         ids = tf.pad(tf.reverse(prompt, [1]).to_tensor(PAD), [[0, 0], [0, 1]], constant_values=PAD)
         ids = tf.reverse(ids, [1])  # padded at the front
-        start_id = tf.where(lengths > 0, ids[:, -1], end_id)  # a new document follows an end token
+        start_id = tf.where(lengths > 0, ids[:, -1], tokenizer.id_of("last"))  # ends the last text
     else:
         prompt = _with_blanks(tokenizer, manifest.prefix + text)
         if manifest.task == "summarize" and tokenizer.vocabulary.kind == "subwords":
             prompt = prompt[:, : manifest.max_length - 1]  # later positions were never trained
-        prompt = at_most(prompt, MOST_SOURCE_TOKENS)
-        ids, start_id = tokenizer.frame(prompt)[0], _start_id(tokenizer)
+        room, longest = MAX_NEW_TOKENS, MOST_SOURCE_TOKENS
+        if isinstance(position := model.source_embedding.position, Learned):
+            room = position.max_length
+            longest = room - 1 - ("first" in tokenizer.vocabulary.roles)
+        ids, start_id = tokenizer.frame(at_most(prompt, longest))[0], _start_id(tokenizer)
+    if (own_most := rules.count("max", lengths)) is not None:
+        most = tf.where(is_own, tf.clip_by_value(own_most, 1, MAX_NEW_TOKENS), most)
+    limit = tf.zeros_like(text, tf.int32) + tf.minimum(most, room)
+    step, state = model.step, model.start(ids)
+    if manifest.generation:
+        step, state = rules.wrap(step, state, end_id, end_id, limit, ids if continues else None)
     limits = {"start_id": start_id, "end_id": end_id, "max_length": limit}
-    found = search(model.step, model.start(ids), **limits, control=ExportControlFlow())
+    found = search(step, state, **limits, control=ExportControlFlow())
     ids = found.ids[:, 0]
     # The zeros after an output's end could be tokens, so its length decides.
     ended = tf.cumsum(tf.cast(ids == end_id, tf.int32), axis=1) > 0
     generated = ~ended & (tf.range(tf.shape(ids)[1]) < limit[:, None])
-    ids = tf.where(generated, ids, PAD)
+    ids, truncated = tf.where(generated, ids, PAD), ~tf.reduce_any(ended, axis=1)
+    if "forced_eos_token_id" in manifest.generation:
+        truncated |= tf.reduce_sum(tf.cast(generated, tf.int32), 1) == limit - 1
     return {
         "output": tokenizer.detokenize(tf.reverse(ids, [1]) if manifest.backward else ids),
         "score": found.scores[:, 0],
-        "truncated": ~tf.reduce_any(ended, axis=1),
+        "truncated": truncated,
     }
+
+
+def _end_id(bundle: Bundle) -> int:
+    return bundle.manifest.generation.get("eos_token_id", bundle.tokenizer.id_of("last"))
 
 
 def _start_id(tokenizer: PublishedTokenizer) -> int:
@@ -153,6 +177,8 @@ def continuation(bundle: Bundle, prompt: list[int], answer: list[int]) -> Exampl
     """The example in which only the answer's tokens are predicted."""
     last = bundle.tokenizer.id_of("last")
     if not isinstance(bundle.model, DecoderOnly):
+        if (first := bundle.tokenizer.vocabulary.roles.get("first")) is not None:
+            prompt, answer = [first, *prompt], [first, *answer]  # as BART was trained
         return Example(([*prompt, last], [_start_id(bundle.tokenizer), *answer[:-1]]), answer)
     if bundle.manifest.backward:
         prompt, answer = prompt[::-1], answer[::-1]

@@ -10,7 +10,6 @@ from typing import Any
 from tf_transformer.data.labelled.task_files import Row, TaskFile
 from tf_transformer.errors import InputError
 from tf_transformer.export.folders import find_saved_model
-from tf_transformer.export.manifest import DEFAULT_NEW_TOKENS
 from tf_transformer.tasks.generate import Generate, continuation, log_likelihoods
 from tf_transformer.tasks.live import LiveRunner
 from tf_transformer.tasks.runner import Runner, SavedRunner
@@ -72,20 +71,31 @@ class Predictor:
     def generate(
         self,
         prompts: str | Iterable[str],
-        max_new_tokens: int = DEFAULT_NEW_TOKENS,
+        max_new_tokens: int | None = None,
         *,
-        temperature: float = 0.0,
-        top_k: int = 0,
-        top_p: float = 1.0,
+        temperature: float | None = None,
+        top_k: int | None = None,
+        top_p: float | None = None,
         seed: int = 0,
-        beam_size: int = 1,
+        beam_size: int | None = None,
     ) -> Any:
         """What the model generates after a prompt, or after each of several, without the prompt.
 
         Without a temperature it is greedy search, or beam search if `beam_size` is above 1. With
         one it samples as `sample_search` does, and the prompt at index i has the seed `seed + i`.
+        What is not given is as a published model's generation_config sets it. If that says nothing,
+        the search is greedy, for 64 tokens.
         """
         self._require_generator()
+        own = self._manifest.generation
+        if temperature is None:
+            temperature = own.get("temperature", 0.0) if beam_size in (None, 1) else 0.0
+        if beam_size is None:
+            beam_size = 1 if temperature else self._manifest.beam_size
+        drawing = own if temperature else {}
+        top_k = drawing.get("top_k", 0) if top_k is None else top_k
+        top_p = drawing.get("top_p", 1.0) if top_p is None else top_p
+        max_new_tokens = self._manifest.new_tokens if max_new_tokens is None else max_new_tokens
         rows = [self._named(text) for text in ([prompts] if isinstance(prompts, str) else prompts)]
         if not all(abs(number) < 2**30 for number in (max_new_tokens, top_k, seed, beam_size)):
             raise InputError(f"max_new_tokens, top_k, seed and beam_size must be under {2**30:,}")
@@ -140,7 +150,7 @@ class Predictor:
     ) -> dict[str, Any]:
         """The task's scores on a file, with the count of `rows`, and of those `skipped` by reason.
 
-        `task="summarize"` scores a T5 model that was not fine-tuned for it.
+        `task="summarize"` scores a T5 or BART model that was not fine-tuned for it.
         """
         manifest, runner = for_task(self._manifest, task or self.task), self._runner
         if manifest.task not in (self.task, "summarize"):

@@ -47,5 +47,7 @@ def for_task(manifest: Manifest, task: str) -> Manifest:
         return manifest
     if task == "summarize":  # `pretrain`'s context would cut most articles short
         longest = max(manifest.max_length, _SUMMARY_SOURCE_TOKENS)
+        if manifest.model.get("embedding_norm"):  # BART takes no instruction, and no longer text
+            return replace(manifest, task=task)
         return replace(manifest, task=task, prefix="summarize: ", max_length=longest)
     return replace(manifest, task=task, labels=[], prefix="")

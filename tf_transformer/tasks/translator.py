@@ -13,7 +13,7 @@ import numpy as np
 
 from tf_transformer.errors import InputError
 from tf_transformer.export.folders import find_translator
-from tf_transformer.export.manifest import DEFAULT_BEAM_SIZE, MAX_BEAM_SIZE
+from tf_transformer.export.manifest import MAX_BEAM_SIZE
 from tf_transformer.tasks.runner import Runner, padded
 from tf_transformer.tasks.translate.alternatives import with_runners_up
 from tf_transformer.tasks.translate.engine import Engine, Search, require_within
@@ -64,9 +64,15 @@ class Translator:
         self._lines = Lines(self._runner, self._engine)
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str]) -> Translator:
-        """Opens a run folder, a SavedModel, a LiteRT export, or a shipped name, as `"zh-en"`."""
-        return cls(find_translator(path))
+    def load(
+        cls, path: str | os.PathLike[str], *, source: str | None = None, target: str | None = None
+    ) -> Translator:
+        """Opens a run folder, a SavedModel, a LiteRT export, or a shipped name, as `"zh-en"`.
+
+        A name on the Hugging Face hub, as `"Helsinki-NLP/opus-mt-zh-en"`, is imported once into a
+        cache. `source` and `target` choose the languages of a multilingual one.
+        """
+        return cls(find_translator(path, source, target, must_match=True))
 
     @cached_property
     def tokenizer(self) -> Any:
@@ -104,7 +110,7 @@ class Translator:
     def translate(
         self,
         texts: str | Iterable[str],
-        beam_size: int = DEFAULT_BEAM_SIZE,
+        beam_size: int | None = None,
         *,
         length_penalty: float | None = None,
         split: bool = True,
@@ -120,7 +126,7 @@ class Translator:
 
         Args:
             texts: Sentences or paragraphs.
-            beam_size: 1 is greedy search. At most 64.
+            beam_size: 1 is greedy search. At most 64. Defaults to 4, or a published model's own.
             length_penalty: Higher favours longer outputs. Defaults to the model's own.
             split: Translates sentence by sentence, and a long sentence clause by clause. Without
                 it, a line is cut only if it has over 1,024 tokens or the model loses a span.
@@ -134,7 +140,7 @@ class Translator:
         >>> translator.translate("Put %(item)s in the cart.", glossary={"cart": "panier"})
         'Mets %(item)s dans le panier.'
         """
-        search = Search(beam_size, length_penalty, no_repeat_ngram_size)
+        search = Search(self._beams(beam_size), length_penalty, no_repeat_ngram_size)
         treatment = Treatment(split, self._terms(glossary), raw)
         results = self._lines.translate(
             *_listed(texts, target_prefix), partial(self._engine.best, search=search), treatment
@@ -147,7 +153,7 @@ class Translator:
         text: str | Iterable[str],
         count: int = 3,
         *,
-        beam_size: int = DEFAULT_BEAM_SIZE,
+        beam_size: int | None = None,
         length_penalty: float | None = None,
         glossary: Glossary = None,
         target_prefix: str | Sequence[str] = "",
@@ -164,7 +170,7 @@ class Translator:
         ['Je suis fatigué.', 'Je suis fatiguée.']
         """
         require_within(count, 1, MAX_BEAM_SIZE, "the count of alternatives")
-        search = Search(beam_size, length_penalty, no_repeat_ngram_size)
+        search = Search(self._beams(beam_size), length_penalty, no_repeat_ngram_size)
         treatment = Treatment(True, self._terms(glossary), raw)
         translate_with = partial(
             self._lines.translate, *_listed(text, target_prefix), treatment=treatment
@@ -200,7 +206,7 @@ class Translator:
         self,
         source: str | os.PathLike[str],
         out: str | os.PathLike[str],
-        beam_size: int = DEFAULT_BEAM_SIZE,
+        beam_size: int | None = None,
         *,
         glossary: Glossary = None,
         no_repeat_ngram_size: int = 0,
@@ -232,7 +238,7 @@ class Translator:
         task, rest = self._lines.split_task(" ".join((prefix or "").split()))
         if rest:
             raise InputError(f"this model has no task {prefix!r}")
-        search = Search(beam_size, None, no_repeat_ngram_size)
+        search = Search(self._beams(beam_size), None, no_repeat_ngram_size)
         model = self._lines.model(task, partial(self._engine.best, search=search))
         pipeline = Pipeline(model, self._terms(glossary))
         doubtful: list[Any] = []
@@ -251,7 +257,7 @@ class Translator:
     def evaluate(
         self,
         pairs: Any,
-        beam_size: int = DEFAULT_BEAM_SIZE,
+        beam_size: int | None = None,
         *,
         tokenize: str | None = None,
     ) -> dict[str, Any]:
@@ -278,7 +284,7 @@ class Translator:
         metrics = Metrics(references, corpus.target, tokenize)
         return metrics(self.translate(sources, beam_size, split=False))
 
-    def attention(self, text: str, beam_size: int = DEFAULT_BEAM_SIZE) -> Alignment:
+    def attention(self, text: str, beam_size: int | None = None) -> Alignment:
         """Translates a text whole and raw. Returns `translation`, the `source` and `target` pieces,
         and the cross-attention `weights`, shaped `(layers, heads, target, source)`.
 
@@ -329,6 +335,9 @@ class Translator:
         from tf_transformer.tasks.exporting import export
 
         export(self._runner, Path(folder), format, quantization)
+
+    def _beams(self, beam_size: int | None) -> int:
+        return self._manifest.beam_size if beam_size is None else beam_size
 
     def _terms(self, glossary: Glossary) -> Mapping[str, str] | None:
         if not isinstance(glossary, str | os.PathLike):

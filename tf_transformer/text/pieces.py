@@ -16,8 +16,9 @@ from tf_transformer.text.vocabulary import Vocabulary
 
 _SPACE = r"\t-\r\x85\p{Z}"
 _HAN = r"\x{3400}-\x{4dbf}\x{4e00}-\x{9fff}\x{f900}-\x{faff}\x{20000}-\x{2ceaf}\x{2f800}-\x{2fa1f}"
-_ALONE = rf"!-/:-@\[-`{{-~\p{{P}}{_HAN}"
-_WORD = rf"[{_ALONE}]|[^{_ALONE}\t\n\r\p{{Z}}]+"  # BERT's: a mark or a Han character is a word
+_MARKS = r"!-/:-@\[-`{-~\p{P}"
+# BERT's words: a mark is one, and so is a Han character unless the checkpoint says otherwise.
+_WORD, _WORD_WITH_HAN = (rf"[{a}]|[^{a}\t\n\r\p{{Z}}]+" for a in (_MARKS + _HAN, _MARKS))
 _GPT_WORD = rf"'(?:[stmd]|re|ve|ll)| ?\p{{L}}+| ?\p{{N}}+| ?[^{_SPACE}\p{{L}}\p{{N}}]+"
 _BYTE = re.compile(r"<0x[0-9A-F]{2}>\Z")
 
@@ -36,7 +37,7 @@ def find(texts: tf.Tensor, pattern: str = _WORD) -> Spans:
     return Spans(found[0], tf.cast(found[1], tf.int32), tf.cast(found[2], tf.int32))
 
 
-def _by_text(words: Spans, ids: tf.RaggedTensor, starts: Any, ends: Any) -> Spans:
+def by_text(words: Spans, ids: tf.RaggedTensor, starts: Any, ends: Any) -> Spans:
     """From pieces by word, with offsets in their word, to pieces by text."""
     word_start = tf.gather(words.starts.values, ids.value_rowids())
     splits = tf.gather(ids.row_splits, words.values.row_splits)
@@ -44,7 +45,12 @@ def _by_text(words: Spans, ids: tf.RaggedTensor, starts: Any, ends: Any) -> Span
     return Spans(*(tf.RaggedTensor.from_row_splits(row, splits, validate=False) for row in rows))
 
 
-def _normalise(words: tf.Tensor, vocabulary: Vocabulary, form: str, accents: str) -> tf.Tensor:
+def normalised(words: tf.Tensor, vocabulary: Vocabulary) -> tf.Tensor:
+    """Texts as the vocabulary spells them."""
+    form, accents = ("NFD", r"\p{Mn}") if vocabulary.kind == "wordpiece" else ("NFKD", r"\p{M}")
+    if vocabulary.form:
+        words = tensorflow_text.normalize_utf8(words, vocabulary.form)
+        form = "NFD"
     if vocabulary.straight_quotes:
         words = tf.strings.regex_replace(words, "``|''", '"')
     if vocabulary.strip_accents:
@@ -64,14 +70,21 @@ class WordPiece(tf.Module):
         unknown = vocabulary.pieces[vocabulary.roles["unknown"]]
         layer = WordPieceTokenizer(vocabulary.pieces, split=False, oov_token=unknown)
         self._cut = lambda words: layer.tokenize(words[:, None])  # a SavedModel need not track it
-        self._normalise = lambda words: _normalise(words, vocabulary, "NFD", r"\p{Mn}")
+        self._normalise = lambda words: normalised(words, vocabulary)
+        self._word = _WORD if vocabulary.splits_han else _WORD_WITH_HAN
+        self._dropped = r"[\p{Cc}\p{Cf}\p{Co}\x{fffd}]" if vocabulary.clean_text else "^$"
+        self._splits_again = bool(vocabulary.form)  # NFKC makes three words of "…"
 
     def __call__(self, texts: tf.Tensor) -> Spans:
-        words = find(texts)
-        clean = tf.strings.regex_replace(words.values.values, r"[\p{Cc}\p{Cf}\p{Co}\x{fffd}]", "")
-        ids = _in_a_graph(self._cut, self._normalise(clean))
+        words = find(texts, self._word)
+        clean = tf.strings.regex_replace(words.values.values, self._dropped, "")
+        if self._splits_again:
+            parts = find(self._normalise(clean), self._word).values
+            ids = parts.with_values(_in_a_graph(self._cut, parts.values)).merge_dims(1, 2)
+        else:
+            ids = _in_a_graph(self._cut, self._normalise(clean))
         lengths = (words.ends - words.starts).values
-        return _by_text(words, ids, 0, tf.gather(lengths, ids.value_rowids()))
+        return by_text(words, ids, 0, tf.gather(lengths, ids.value_rowids()))
 
     @staticmethod
     def spelling(piece: str) -> bytes:
@@ -97,10 +110,12 @@ class BytePairs(tf.Module):
         self._letters, self._ids = layer.byte2unicode, layer.token_to_id_map
         self._ranks = layer.merge_ranks  # a SavedModel holds only the tables that it can reach
         self._prefix_space = vocabulary.prefix_space
+        self._normalise = lambda texts: normalised(texts, vocabulary)
         # Its public way remembers every word for ever, which a server cannot afford.
         self._merge = lambda letters: layer._bpe_merge_tf(letters)
 
     def __call__(self, texts: tf.Tensor) -> Spans:
+        texts = self._normalise(texts)
         added = tf.strings.regex_full_match(texts, "(?s)[^ ].*") & self._prefix_space
         words = self._words(tf.where(added, " " + texts, texts))
         words = words._replace(starts=words.starts - tf.cast(added, tf.int32)[:, None])
@@ -111,7 +126,7 @@ class BytePairs(tf.Module):
         lengths = tf.strings.length(pieces.values, "UTF8_CHAR")  # a letter stands for a byte
         ends = tf.cumsum(lengths)
         ends -= tf.gather(ends - lengths, tf.gather(pieces.row_starts(), pieces.value_rowids()))
-        return _by_text(words, self._ids.lookup(pieces), ends - lengths, ends)
+        return by_text(words, self._ids.lookup(pieces), ends - lengths, ends)
 
     @staticmethod
     def _words(texts: tf.Tensor) -> Spans:
@@ -151,18 +166,18 @@ class Unigram(tf.Module):
     def __init__(self, vocabulary: Vocabulary) -> None:
         super().__init__()
         self._ops = tensorflow_text.SentencepieceTokenizer(sentencepiece_model(vocabulary))
-        self._normalise = lambda words: _normalise(words, vocabulary, "NFKD", r"\p{M}")
+        self._normalise = lambda words: normalised(words, vocabulary)
 
     def __call__(self, texts: tf.Tensor) -> Spans:
         words = find(texts, f"[^{_SPACE}]+")
         raw = words.values.values
-        normalised = self._normalise(raw)
-        ids, starts, ends = self._ops.tokenize_with_offsets(normalised)
+        spelled = self._normalise(raw)
+        ids, starts, ends = self._ops.tokenize_with_offsets(spelled)
         # Offsets in a word whose length has changed would mislead, so its pieces span all of it.
         length = tf.gather(tf.strings.length(raw), ids.value_rowids())
-        same = length == tf.gather(tf.strings.length(normalised), ids.value_rowids())
+        same = length == tf.gather(tf.strings.length(spelled), ids.value_rowids())
         starts, ends = tf.cast(starts.values, tf.int32), tf.cast(ends.values, tf.int32)
-        return _by_text(words, ids, tf.where(same, starts, 0), tf.where(same, ends, length))
+        return by_text(words, ids, tf.where(same, starts, 0), tf.where(same, ends, length))
 
     @staticmethod
     def spelling(piece: str) -> bytes:

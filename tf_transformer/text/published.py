@@ -9,6 +9,7 @@ from typing import Any, Self
 import tensorflow as tf
 
 from tf_transformer.errors import InputError
+from tf_transformer.text.added_tokens import WithAddedTokens
 from tf_transformer.text.interface import BaseTokenizer
 from tf_transformer.text.pieces import BytePairs, Spans, Subwords, Unigram, WordPiece, find
 from tf_transformer.text.tokenizer import unescaped
@@ -37,9 +38,13 @@ class PublishedTokenizer(BaseTokenizer):
         # In a function, or a SavedModel would track each of its pieces.
         self._vocabulary = lambda: vocabulary
         self._pieces = _KINDS[vocabulary.kind](vocabulary)
+        if vocabulary.added:
+            self._pieces = WithAddedTokens(self._pieces, vocabulary)
         special = set(vocabulary.special)
         spell = self._pieces.spelling
         spellings = [b"" if n in special else spell(p) for n, p in enumerate(vocabulary.pieces)]
+        for token in vocabulary.added:
+            spellings[token["id"]] = (" " * (vocabulary.kind != "bpe") + token["content"]).encode()
         self._spellings = tf.constant([*spellings, b""])
         spans = tf.function(lambda texts: self._pieces(_valid(texts)), _TEXTS, autograph=False)
         self._spans = lambda texts: spans(texts)

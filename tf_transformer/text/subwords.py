@@ -25,6 +25,10 @@ class Subwords:
         # space. So this byte, an "A", goes first. T5 has no bytes, and keeps no spaces.
         guard = self._processor.piece_to_id("<0x41>")
         self.guard_id: int | None = None if guard == UNKNOWN_ID else guard
+        # Marian's: what one language's pieces cannot spell may still be a piece of the other's.
+        self.looks_up = self.guard_id is None and any(
+            map(self._processor.IsUnused, range(self.vocab_size))
+        )
 
     @classmethod
     def read(cls, path: str | Path) -> Subwords:
@@ -34,6 +38,9 @@ class Subwords:
             raise InputError(f"{path} is missing or damaged") from None
 
     def encode(self, texts: Sequence[str]) -> list[list[int]]:
+        if self.looks_up:
+            cut = (self._processor.encode(text, out_type=str) for text in texts)
+            return [[*map(self._processor.PieceToId, pieces)] for pieces in cut]
         return [self._processor.encode(text) for text in texts]
 
     def decode(self, ids: Sequence[Sequence[int]]) -> list[str]:

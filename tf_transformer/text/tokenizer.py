@@ -111,7 +111,8 @@ class Tokenizer(BaseTokenizer):
         self._subwords = Subwords(model)
         # A loaded SavedModel shares a resource among the ops of one name, so two must differ.
         name = f"sentencepiece_{hashlib.sha256(model).hexdigest()[:16]}"
-        self._ops = tensorflow_text.SentencepieceTokenizer(model, name=name)
+        kind = tf.string if self._subwords.looks_up else tf.int32
+        self._ops = tensorflow_text.SentencepieceTokenizer(model, kind, name=name)
 
     @classmethod
     def learn(cls, texts: Sequence[str], vocab_size: int = 8000) -> Tokenizer:
@@ -134,7 +135,8 @@ class Tokenizer(BaseTokenizer):
 
     def tokenize(self, texts: Any) -> tf.RaggedTensor:
         """Strings `(batch,)` to ids `(batch, None)`, without start or end. Works in a graph."""
-        return self._ops.tokenize(texts)
+        tokens = self._ops.tokenize(texts)
+        return self._ops.string_to_id(tokens) if self._subwords.looks_up else tokens
 
     def encode(self, texts: Sequence[str]) -> list[list[int]]:
         """`tokenize` for Python lists."""

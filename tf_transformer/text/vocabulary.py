@@ -1,6 +1,7 @@
 """A published or pretrained model's tokeniser, as plain data."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 
 @dataclass(frozen=True)
@@ -21,3 +22,8 @@ class Vocabulary:
     straight_quotes: bool = False  # reads `` and '' as "
     prefix_space: bool = False  # bpe: puts a space before a text that lacks one
     separators: int = 1  # how many "last" tokens stand between the texts of a pair
+    form: str = ""  # of Unicode, such as "NFKC", to which a text is brought first
+    splits_han: bool = True  # wordpiece: each Chinese character is a word
+    clean_text: bool = True  # wordpiece: drops control and format characters
+    # Tokens that are found before a text is cut, as tokenizer.json describes them.
+    added: list[dict[str, Any]] = field(default_factory=list)

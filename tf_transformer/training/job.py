@@ -50,6 +50,7 @@ class Job:
 
     manifest: Manifest
     tokenizer: Any
+    target_tokenizer: Any = None  # of a translator whose languages have one each
     epoch_size: float  # in batches
     plan: Callable[[float], Recipe] | None = None  # from tokens a minute, if the speed matters
 
@@ -73,7 +74,8 @@ class Job:
 
     def new_bundle(self) -> Bundle:
         """A second model, so that validating never disturbs training."""
-        return Bundle(create_model(self.trained_manifest()), self.tokenizer, self.manifest)
+        model = create_model(self.trained_manifest())
+        return Bundle(model, self.tokenizer, self.manifest, self.target_tokenizer)
 
     def loss(self) -> keras.losses.Loss | Objective:
         raise NotImplementedError

@@ -49,6 +49,7 @@ class Recipe:
     length_penalty: float = 0.6
     augment: bool = False  # adds copies of pairs that teach casing, copying and terms
     rehearsal: float = 0.0  # when adapting, the share of the batches that are general text
+    lora_rank: int = 0  # when adapting: above 0, only LoRA's adapters of this rank are trained
     model_options: dict[str, Any] = field(default_factory=dict)  # the model's other arguments
 
     @property
@@ -68,6 +69,7 @@ class Recipe:
             "target_vocab_size": vocab_size,
             "tie_embeddings": True,
             **self.model_options,
+            **({"lora_rank": self.lora_rank} if self.lora_rank else {}),
         }
 
 

@@ -1,6 +1,7 @@
 """From source ids to target ids: the part that the SavedModel and the LiteRT form share."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import keras
@@ -9,11 +10,13 @@ import tensorflow as tf
 from tf_transformer.export.bundle import Bundle
 from tf_transformer.export.manifest import OUTPUT_MARGIN
 from tf_transformer.positions import Learned
-from tf_transformer.search import Hypotheses, State
+from tf_transformer.search import Hypotheses, State, beam_search, greedy_search
 from tf_transformer.search.graph_control import ExportControlFlow
+from tf_transformer.search.interface import Step
+from tf_transformer.search.rules import Rules
 from tf_transformer.tasks.translate.litert_flow import LiteRTControlFlow, with_reserved_cache
 from tf_transformer.tasks.translate.uncached import Uncached
-from tf_transformer.text.special_ids import END_ID, START_ID
+from tf_transformer.text.special_ids import END_ID, PAD_ID, START_ID
 
 Search = Callable[..., Hypotheses]  # takes a step function, a state, and `greedy_search`'s bounds
 
@@ -27,6 +30,22 @@ def output_limits(bundle: Bundle, source_lengths: tf.Tensor, more_tokens: Any = 
     if isinstance(position := bundle.model.target_embedding.position, Learned):
         return tf.minimum(limits, position.max_length)
     return limits
+
+
+def searches_of(bundle: Bundle) -> tuple[Search, Search]:
+    """Greedy and beam search. A published model's obey its generation_config."""
+    if not bundle.manifest.generation:
+        return greedy_search, beam_search
+    rules = Rules(bundle.manifest.generation, built_in=len(bundle.model.target_prefix))
+    most = rules.count("max")
+
+    def obeying(search: Search, step: Step, state: State, max_length: Any, **rest: Any) -> Any:
+        # An output that is made to end gets padding for its end token, and so counts as truncated.
+        step, state = rules.wrap(step, state, END_ID, PAD_ID, most)
+        max_length = max_length if most is None else tf.minimum(max_length, most)
+        return search(step, state, max_length=max_length, **rest)
+
+    return partial(obeying, greedy_search), partial(obeying, beam_search, _ranking=rules)
 
 
 def decode(

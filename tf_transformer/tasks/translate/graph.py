@@ -11,13 +11,18 @@ from tf_transformer.data.parallel.examples import with_end
 from tf_transformer.export.bundle import Bundle
 from tf_transformer.export.manifest import MAX_BEAM_SIZE, MAX_SOURCE_TOKENS
 from tf_transformer.export.threads import SEARCHES_AT_ONCE
-from tf_transformer.search import Hypotheses, State, beam_search, greedy_search
+from tf_transformer.search import Hypotheses, State
 from tf_transformer.search.constraints import with_prefix, without_repeats
 from tf_transformer.search.forced import forced_search
 from tf_transformer.search.graph_control import shape_invariant
 from tf_transformer.search.interface import Step
 from tf_transformer.tasks.task import checked
-from tf_transformer.tasks.translate.decoding import decode, output_limits, weights_read_once
+from tf_transformer.tasks.translate.decoding import (
+    decode,
+    output_limits,
+    searches_of,
+    weights_read_once,
+)
 from tf_transformer.tasks.translate.lexicon import lexicon_of
 from tf_transformer.tasks.translate.normaliser import normaliser
 from tf_transformer.tasks.translate.uncached import Uncached
@@ -53,7 +58,11 @@ class TranslationGraph:
     def __init__(self, bundle: Bundle) -> None:
         self.bundle, self.model, self.manifest = bundle, bundle.model, bundle.manifest
         self.tokenizer, self.output_tokenizer = bundle.tokenizer, bundle.output_tokenizer
-        self.normalise = normaliser(Typography(lexicon_of(self.tokenizer, self.manifest.source)))
+        self._greedy_search, self._beam_search = searches_of(bundle)
+        self.normalise: Callable[[tf.Tensor], tf.Tensor] = tf.identity
+        if not self.manifest.generation:  # a published tokeniser normalises by itself
+            lexicon = lexicon_of(self.tokenizer, self.manifest.source)
+            self.normalise = normaliser(Typography(lexicon))
         text, prefix, target = (
             tf.TensorSpec([None], tf.string, name) for name in ("text", "target_prefix", "target")
         )
@@ -73,7 +82,7 @@ class TranslationGraph:
 
     def _greedy(self, text: tf.Tensor, length_penalty: tf.Tensor) -> Outputs:
         def search(step: Step, state: State, rows: tf.Tensor, **bounds: Any) -> Hypotheses:
-            return greedy_search(step, state, length_penalty=length_penalty, **bounds)
+            return self._greedy_search(step, state, length_penalty=length_penalty, **bounds)
 
         return _best(self._translate(text, search, beam_size=1, count=1))
 
@@ -86,7 +95,7 @@ class TranslationGraph:
         beam = _beam_options(beam_size, length_penalty, count)
 
         def search(step: Step, state: State, rows: tf.Tensor, **bounds: Any) -> Hypotheses:
-            return beam_search(step, state, **beam, **bounds)
+            return self._beam_search(step, state, **beam, **bounds)
 
         return self._translate(text, search, beam["beam_size"], count)
 
@@ -109,7 +118,7 @@ class TranslationGraph:
         def search(step: Step, state: State, rows: tf.Tensor, **bounds: Any) -> Hypotheses:
             step, state = without_repeats(step, state, ngram_size)
             step, state = with_prefix(step, state, tf.gather(prefixes, rows).to_tensor())
-            return beam_search(step, state, **beam, **bounds)
+            return self._beam_search(step, state, **beam, **bounds)
 
         return self._translate(text, search, beam["beam_size"], count, more_tokens=lengths)
 

@@ -6,8 +6,13 @@ from typing import Any
 import tensorflow as tf
 
 from tf_transformer.export.bundle import Bundle
-from tf_transformer.search import beam_search, greedy_search
-from tf_transformer.tasks.translate.decoding import Search, decode, output_limits, weights_read_once
+from tf_transformer.tasks.translate.decoding import (
+    Search,
+    decode,
+    output_limits,
+    searches_of,
+    weights_read_once,
+)
 from tf_transformer.text.special_ids import PAD_ID
 
 
@@ -18,6 +23,8 @@ def litert_signatures(bundle: Bundle) -> list[Any]:
     )
     size, count = (tf.TensorSpec([], tf.int32, name) for name in ("beam_size", "count"))
     penalty = tf.TensorSpec([], tf.float32, "length_penalty")
+
+    greedy_search, beam_search = searches_of(bundle)
 
     def run(search: Search, source_ids: tf.Tensor) -> dict[str, tf.Tensor]:
         limits = output_limits(bundle, tf.reduce_sum(tf.cast(source_ids != PAD_ID, tf.int32), 1))

@@ -14,7 +14,6 @@ from tf_transformer.errors import InputError
 from tf_transformer.export.folders import has_litert_form
 from tf_transformer.export.interpreters import Interpreters
 from tf_transformer.export.manifest import (
-    DEFAULT_BEAM_SIZE,
     LITERT_FILE,
     MAX_BEAM_SIZE,
     TARGET,
@@ -88,11 +87,12 @@ class LiteRTRunner(SavedRunner):
         is_greedy: bool,
         text: Sequence[str],
         length_penalty: float | None = None,
-        beam_size: int = DEFAULT_BEAM_SIZE,
+        beam_size: int | None = None,
         count: int = 1,
     ) -> dict[str, list[Any]]:
         """Each text's `count` outputs. Those of a blank text are "", 0 and False."""
         penalty = self.manifest.length_penalty if length_penalty is None else length_penalty
+        beam_size = self.manifest.beam_size if beam_size is None else beam_size
         if not (1 <= beam_size <= MAX_BEAM_SIZE and penalty >= 0):
             limits = f"beam_size must be 1 to {MAX_BEAM_SIZE}, and length_penalty at least 0"
             raise InputError(limits)
@@ -129,10 +129,10 @@ class LiteRTRunner(SavedRunner):
 
     def _sources(self, texts: Sequence[str]) -> dict[int, list[int]]:
         """The ids of each text that is not blank, by its index."""
-        typography = typography_of(lexicon_of(self.subwords[0], self.manifest.source))
-        kept = {
-            n: t for n, text in enumerate(texts) if (t := typography.by_character(text)).strip()
-        }
+        if not self.manifest.generation:  # a published tokeniser normalises by itself
+            typography = typography_of(lexicon_of(self.subwords[0], self.manifest.source))
+            texts = [*map(typography.by_character, texts)]
+        kept = {index: text for index, text in enumerate(texts) if text.strip()}
         sources = [[*ids, END_ID] for ids in self.subwords[0].encode(list(kept.values()))]
         if max(map(len, sources), default=0) > (most := self.manifest.max_length):
             raise InputError(f"a text has more than {most} tokens: send its sentences one by one")

@@ -5,7 +5,6 @@ from typing import Any
 import tensorflow as tf
 
 from tf_transformer.export.bundle import Bundle
-from tf_transformer.export.manifest import DEFAULT_BEAM_SIZE
 from tf_transformer.tasks.task import Task, over_texts
 from tf_transformer.tasks.translate.explain import explainer
 from tf_transformer.tasks.translate.graph import TranslationGraph
@@ -17,7 +16,7 @@ class Translate(Task):
 
         @over_texts("text")
         def serve(text: tf.Tensor) -> dict[str, tf.Tensor]:
-            results = graph.beam(text, DEFAULT_BEAM_SIZE, bundle.manifest.length_penalty)
+            results = graph.beam(text, bundle.manifest.beam_size, bundle.manifest.length_penalty)
             return {"translation": results["translation"], "score": results["score"]}
 
         @tf.function(input_signature=[tf.TensorSpec(None, tf.string, "text")], autograph=False)

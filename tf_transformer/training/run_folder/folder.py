@@ -39,6 +39,7 @@ class RunFolder:
         self.path = path = path.expanduser()
         self.settings_file = path / "settings.json"
         self.tokenizer_file = path / "tokenizer.model"
+        self.target_tokenizer_file = path / "target_tokenizer.model"
         self.examples_file = path / "examples.bin"
         self.general_file = path / "general.json"
         self.checkpoints = Checkpoints(path / "checkpoints")
@@ -92,7 +93,8 @@ class RunFolder:
                 yield finish
         finally:
             if not self.exists:  # or the folder would look like someone else's
-                for path in (self.tokenizer_file, self.examples_file, self.general_file):
+                tokenizers = self.tokenizer_file, self.target_tokenizer_file
+                for path in (*tokenizers, self.examples_file, self.general_file):
                     path.unlink(missing_ok=True)
                     path.with_name(path.name + PARTIAL).unlink(missing_ok=True)
 

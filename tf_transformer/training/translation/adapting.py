@@ -16,7 +16,7 @@ from tf_transformer.data.parallel.batching import Shard, training_batches
 from tf_transformer.data.parallel.examples import Examples
 from tf_transformer.errors import InputError
 from tf_transformer.export.manifest import Manifest
-from tf_transformer.export.weights import load_weights
+from tf_transformer.export.weights import load_weights, named_weights
 from tf_transformer.files import replacing
 from tf_transformer.text.tokenizer import Tokenizer
 from tf_transformer.training.budget import Budget, Progress
@@ -46,6 +46,7 @@ class AdaptingJob(TranslationJob):
     def __init__(self, start: Start, given: list[Pair] | None, budget: Budget, *rest: Any) -> None:
         super().__init__(*rest)
         self.start, self.first_weights = start, start.weights
+        self.target_tokenizer = start.target_tokenizer
         self._given, self._budget, self.general = given, budget, General()
         self._before: Scores = {}
 
@@ -54,12 +55,18 @@ class AdaptingJob(TranslationJob):
         self.general = self._find_general()
         with replacing(run.general_file) as file:
             file.write(json.dumps(asdict(self.general), ensure_ascii=False, indent=0).encode())
+        if self.target_tokenizer is not None:
+            with replacing(run.target_tokenizer_file) as file:
+                file.write(self.target_tokenizer.to_bytes())
         manifest, tokenizer = super().begin(run)
         names, old = ("length_ratio", "longest_source"), self.start.manifest
         limits = {name: max(getattr(manifest, name), getattr(old, name)) for name in names}
         if manifest.prefixes:  # the earlier tasks are rehearsed, and must stay within reach
             limits["prefixes"] = [*dict.fromkeys(manifest.prefixes + old.prefixes)]
-        return replace(manifest, max_length=old.max_length, **limits), tokenizer
+        kept = {
+            name: getattr(old, name) for name in ("max_length", "generation", "target_tokenizer")
+        }
+        return replace(manifest, **kept, **limits), tokenizer
 
     def _find_general(self) -> General:
         share = self.recipe.rehearsal
@@ -116,7 +123,8 @@ class AdaptingJob(TranslationJob):
             """How many of the batches before this one are general."""
             return batch * round(1000 * share) // 1000
 
-        examples = Examples.in_memory(self.general.pairs, self.tokenizer, self.recipe.max_tokens)
+        tokenizers = self.both(self.tokenizer)
+        examples = Examples.in_memory(self.general.pairs, tokenizers, self.recipe.max_tokens)
         buckets = self.plan_batches(examples, _GENERAL_SHAPES)
         general = training_batches(examples, buckets, self.seed, general_before(skip), 0.0, shard)
         own = super().batches(skip - general_before(skip), shard)
@@ -129,7 +137,8 @@ class AdaptingJob(TranslationJob):
         validation = TranslationValidation(
             self.new_bundle(), self.valid_pairs, super().loss(), self.general.held_out
         )
-        load_weights(validation.model, self.first_weights.__getitem__)
+        weights = named_weights(validation.model)  # LoRA's adapters begin by changing nothing
+        load_weights(validation.model, lambda name: self.first_weights.get(name, weights[name]))
         self._before = validation.run()
         self.console.say(f"before adapting: {self._scores(self._before)}")
         return validation

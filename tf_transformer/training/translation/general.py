@@ -31,7 +31,7 @@ _ROWS_AT_ONCE, _MOST_TOKENS = 500, 24
 def general_pairs(start: Start, count: int, say: Callable[[str], None]) -> tuple[list[Pair], bool]:
     """Up to `count` pairs like those that the model knows, and whether they are real ones."""
     run = RunFolder(start.folder.resolve().parent.parent)
-    own = _trained_on(run, start.tokenizer, count)
+    own = _trained_on(run, start, count)
     if own and not run.read_settings().fingerprint.get("starting model"):
         say(f"general text: {len(own):,} of the pairs that the starting model was trained on")
         return own, True
@@ -57,18 +57,19 @@ def _stand_ins(start: Start, count: int, say: Callable[[str], None]) -> list[Pai
     return [(source, target) for source, target, cut in rows if target.strip() and not cut]
 
 
-def _trained_on(run: RunFolder, tokenizer: Tokenizer, count: int) -> list[Pair]:
+def _trained_on(run: RunFolder, start: Start, count: int) -> list[Pair]:
     """Pairs from the examples of a run, if this is one, and has this tokeniser."""
     try:
         with run.examples_file.open("rb") as file:
             examples = Examples(file)
             chosen = np.random.default_rng(0).permutation(len(examples.lengths))[:count]
             sides = examples.padded(chosen.tolist(), len(chosen), examples.lengths[chosen].max(0))
-        if run.tokenizer_file.read_bytes() != tokenizer.model:
+        if run.tokenizer_file.read_bytes() != start.tokenizer.model:
             return []
     except (OSError, ValueError):
         return []
-    texts = [tokenizer.detokenize(side).numpy() for side in sides]
+    tokenizers = start.tokenizer, start.target_tokenizer or start.tokenizer
+    texts = [own.detokenize(side).numpy() for own, side in zip(tokenizers, sides, strict=True)]
     return list(dict.fromkeys((a.decode(), b.decode()) for a, b in zip(*texts, strict=True)))
 
 

@@ -105,7 +105,14 @@ class TranslationJob(Job):
     def is_too_long(self, pair: Pair) -> bool:
         most = self.recipe.max_tokens
         # A token has a byte at least, and counting bytes is quicker.
-        return any(len(t.encode()) + 1 >= most and self.tokenizer.count(t) >= most for t in pair)
+        sides = zip(pair, self.both(self.tokenizer), strict=True)
+        return any(
+            len(text.encode()) + 1 >= most and own.count(text) >= most for text, own in sides
+        )
+
+    def both(self, tokenizer: Tokenizer) -> tuple[Tokenizer, Tokenizer]:
+        """The source's tokeniser, and the target's."""
+        return tokenizer, self.target_tokenizer or tokenizer
 
     def _read_examples(self, run: RunFolder) -> Examples:
         return Examples(self.files.enter_context(run.examples_file.open("rb")))
@@ -115,7 +122,7 @@ class TranslationJob(Job):
         most = self.recipe.max_tokens
         with replacing(run.examples_file) as file:
             pairs = self._with_changed_copies() if self.recipe.augment else self.corpus.pairs
-            write_examples(pairs, tokenizer, file, most)
+            write_examples(pairs, self.both(tokenizer), file, most)
         if not len((examples := self._read_examples(run)).lengths):
             raise InputError(f"every pair is over {most} tokens: put a sentence on a line")
         return examples

@@ -14,6 +14,7 @@ _LIMITS = {
     "dff": (1, 65_536),
     "vocab_size": (270, 500_000),
     "batch_tokens": (16, 1_000_000),
+    "lora_rank": (0, 1024),
 }
 SHAPE = ("num_layers", "d_model", "num_heads", "dff", "vocab_size")
 

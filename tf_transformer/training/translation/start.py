@@ -4,7 +4,6 @@ import hashlib
 import os
 from dataclasses import replace
 
-from tf_transformer.errors import InputError
 from tf_transformer.export.folders import find_saved_model
 from tf_transformer.export.saved_model import read_bundle
 from tf_transformer.export.weights import named_arrays
@@ -12,16 +11,19 @@ from tf_transformer.training.recipes import Recipe
 
 _LEARNING_RATE_SHARE = 0.3  # at the full rate, the first steps would undo what the model knows
 _REHEARSAL, _MOST_DROPOUT = 0.5, 0.1
+_LORA_RANK, _LORA_RATE, _FULL_RATE = 16, 1e-3, 1e-4  # for a published model, with Adam
+_LOGITS_IN_A_BATCH = 50_000_000  # with a published vocabulary, they take most of the memory
 
 
 class Start:
     """A saved translator's weights, tokeniser and sizes."""
 
-    def __init__(self, model: str | os.PathLike[str]) -> None:
-        self.folder = find_saved_model(model)
+    def __init__(
+        self, model: str | os.PathLike[str], source: str | None = None, target: str | None = None
+    ) -> None:
+        self.folder = find_saved_model(model, source, target)
         bundle = read_bundle(self.folder, translates=True)
-        if bundle.target_tokenizer is not None:
-            raise InputError(f"{model} has a tokeniser for each language: adapt it with model.fit")
+        self.target_tokenizer = bundle.target_tokenizer
         self.tokenizer, self.manifest = bundle.tokenizer, bundle.manifest
         self.model, self.weights = bundle.model, named_arrays(bundle.model)
         digest = hashlib.sha256(self.tokenizer.model)
@@ -34,19 +36,25 @@ class Start:
         language = getattr(self.manifest, side)
         return None if language == side else language
 
-    def fitted(self, recipe: Recipe) -> Recipe:
-        """`recipe` with this model's shape, and a lower learning rate."""
+    def fitted(self, recipe: Recipe, lora_rank: int | None = None) -> Recipe:
+        """`recipe` with this model's shape, and a learning rate that spares what it knows."""
         shape = {
             name: value for name, value in self.manifest.model.items() if name != "dropout_rate"
         }
-        # T5 is far larger than the presets' models, and has far more to lose.
-        if shape.get("source_prefix"):
-            recipe = replace(recipe, optimizer="adam", learning_rate=1e-3, jit_compile=False)
+        rate = _LEARNING_RATE_SHARE * recipe.learning_rate
+        # A published model is far larger than the presets' models, and has far more to lose.
+        if self.manifest.generation or shape.get("source_prefix"):
+            lora_rank = _LORA_RANK if lora_rank is None else lora_rank
+            tokens = min(recipe.batch_tokens, _LOGITS_IN_A_BATCH // shape["target_vocab_size"])
+            recipe = replace(recipe, optimizer="adam", jit_compile=False, batch_tokens=tokens)
+            rate = _FULL_RATE
+        if lora_rank:
+            recipe, rate = replace(recipe, optimizer="adam", lora_rank=lora_rank), _LORA_RATE
         return replace(
             recipe,
             model_options=shape,
             vocab_size=self.tokenizer.vocab_size,
-            learning_rate=_LEARNING_RATE_SHARE * recipe.learning_rate,
+            learning_rate=rate,
             max_tokens=min(recipe.max_tokens, self.manifest.max_length),
             rehearsal=_REHEARSAL,
             dropout_rate=min(recipe.dropout_rate, _MOST_DROPOUT),

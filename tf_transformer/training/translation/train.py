@@ -50,6 +50,7 @@ def train(
     start_from: str | os.PathLike[str] | None = None,
     general: Data | None = None,
     rehearsal: float | None = None,
+    lora_rank: int | None = None,
     precision: str = "auto",
     accumulate: int | None = None,
     strategy: tf.distribute.Strategy | None = None,
@@ -81,10 +82,12 @@ def train(
             By default it does, unless a model is adapted or the data is a `Mixture`.
         callbacks: Keras's. For them an epoch ends at each validation, which logs `val_loss`,
             `val_accuracy`, `val_bleu` and `val_chrf`.
-        start_from: A translator to adapt: a run folder, a SavedModel or a shipped name.
+        start_from: A translator to adapt: a run folder, a SavedModel, a shipped name or a hub name.
         general: Pairs for it to rehearse, so that it keeps what it knew. By default they come from
             its own run folder, or are generated.
         rehearsal: Their share of the training, by default 0.5. With 0, it forgets.
+        lora_rank: Adapts with LoRA of this rank, or with 0 trains every weight. The default is
+            16 for a published model, and else 0.
         precision: `"bfloat16"` or `"float16"` computes in that type, with float32 weights.
             `"auto"` is `"float32"`, but gives matmuls bfloat16 inputs if the CPU has that type.
         accumulate: Splits each step into this many batches, which need less memory.
@@ -116,6 +119,7 @@ def train(
         "batch_tokens": batch_tokens,
         "learning_rate": learning_rate,
         "rehearsal": rehearsal,
+        "lora_rank": lora_rank,
     }
     given = {name: size for name, size in sizes.items() if size is not None}
     require_sizes(given)
@@ -125,7 +129,7 @@ def train(
     recipe = with_model_options(with_sizes(recipe, given), model_options)
     trainer = Trainer(out, seed, strategy, verbose, callbacks)
     with trainer.working():
-        start = None if start_from is None else Start(start_from)
+        start = None if start_from is None else Start(start_from, source, target)
         if isinstance(data, Mixture):
             if valid is not None or source or target:
                 raise InputError("each task of a mixture has its own source, target and valid")
@@ -143,7 +147,7 @@ def train(
 
         def plan(*speed: float) -> Recipe:
             chosen = adapt(recipe, corpus.pairs, budget, *speed) if preset == "cpu" else recipe
-            chosen = with_sizes(start.fitted(chosen) if start else chosen, given)
+            chosen = with_sizes(start.fitted(chosen, lora_rank) if start else chosen, given)
             return with_hardware(replace(chosen, augment=augments), precision, accumulate)
 
         fingerprint = {  # a choice that was not made is None, and the budget is no part of it
@@ -176,5 +180,7 @@ def _require_consistent(
         raise InputError(f"a model that is adapted keeps its {' and '.join(fixed)}: omit that")
     if not adapts and (has_general or "rehearsal" in sizes):
         raise InputError("general text is rehearsed by a model that is adapted: give --from")
+    if not adapts and "lora_rank" in sizes:
+        raise InputError("LoRA adapts a model that is already trained: give --from")
     if "cell" in options and (unused := sizes.keys() & {"num_layers", "num_heads", "dff"}):
         raise InputError(f"a recurrent model has no {' or '.join(sorted(unused))}: omit that")

@@ -32,7 +32,8 @@ class TranslationValidation(Validation):
         general: Sequence[tuple[str, str]] = (),
     ) -> None:
         self.model, self.pairs, self._runner = bundle.model, pairs, LiveRunner(bundle)
-        self._batches = validation_batches(Examples.in_memory(pairs, bundle.tokenizer))
+        tokenizers = bundle.tokenizer, bundle.output_tokenizer
+        self._batches = validation_batches(Examples.in_memory(pairs, tokenizers))
         self._metrics = Metrics([target for _, target in pairs], bundle.manifest.target)
         self.metric = f"valid_{self._metrics.main}"
         self._general, self._language = general, bundle.manifest.target
