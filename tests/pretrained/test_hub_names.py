@@ -13,17 +13,17 @@ from huggingface_hub import constants
 
 from tests.pretrained.test_translators import TEXTS
 from tests.published_translators import in_french, peer_translations
-from tests.tiny import no_export, number_pairs, tiny_preset
+from tests.tiny import last_validation, no_export, number_pairs, tiny_preset
 from tf_transformer import InputError, Translator
 from tf_transformer.cli.main import main
+from tf_transformer.data.parallel.batching import validation_batches
+from tf_transformer.data.parallel.examples import Examples
 from tf_transformer.export.folders import find_saved_model
 from tf_transformer.export.saved_model import read_bundle
 from tf_transformer.export.weights import named_arrays
 from tf_transformer.pretrained import load_pretrained
 from tf_transformer.pretrained.checkpoint import Checkpoint
-from tf_transformer.search import greedy_search
-from tf_transformer.tasks.runner import padded
-from tf_transformer.training import train
+from tf_transformer.training import SmoothedCrossentropy, train
 from tf_transformer.training.run_folder.best import load_best
 from tf_transformer.training.run_folder.folder import RunFolder
 
@@ -148,7 +148,8 @@ def test_a_name_is_imported_once_translates_offline_and_adapts(
 
     # A new domain, whose sentences end otherwise.
     pairs = [(zh, in_french(en).replace(".", "!")) for zh, en in number_pairs(300, seed=5)]
-    options = {"preset": "tiny", "steps": 40, "learning_rate": 0.01, "rehearsal": 0}
+    valid = pairs[:20]
+    options = {"valid": valid, "preset": "tiny", "steps": 40, "learning_rate": 0.01, "rehearsal": 0}
     with tiny_preset(), no_export():
         train(pairs, tmp_path / "run", start_from=NAME, target="fr", verbose=False, **options)
     start, adapted = (
@@ -159,8 +160,12 @@ def test_a_name_is_imported_once_translates_offline_and_adapts(
     old, new = named_arrays(start.model), named_arrays(adapted.model)
     changed = {name for name in new if not np.allclose(old[name], new[name])}
     assert changed == {name for name in old if name.endswith("kernel")}
-    sources = padded([[*ids, 3] for ids in adapted.tokenizer.encode(TEXTS[:8])])
-    bounds = {"start_id": 2, "end_id": 3, "max_length": 13}
-    ids = greedy_search(adapted.model.step, adapted.model.start(sources), **bounds).ids[:, 0]
-    assert sum(text.endswith("!") for text in adapted.output_tokenizer.decode(ids)) >= 4
-    assert not any("!" in text for text in expected)
+    # The merged model is the one that was validated, and it has learned.
+    batches = validation_batches(
+        Examples.in_memory(valid, (start.tokenizer, start.output_tokenizer))
+    )
+    for model in (start.model, adapted.model):
+        model.compile(loss=SmoothedCrossentropy(0.1), jit_compile=False)
+    before, after = (each.model.evaluate(batches, verbose=0) for each in (start, adapted))
+    assert after == pytest.approx(last_validation(tmp_path / "run")["valid_loss"], abs=1e-3)
+    assert after < 0.9 * before

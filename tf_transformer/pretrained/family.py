@@ -102,7 +102,7 @@ def converted(
             raise InputError(
                 f"the checkpoint lacks the weight {source.name}, which its config needs"
             )
-        array = published[source.name]
+        array = published[source.name].astype("float32", copy=False)  # or scaling would round
         with suppress(IndexError):  # a table with too few rows
             arrays[name] = source.change(array.T if name.endswith("kernel") else array)
         if name not in arrays or arrays[name].shape != shape:

@@ -201,7 +201,7 @@ def load_model(checkpoint: Checkpoint, plan: Plan | None = None) -> Any:
         raise InputError(f"cannot import {checkpoint.name}: {error}") from None
     shapes = {name: tuple(weight.shape) for name, weight in named_weights(model).items()}
     arrays = converted(shapes, plan.complete(published), plan)
-    load_weights(model, lambda name: arrays[name].astype("float32"))
+    load_weights(model, arrays.__getitem__)
     return model
 
 
