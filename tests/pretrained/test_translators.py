@@ -17,7 +17,6 @@ from tf_transformer.pretrained.importing import family_of, load_bundle
 from tf_transformer.pretrained.languages import find_language
 from tf_transformer.tasks.live import LiveRunner
 from tf_transformer.tasks.runner import padded
-from tf_transformer.text.subwords import Subwords
 
 TARGETS = {"marian": "fr", "marian-separate": "en", "m2m100": "fr", "nllb": "en"}
 # The longer ones are beyond what the models learned, so that beams and limits matter.
@@ -39,8 +38,8 @@ def case(request, checkpoint):
 
 def assert_same_ids(folder, target, bundle, texts):
     (_, theirs), direction = load_peer(folder), direction_of(folder, target)
-    sides = Subwords(bundle.tokenizer.model), Subwords(bundle.output_tokenizer.model)
-    for text, in_graph in zip(texts, bundle.tokenizer.encode(texts), strict=True):
+    sides = bundle.tokenizer, bundle.output_tokenizer
+    for text, in_graph in zip(texts, bundle.tokenizer.tokenize(texts).to_list(), strict=True):
         batch, options = encoded(theirs, [text], target, [text])
         source, labels = (side.encode([text])[0] for side in sides)
         assert sorted(in_graph) == sorted(source)  # rounding decides a tie, as of aa+a and a+aa
