@@ -3,6 +3,8 @@
 import hashlib
 import http.server
 import json
+import subprocess
+import sys
 import threading
 from contextlib import contextmanager
 from urllib.parse import unquote, urlsplit
@@ -145,6 +147,9 @@ def test_a_name_is_imported_once_translates_offline_and_adapts(
     assert greedy == peer_translations(folder, TEXTS, "fr", num_beams=1)
     _, source, target, weights = translator.attention(TEXTS[0])
     assert weights.shape == (1, 2, len(target), len(source))
+
+    code = f"from tf_transformer import Translator; Translator.load({NAME!r}, target='fr').model"
+    subprocess.run([sys.executable, "-c", code], check=True)  # where no importer was loaded
 
     # A new domain, whose sentences end otherwise.
     pairs = [(zh, in_french(en).replace(".", "!")) for zh, en in number_pairs(300, seed=5)]

@@ -1,5 +1,6 @@
 """How a model learns where each token stands: the values of `position`."""
 
+from tf_transformer.positions import concatenated  # noqa: F401  # so that saved models find it
 from tf_transformer.positions.by_distance import ByDistance
 from tf_transformer.positions.learned import Learned
 from tf_transformer.positions.position import Position
