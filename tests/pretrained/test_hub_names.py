@@ -3,8 +3,6 @@
 import hashlib
 import http.server
 import json
-import subprocess
-import sys
 import threading
 from contextlib import contextmanager
 from urllib.parse import unquote, urlsplit
@@ -13,6 +11,7 @@ import numpy as np
 import pytest
 from huggingface_hub import constants
 
+from tests.fresh_process import run_python
 from tests.pretrained.test_translators import TEXTS
 from tests.published_translators import in_french, peer_translations
 from tests.tiny import last_validation, no_export, number_pairs, tiny_preset
@@ -149,7 +148,7 @@ def test_a_name_is_imported_once_translates_offline_and_adapts(
     assert weights.shape == (1, 2, len(target), len(source))
 
     code = f"from tf_transformer import Translator; Translator.load({NAME!r}, target='fr').model"
-    subprocess.run([sys.executable, "-c", code], check=True)  # where no importer was loaded
+    run_python("-c", code)  # where no importer was loaded
 
     # A new domain, whose sentences end otherwise.
     pairs = [(zh, in_french(en).replace(".", "!")) for zh, en in number_pairs(300, seed=5)]
