@@ -61,8 +61,9 @@ def with_reserved_cache(step: Step, state: State) -> tuple[Step, State]:
 
     def reserved(tokens: tf.Tensor, state: State) -> tuple[tf.Tensor, State]:
         (context, context_mask), room = state
-        contexts = tuple(KeyValueCache(*pair, context_mask) for pair in context)
-        caches = tuple(_Reserved(*pair, room.mask, room.lengths[0]) for pair in room.tensors)
+        contexts = tuple(KeyValueCache(keys, values, context_mask) for keys, values in context)
+        mask, length = room.mask, room.lengths[0]
+        caches = tuple(_Reserved(keys, values, mask, length) for keys, values in room.tensors)
         logits, (_, caches) = step(tokens, State(contexts, caches))
         room = _Room(_tensors(caches), caches[0].mask, room.lengths + 1)
         return logits, State(state.per_input, room)
