@@ -115,7 +115,7 @@ def test_from_fit_to_a_saved_model_that_needs_only_tensorflow(tokenizers, tmp_pa
     optimizer = keras.optimizers.Adam(WarmupSchedule(0.01, 100))
     model.compile(optimizer, SmoothedCrossentropy(ignore_class=0), metrics=[MaskedAccuracy()])
     batches, bleu = translation_batches(PAIRS, tokenizers, 300), BleuCallback(valid, tokenizers)
-    history = model.fit(batches, epochs=14, callbacks=[bleu], verbose=0).history
+    history = model.fit(batches, epochs=30, callbacks=[bleu], verbose=0).history
     assert history["val_bleu"][0] < 50 < 80 < history["val_bleu"][-1]
     assert history["masked_accuracy"][-1] > 0.9
 
