@@ -11,6 +11,7 @@ from tf_transformer.training.recipes import Recipe
 
 _LEARNING_RATE_SHARE = 0.3  # at the full rate, the first steps would undo what the model knows
 _REHEARSAL, _MOST_DROPOUT = 0.5, 0.1
+_BATCH_TOKENS = 700  # a translation memory is small, and gains more from more steps
 _LORA_RANK, _LORA_RATE, _FULL_RATE = 16, 1e-3, 1e-4  # for a published model, with Adam
 _LOGITS_IN_A_BATCH = 50_000_000  # with a published vocabulary, they take most of the memory
 
@@ -48,6 +49,8 @@ class Start:
             tokens = min(recipe.batch_tokens, _LOGITS_IN_A_BATCH // shape["target_vocab_size"])
             recipe = replace(recipe, optimizer="adam", jit_compile=False, batch_tokens=tokens)
             rate = _FULL_RATE
+        elif recipe.batches_per_step == 1:  # unlike the paper's presets
+            recipe = replace(recipe, batch_tokens=min(recipe.batch_tokens, _BATCH_TOKENS))
         if lora_rank:
             recipe, rate = replace(recipe, optimizer="adam", lora_rank=lora_rank), _LORA_RATE
         return replace(
