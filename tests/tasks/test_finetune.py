@@ -71,7 +71,7 @@ def test_a_task_is_learned(architecture, task, is_learned, tmp_path):
         columns="brief,summary" if task == "summarize" else None,
         steps=100,
     )
-    assert is_learned(row := run.checkpoints.kept_history()[-1]), row
+    assert is_learned(row := run.checkpoints.best_history()[-1]), row
 
 
 @pytest.mark.usefixtures("no_export")
@@ -79,7 +79,7 @@ def test_a_task_is_learned(architecture, task, is_learned, tmp_path):
 def test_a_classifier_resumes_and_only_with_the_same_settings(tmp_path):
     tuned(tmp_path, "DistilBertModel", "classify", steps=3)
     run = tuned(tmp_path, "DistilBertModel", "classify")
-    first, last = run.checkpoints.kept_history()
+    first, last = run.checkpoints.best_history()
     assert (first["step"], last["step"], last["valid_accuracy"]) == (3, 120, 100)
     assert run.read_settings().manifest.labels == sorted(CITIES)
     with pytest.raises(InputError, match="differs in learning rate"):
