@@ -11,7 +11,7 @@ from tf_transformer.training.recipes import Recipe
 
 _LEARNING_RATE_SHARE = 0.3  # at the full rate, the first steps would undo what the model knows
 _REHEARSAL, _MOST_DROPOUT = 0.5, 0.1
-_BATCH_TOKENS = 700  # a translation memory is small, and gains more from more steps
+_BATCH_TOKENS = 1000  # a translation memory is small, and gains more from more steps
 _LORA_RANK, _LORA_RATE, _FULL_RATE = 16, 1e-3, 1e-4  # for a published model, with Adam
 _LOGITS_IN_A_BATCH = 50_000_000  # with a published vocabulary, they take most of the memory
 
