@@ -134,7 +134,8 @@ def test_a_stopped_run_ends_as_an_unbroken_one(text, tmp_path):
     save = Checkpoint.on_train_batch_end
 
     def interrupted(self, batch, logs):
-        self._interrupted = batch == 11  # in the second epoch
+        if batch == 11:  # in the second epoch
+            self._interrupted.set()
         save(self, batch, logs)
 
     with (

@@ -6,8 +6,11 @@ from keras import ops
 from tf_transformer.base import Tensor
 
 
-class LayerNorm(keras.layers.LayerNormalization):
-    """(x − mean) / √(variance + ε) × γ + β. Keras's own takes a third more ops, in every step."""
+class LayerNormalization(keras.layers.LayerNormalization):
+    """(x − mean) / √(variance + ε) × γ + β. Keras's own takes a third more ops, in every step.
+
+    It has the same name, since `.keras` files store some weights under their layer's class.
+    """
 
     def call(self, inputs: Tensor) -> Tensor:
         x = ops.cast(inputs, keras.backend.result_type(inputs.dtype, "float32"))

@@ -7,10 +7,10 @@ import keras
 from tf_transformer.base import Layer, Shape, Tensor
 from tf_transformer.layers.config import BlockConfig
 from tf_transformer.layers.dropout import Dropout
-from tf_transformer.layers.layer_norm import LayerNorm
+from tf_transformer.layers.layer_norm import LayerNormalization
 from tf_transformer.layers.rms_norm import RMSNorm
 
-NORMS = {"layer": LayerNorm, "rms": RMSNorm}
+NORMS = {"layer": LayerNormalization, "rms": RMSNorm}
 
 
 def create_norm(config: BlockConfig, owner: Layer) -> keras.layers.Layer:
