@@ -65,7 +65,8 @@ def test_a_translation_preset_takes_a_step(preset, tmp_path):
     assert row["step"] == 1
     assert math.isfinite(row["loss"] + row["valid_loss"])
     if preset != "cpu":  # which fits its recipe to the corpus
-        assert stored_recipe(run) == asdict(PRESETS[preset][0]) | {"num_layers": 1}
+        given = {"num_layers": 1, "precision": "auto"}
+        assert stored_recipe(run) == asdict(PRESETS[preset][0]) | given
 
 
 @pytest.mark.end_to_end
