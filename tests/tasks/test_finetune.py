@@ -64,13 +64,9 @@ def no_export():
 )
 @pytest.mark.end_to_end
 def test_a_task_is_learned(architecture, task, is_learned, tmp_path):
-    run = tuned(
-        tmp_path,
-        architecture,
-        task,
-        columns="brief,summary" if task == "summarize" else None,
-        steps=100,
-    )
+    # T5 is on a plateau for its first hundred steps.
+    slow = {"columns": "brief,summary", "steps": 300, "learning_rate": 0.008}
+    run = tuned(tmp_path, architecture, task, **slow if task == "summarize" else {"steps": 100})
     assert is_learned(row := run.checkpoints.best_history()[-1]), row
 
 
