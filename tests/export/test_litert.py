@@ -13,11 +13,12 @@ from tests.fresh_process import run_python
 from tests.tiny import number_pairs
 from tf_transformer import InputError, Transformer, Translator
 from tf_transformer.export.bundle import Bundle
-from tf_transformer.export.folders import find_saved_model
+from tf_transformer.export.folders import find_saved_model, litert_file
 from tf_transformer.export.formats import require_format
 from tf_transformer.export.interpreters import Interpreters
 from tf_transformer.export.litert import convert
 from tf_transformer.export.manifest import EXTRAS, LITERT_FILE, Manifest
+from tf_transformer.export.thin_litert import make_thin, read_thin
 from tf_transformer.search import beam_search, greedy_search
 from tf_transformer.tasks.runner import SavedRunner, padded
 from tf_transformer.tasks.translate.litert_graph import litert_signatures
@@ -153,6 +154,22 @@ def test_without_the_file_the_saved_model_translates(trained_run, tmp_path):
     folder = shutil.copytree(find_saved_model(trained_run), tmp_path / "model")
     (folder / EXTRAS / LITERT_FILE).unlink()
     assert Translator.load(folder).translate("一二。") == "two one."
+
+
+def test_a_thin_form_gives_the_same_file_back_or_names_the_damage(trained_run, tmp_path):
+    folder = shutil.copytree(find_saved_model(trained_run), tmp_path / "model")
+    whole, weights = litert_file(folder).read_bytes(), Translator.load(folder).model.get_weights()
+    make_thin(folder, weights)
+    assert read_thin(thin := litert_file(folder)) == whole
+    matrices = sum(weight.nbytes for weight in weights if weight.ndim == 2)
+    assert len(np.load(thin)["rest"]) == len(whole) - matrices
+    assert Translator.load(folder).translate("一二。") == "two one."
+
+    (variables,) = folder.glob("variables/*.data-*")
+    for damaged in (variables.read_bytes()[::-1], b""):
+        variables.write_bytes(damaged)
+        with pytest.raises(InputError, match="is damaged, or the weights"):
+            Translator.load(folder)
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,8 @@
 """Adapting a translator keeps what it knew."""
 
 import json
+import shutil
+from pathlib import Path
 from unittest import mock
 
 import numpy as np
@@ -8,13 +10,17 @@ import pytest
 
 from tests.tiny import last_validation, number_pairs
 from tests.training.program import main
-from tf_transformer.training.translation import general
+from tf_transformer import InputError
+from tf_transformer.export import folders
+from tf_transformer.export.folders import find_saved_model
+from tf_transformer.training.translation import general, start
 from tf_transformer.training.translation.adapting import AdaptingJob
 from tf_transformer.training.translation.start import Start
 
 # A domain with one answer for all, in which a model soon forgets how to translate.
 DOMAIN = [(f"七{source}", "six six six six.") for source, _ in number_pairs(200, seed=3)]
 VALID = DOMAIN[:20]
+SAMPLE = Path(__file__).parents[1] / "samples/v5"
 
 
 @pytest.mark.end_to_end
@@ -49,6 +55,28 @@ def test_rehearsal_keeps_what_is_otherwise_lost_and_the_loss_is_told(trained_run
     for (inputs, labels), (same_inputs, same_labels) in zip(whole[3:], resumed, strict=True):
         np.testing.assert_array_equal(inputs[0], same_inputs[0])
         np.testing.assert_array_equal(labels, same_labels)
+
+
+@pytest.mark.end_to_end
+def test_a_run_resumes_after_its_shipped_translator_was_replaced(
+    trained_run, tmp_path, monkeypatch
+):
+    old, new = find_saved_model(trained_run), SAMPLE / "run/saved_model/1"
+    options = {"start_from": "zh-en", "general": number_pairs(50, 1), "valid": VALID}
+    monkeypatch.setattr(folders, "shipped_translators", lambda: {"zh-en": old})
+    main(DOMAIN, tmp_path, steps=4, **options)
+
+    monkeypatch.setattr(folders, "shipped_translators", lambda: {"zh-en": new})
+    with pytest.raises(InputError, match="differs in starting model"):
+        main(DOMAIN, tmp_path, steps=8, **options)
+    monkeypatch.setitem(start._FORMERLY_SHIPPED, "zh-en", [Start(old).digest])
+    main(DOMAIN, tmp_path, steps=8, **options)
+    assert last_validation(tmp_path)["step"] == 8
+    assert last_validation(tmp_path)["valid_general_bleu"] > 50
+
+    shutil.rmtree(tmp_path / "checkpoints")
+    with pytest.raises(InputError, match="has since been replaced"):
+        main(DOMAIN, tmp_path, steps=8, **options)
 
 
 @pytest.mark.end_to_end

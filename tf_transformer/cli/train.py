@@ -7,7 +7,8 @@ from tf_transformer.training.memory import pool_memory
 from tf_transformer.training.recipes import PRESETS
 
 _SIZES = (
-    ("--num-layers", int, "blocks in the encoder, and as many in the decoder"),
+    ("--num-layers", int, "blocks in the encoder, and by default as many in the decoder"),
+    ("--num-decoder-layers", int, "blocks in the decoder"),
     ("--d-model", int, "the model's width"),
     ("--num-heads", int, "attention heads"),
     ("--dff", int, "the feed-forward size"),
@@ -23,7 +24,23 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--valid", action="append", metavar="DATA", help="validation data (default: held out)"
     )
+    parser.add_argument(
+        "--weight",
+        dest="weights",
+        action="append",
+        type=_weight,
+        metavar="DATA=W",
+        help="count one DATA more or less, as memory.tmx=3 or crawl.tsv=0.2 (default: 1)",
+    )
     add_options(parser)
+
+
+def _weight(text: str) -> tuple[str, float]:
+    name, _, number = text.rpartition("=")
+    try:
+        return name, float(number)
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"write DATA=NUMBER, not {text!r}") from None
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
@@ -85,4 +102,4 @@ def run(arguments: argparse.Namespace) -> None:
     shared.load_tensorflow()
     from tf_transformer.training import train
 
-    print(train(**shared.keywords(arguments)))
+    print(train(**shared.keywords(arguments) | {"weights": dict(arguments.weights or ())}))

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from tf_transformer.errors import InputError
 from tf_transformer.export.hub_cache import has_languages, imported, is_hub_name
-from tf_transformer.export.manifest import LITERT_FILE, Manifest, extras_in
+from tf_transformer.export.manifest import LITERT_FILE, THIN_LITERT_FILE, Manifest, extras_in
 
 
 def shipped_translators() -> dict[str, Path]:
@@ -73,5 +73,11 @@ def find_translator(
     return path
 
 
+def litert_file(folder: Path) -> Path:
+    """Where a translator's LiteRT form lies, if it has one."""
+    thin = extras_in(folder) / THIN_LITERT_FILE
+    return thin if thin.is_file() else extras_in(folder) / LITERT_FILE
+
+
 def has_litert_form(folder: Path) -> bool:
-    return (extras_in(folder) / LITERT_FILE).is_file()
+    return litert_file(folder).is_file()

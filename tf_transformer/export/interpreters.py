@@ -7,6 +7,8 @@ import numpy as np
 from ai_edge_litert.interpreter import Interpreter
 
 from tf_transformer.errors import InputError
+from tf_transformer.export.manifest import THIN_LITERT_FILE
+from tf_transformer.export.thin_litert import read_thin
 from tf_transformer.export.threads import count_cores
 from tf_transformer.quiet import without_native_logs
 
@@ -18,7 +20,8 @@ class Interpreters:
     """Interpreters of one file, each made when all others are busy. `count` fill the cores."""
 
     def __init__(self, path: Path) -> None:
-        self._path, self._content, cores = path, path.read_bytes(), count_cores()
+        self._content = read_thin(path) if path.name == THIN_LITERT_FILE else path.read_bytes()
+        self._path, cores = path, count_cores()
         self._threads = max(1, min(cores, len(self._content) // _BYTES_PER_THREAD))
         self.count = min(cores // self._threads, _MOST_INTERPRETERS)
         self._idle = [self._open()]

@@ -11,7 +11,7 @@ from tf_transformer.errors import InputError
 
 FORMAT_VERSION = 3
 EXTRAS = "assets.extra"  # the folder of a SavedModel that TensorFlow leaves to us
-LITERT_FILE = "translator.tflite"
+LITERT_FILE, THIN_LITERT_FILE = "translator.tflite", "translator.thin.npz"
 TARGET = "target_"  # before the file name of the target language's own tokeniser
 _TRANSLATOR_FILE, _TASK_FILE = "translator.json", "task.json"
 

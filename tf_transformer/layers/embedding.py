@@ -102,16 +102,21 @@ class PositionalEmbedding(Layer):
 
     def logits(self, x: Tensor) -> Tensor:
         """The table as an output layer: `(..., d_model)` to `(..., vocab_size)`."""
-        if len(x.shape) == 3 and bfloat16.is_on_for(self.embeddings):
-            rows = bfloat16.project(x, self.embeddings, transpose=True)
-            return ops.reshape(rows, (*ops.shape(x)[:-1], self.vocab_size))
-        return ops.matmul(x, ops.transpose(ops.cast(self.embeddings, x.dtype)))
+        return tied_logits(x, self.embeddings)
 
     def compute_mask(self, ids: Tensor, mask: Tensor = None) -> Tensor:
         return ops.not_equal(ids, self.pad_id)
 
     def compute_output_shape(self, ids_shape: Shape) -> Shape:
         return (*ids_shape, self.d_model)
+
+
+def tied_logits(x: Tensor, table: Tensor) -> Tensor:
+    """How well `(..., d_model)` fits each row of `(tokens, d_model)`: `(..., tokens)`."""
+    if len(x.shape) == 3 and bfloat16.is_on_for(table):
+        rows = bfloat16.project(x, table, transpose=True)
+        return ops.reshape(rows, (*ops.shape(x)[:-1], table.shape[0]))
+    return ops.matmul(x, ops.transpose(ops.cast(table, x.dtype)))
 
 
 def add_positions(position: Position, x: Tensor, offset: Tensor = 0) -> Tensor:

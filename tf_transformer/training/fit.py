@@ -27,6 +27,7 @@ from tf_transformer.training.recipes import Recipe
 from tf_transformer.training.replan import Replan, Replanned, replan
 from tf_transformer.training.run_folder.checkpoints import Arrays
 from tf_transformer.training.run_folder.folder import RunFolder
+from tf_transformer.training.sampled_softmax import SampledSoftmax
 from tf_transformer.training.tensorboard import TensorBoard
 from tf_transformer.training.user_callbacks import UserCallbacks
 
@@ -36,6 +37,7 @@ def compiled_model(
     manifest: Manifest,
     loss: keras.losses.Loss | Objective,
     cluster: Cluster | None = None,
+    softmax: SampledSoftmax | None = None,
 ) -> keras.Model:
     """A new model with its optimiser and its loss."""
     cluster = cluster or Cluster()
@@ -43,6 +45,7 @@ def compiled_model(
     compiles = recipe.jit_compile and alone  # XLA cannot compile a step across devices
     policy = f"mixed_{recipe.precision}" if recipe.precision.endswith("16") else "float32"
     kind, arguments = model_class(manifest), manifest.model | {"dtype": policy}
+    kind = softmax.mixed_into(kind) if softmax else kind
     with cluster.strategy.scope():
         if isinstance(loss, Objective):
             model = (Pretrainer if alone else replicated(Pretrainer))(kind(**arguments), loss)
@@ -88,7 +91,8 @@ class Fit:
         """Returns the run's state, if it must go on with another recipe."""
         job, progress = self.job, self.progress
         keras.utils.set_random_seed(job.seed)
-        model = compiled_model(job.recipe, job.trained_manifest(), job.loss(), self.cluster)
+        manifest = job.trained_manifest()
+        model = compiled_model(job.recipe, manifest, job.loss(), self.cluster, job.softmax)
         subwords = job.manifest.model.get("vocab_size") or job.manifest.model["target_vocab_size"]
         self.console.say(
             f"model: {model.count_params():,} parameters, {subwords:,} subwords, "

@@ -16,6 +16,7 @@ from tf_transformer.training.console import Console
 from tf_transformer.training.recipes import Recipe
 from tf_transformer.training.run_folder.checkpoints import Arrays
 from tf_transformer.training.run_folder.folder import RunFolder
+from tf_transformer.training.sampled_softmax import SampledSoftmax
 
 Scores = dict[str, Any]  # each named `valid_…`; a row of the history has the step and loss too
 
@@ -52,6 +53,7 @@ class Job:
     tokenizer: Any
     target_tokenizer: Any = None  # of a translator whose languages have one each
     epoch_size: float  # in batches
+    softmax: SampledSoftmax | None = None  # if the steps score only a part of the vocabulary
     plan: Callable[[float], Recipe] | None = None  # from tokens a minute, if the speed matters
 
     def __init__(self, fingerprint: dict[str, Any], recipe: Recipe, console: Console) -> None:

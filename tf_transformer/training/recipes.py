@@ -24,6 +24,7 @@ class Recipe:
     """Every setting of a run. The defaults are the paper's base model."""
 
     num_layers: int = 6
+    num_decoder_layers: int | None = None  # if not `num_layers`
     d_model: int = 512
     num_heads: int = 8
     dff: int = 2048
@@ -38,6 +39,7 @@ class Recipe:
     packing: bool = False  # several pairs share a row, if the model can keep them apart
     jit_compile: bool = True
     precision: str = "float32"  # of the computation; the weights stay float32
+    softmax_samples: int = 0  # above 0, a vocabulary of over twice as many tokens is sampled
     label_smoothing: float = 0.1
     optimizer: str = "adam"
     schedule: str = "inverse_sqrt"
@@ -60,6 +62,8 @@ class Recipe:
     def model_arguments(self, vocab_size: int) -> dict[str, Any]:
         """The arguments of the model, for a tokeniser with this many pieces."""
         sizes = {name: getattr(self, name) for name in _TRANSFORMER_SIZES}
+        if self.num_decoder_layers:
+            sizes["num_decoder_layers"] = self.num_decoder_layers
         if self.architecture == "Recurrent":
             sizes = {"d_model": self.d_model, "units": 2 * self.d_model}
         return {
@@ -83,6 +87,7 @@ CPU = Recipe(
     batch_tokens=1600,
     batches_per_step=1,
     batch_shapes=3,
+    softmax_samples=4096,
     optimizer="muon",
     schedule="trapezoid",
     muon_steps=3,

@@ -14,6 +14,7 @@ from tf_transformer.data.parallel.holdout import held_out, validation_size
 from tf_transformer.data.parallel.readers.choice import read_paths
 from tf_transformer.data.parallel.readers.in_memory import is_dataset, read_in_memory
 from tf_transformer.data.parallel.stored_pairs import StoredPairs
+from tf_transformer.data.parallel.weights import Weights, weighted, weights_by_path
 from tf_transformer.data.tfds.spec import parse_tfds_spec
 from tf_transformer.errors import InputError
 
@@ -40,10 +41,14 @@ class Corpus(Generic[Pairs]):
     places: dict[str, list[tuple[str, str, int]]] = field(default_factory=dict)
 
 
-def _stream_pairs(data: Any, reading: Reading, default_split: str) -> Iterator[Pair]:
+def _stream_pairs(
+    data: Any, reading: Reading, default_split: str, weights: Weights | None
+) -> Iterator[Pair]:
     """Yields the pairs, of which there must be at least one."""
     paths, found = _paths(data), False
-    for pair in _read(paths, reading, default_split) if paths else read_in_memory(data, reading):
+    parts = groupby(paths, weights_by_path(paths, weights or {}).__getitem__)
+    read = (weighted(_read(list(part), reading, default_split), weight) for weight, part in parts)
+    for pair in chain.from_iterable(read) if paths else read_in_memory(data, reading):
         found = True
         yield pair
     if not found:
@@ -72,6 +77,7 @@ def read_corpus(
     default_split: str = "train",
     hints: Hints = NO_HINTS,
     into: Callable[[Iterable[Pair]], Any] = list,
+    weights: Weights | None = None,
 ) -> Corpus[Any]:
     """Reads the pairs `into` a list or `StoredPairs`. The data may name the languages."""
     # An earlier corpus's stand-ins for unknown languages ask for no language here.
@@ -79,7 +85,7 @@ def read_corpus(
         None if source == "source" else source, None if target == "target" else target, hints
     )
     return Corpus(
-        into(_stream_pairs(_checked(data), reading, default_split)),
+        into(_stream_pairs(_checked(data), reading, default_split, weights)),
         reading.source or "source",
         reading.target or "target",
         reading.skipped,
@@ -124,10 +130,11 @@ def store_training_data(
     target: str | None,
     seed: int,
     hints: Hints = NO_HINTS,
+    weights: Weights | None = None,
 ) -> tuple[Corpus[StoredPairs], Corpus[StoredPairs]]:
     """`read_training_data`, with the text on disk."""
     data, valid = _checked(data), _checked([] if valid is None else valid)
-    training = read_corpus(data, source, target, hints=hints, into=StoredPairs)
+    training = read_corpus(data, source, target, hints=hints, into=StoredPairs, weights=weights)
     source, target = training.source, training.target
     if valid := valid or with_validation_split(data):
         return training, read_corpus(

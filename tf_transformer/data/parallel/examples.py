@@ -21,6 +21,7 @@ from tf_transformer.text.special_ids import END_ID
 from tf_transformer.text.tokenizer import tokenizer_pair
 
 _PAIRS_AT_ONCE = 4096
+_PAIRS_TO_COUNT = 200_000
 _BYTES_AT_ONCE = 1 << 20
 _TRAILER_BYTES = 16
 
@@ -91,6 +92,12 @@ class Examples:
             for side, ids in zip(sides, map(np.concatenate, parts), strict=True):
                 side[row, : len(ids)] = ids
         return sides
+
+    def target_counts(self, vocab_size: int) -> np.ndarray:
+        """How often each id stands in the targets of evenly spaced pairs: `(vocab_size,)`."""
+        spaced = range(0, len(self.lengths), -(-len(self.lengths) // _PAIRS_TO_COUNT))
+        targets = np.concatenate([self._read(index)[1] for index in spaced])
+        return np.bincount(targets, minlength=vocab_size)
 
     def _read(self, index: int) -> tuple[np.ndarray, np.ndarray]:
         source, target = self.lengths[index].tolist()

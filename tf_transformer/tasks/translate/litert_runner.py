@@ -11,14 +11,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tf_transformer.errors import InputError
-from tf_transformer.export.folders import has_litert_form
+from tf_transformer.export.folders import has_litert_form, litert_file
 from tf_transformer.export.interpreters import Interpreters
-from tf_transformer.export.manifest import (
-    LITERT_FILE,
-    MAX_BEAM_SIZE,
-    TARGET,
-    extras_in,
-)
+from tf_transformer.export.manifest import MAX_BEAM_SIZE, TARGET, extras_in
 from tf_transformer.tasks.runner import SavedRunner, padded, plain
 from tf_transformer.tasks.translate.lexicon import lexicon_of
 from tf_transformer.text.pipeline.typography import typography_of
@@ -38,7 +33,7 @@ class LiteRTRunner(SavedRunner):
     def __init__(self, folder: Path) -> None:
         super().__init__(folder, translates=True)
         self._extras = extras_in(folder)
-        self._interpreters = Interpreters(self._extras / LITERT_FILE)
+        self._interpreters = Interpreters(litert_file(folder))
 
     @cached_property
     def subwords(self) -> tuple[Subwords, Subwords]:

@@ -131,12 +131,16 @@ class AdaptingJob(TranslationJob):
         parts = len(shard.replicas) if shard else 1  # of a batch
         numbers = tf.data.Dataset.counter().map(lambda part: skip + part // parts)
         turns = numbers.map(lambda batch: general_before(batch + 1) - general_before(batch))
-        return tf.data.Dataset.choose_from_datasets([own.map(smoothed), general.map(taught)], turns)
+        # Without the starting model, the general pairs' own targets are the next best.
+        general = general.map(taught if self.start.model else smoothed)
+        return tf.data.Dataset.choose_from_datasets([own.map(smoothed), general], turns)
 
     def validation(self) -> TranslationValidation:
         validation = TranslationValidation(
             self.new_bundle(), self.valid_pairs, super().loss(), self.general.held_out
         )
+        if not self.first_weights:
+            return validation
         weights = named_weights(validation.model)  # LoRA's adapters begin by changing nothing
         load_weights(validation.model, lambda name: self.first_weights.get(name, weights[name]))
         self._before = validation.run()
@@ -144,7 +148,7 @@ class AdaptingJob(TranslationJob):
         return validation
 
     def conclude(self, progress: Progress, best: Scores) -> None:
-        if not self._before:  # nothing was left to train
+        if not self._before:  # nothing was left to train, or to compare with
             return
         self.console.say(f"before adapting: {self._scores(self._before)}")
         self.console.say(f"after adapting: {self._scores(best)}")

@@ -28,6 +28,7 @@ from tf_transformer.training.job import Job, Scores
 from tf_transformer.training.loss import SmoothedCrossentropy
 from tf_transformer.training.recipes import Recipe
 from tf_transformer.training.run_folder.folder import RunFolder
+from tf_transformer.training.sampled_softmax import SampledSoftmax
 from tf_transformer.training.translation.validation import TranslationValidation, choose_pairs
 
 _PAIRS_TO_LEARN_SUBWORDS_FROM = 200_000
@@ -73,6 +74,7 @@ class TranslationJob(Job):
             self.examples = self._tokenize(run, self.tokenizer)
         self.buckets = self.plan_batches(self.examples, self.recipe.batch_shapes)
         self.epoch_size = self.buckets.batches_per_epoch
+        self.softmax = self._sampled_softmax()
         self.valid_pairs, unused = choose_pairs(self.held_out.pairs, self.tokenizer)
         self._describe(unused)
         if not self.valid_pairs:
@@ -84,6 +86,14 @@ class TranslationJob(Job):
         if recipe.packing and manifest.architecture == "Transformer" and can_pack(manifest.model):
             return plan_packing(examples.lengths, shapes, recipe.batch_tokens, recipe.max_tokens)
         return plan_buckets(examples.lengths, shapes, recipe.batch_tokens)
+
+    def _sampled_softmax(self) -> SampledSoftmax | None:
+        """None unless it would at least halve the output layer."""
+        most_labels = int(max(self.buckets.rows * self.buckets.widths[:, 1]))
+        size, vocab_size = max(self.recipe.softmax_samples, most_labels), self.tokenizer.vocab_size
+        if not self.recipe.softmax_samples or vocab_size <= 2 * size:
+            return None
+        return SampledSoftmax(self.examples.target_counts(vocab_size), size, self.seed)
 
     def new_tokenizer(self) -> Tokenizer:
         sample = self.corpus.pairs.sample(_PAIRS_TO_LEARN_SUBWORDS_FROM)

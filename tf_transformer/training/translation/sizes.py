@@ -9,6 +9,7 @@ from tf_transformer.training.recipes import Recipe, require_size
 
 _LIMITS = {
     "num_layers": (1, 96),
+    "num_decoder_layers": (1, 96),
     "d_model": (2, 8192),
     "num_heads": (1, 128),
     "dff": (1, 65_536),
@@ -16,7 +17,7 @@ _LIMITS = {
     "batch_tokens": (16, 1_000_000),
     "lora_rank": (0, 1024),
 }
-SHAPE = ("num_layers", "d_model", "num_heads", "dff", "vocab_size")
+SHAPE = ("num_layers", "num_decoder_layers", "d_model", "num_heads", "dff", "vocab_size")
 
 
 def require_sizes(given: dict[str, Any]) -> None:

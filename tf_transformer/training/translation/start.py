@@ -4,16 +4,24 @@ import hashlib
 import os
 from dataclasses import replace
 
+from tf_transformer.errors import InputError
 from tf_transformer.export.folders import find_saved_model
 from tf_transformer.export.saved_model import read_bundle
 from tf_transformer.export.weights import named_arrays
 from tf_transformer.training.recipes import Recipe
+from tf_transformer.training.run_folder.folder import RunFolder
 
 _LEARNING_RATE_SHARE = 0.3  # at the full rate, the first steps would undo what the model knows
 _REHEARSAL, _MOST_DROPOUT = 0.5, 0.1
 _BATCH_TOKENS = 1000  # a translation memory is small, and gains more from more steps
 _LORA_RANK, _LORA_RATE, _FULL_RATE = 16, 1e-3, 1e-4  # for a published model, with Adam
 _LOGITS_IN_A_BATCH = 50_000_000  # with a published vocabulary, they take most of the memory
+# The digests of the translators that earlier releases shipped under these names.
+_FORMERLY_SHIPPED = {
+    "zh-en": ["a985a6f7cb123914ecf11fdb5e50f28fb1e4550a4b192fa90bb8547098afd513"],
+    "en-zh": ["bf55572d70c267a40816d50e3bad7cdb6255a3fc2a87f293e2d2f94f8d235f03"],
+    "en-fr": ["beeabcc1de1133cd18954c6a2c326af8d675ad974ebc609345bdd6205ad4e237"],
+}
 
 
 class Start:
@@ -30,7 +38,25 @@ class Start:
         digest = hashlib.sha256(self.tokenizer.model)
         for name in sorted(self.weights):
             digest.update(self.weights[name].tobytes())
-        self.digest = digest.hexdigest()
+        self.digest, self._former_digests = (
+            digest.hexdigest(),
+            _FORMERLY_SHIPPED.get(str(model), []),
+        )
+
+    def stand_in_for_former(self, run: RunFolder) -> None:
+        """Lets a run resume that began with an earlier translator of this name.
+
+        The run has its own tokeniser, sizes and checkpoint. The weights it began with are gone.
+        """
+        began_with = run.exists and run.read_settings().fingerprint.get("starting model")
+        if began_with == self.digest or began_with not in self._former_digests:
+            return
+        if not run.checkpoints.last.exists() and not run.checkpoints.previous.exists():
+            raise InputError(
+                f"the run in {run.path} has no checkpoint, and the translator that it began "
+                "with has since been replaced: choose a new folder"
+            )
+        self.digest, self.model, self.weights = began_with, None, {}
 
     def language(self, side: str) -> str | None:
         """The `"source"` or `"target"` language, if the translator knows it."""
@@ -60,6 +86,7 @@ class Start:
             learning_rate=rate,
             max_tokens=min(recipe.max_tokens, self.manifest.max_length),
             rehearsal=_REHEARSAL,
+            softmax_samples=0,  # rehearsal compares whole distributions
             dropout_rate=min(recipe.dropout_rate, _MOST_DROPOUT),
             weight_decay=0.0,  # it would shrink what the model knows
             length_penalty=self.manifest.length_penalty,

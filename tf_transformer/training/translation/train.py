@@ -1,7 +1,7 @@
 """Training a translator: from a corpus to a SavedModel."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -17,6 +17,7 @@ from tf_transformer.training.budget import Budget
 from tf_transformer.training.memory import pool_memory
 from tf_transformer.training.recipes import Recipe, adapt, find_preset, with_hardware
 from tf_transformer.training.run_folder.fingerprint import digest
+from tf_transformer.training.run_folder.folder import RunFolder
 from tf_transformer.training.trainer import Trainer
 from tf_transformer.training.translation.adapting import AdaptingJob
 from tf_transformer.training.translation.job import TranslationJob
@@ -32,12 +33,14 @@ def train(
     source: str | None = None,
     target: str | None = None,
     valid: Data | None = None,
+    weights: Mapping[str, float] | None = None,
     preset: str = "cpu",
     minutes: float | None = None,
     epochs: float | None = None,
     steps: int | None = None,
     seed: int = 0,
     num_layers: int | None = None,
+    num_decoder_layers: int | None = None,
     d_model: int | None = None,
     num_heads: int | None = None,
     dff: int | None = None,
@@ -72,11 +75,14 @@ def train(
         out: The run folder.
         source, target: The languages, where `data` does not settle them.
         valid: Validation data. Without it, some of `data` is held out.
+        weights: How much some of `data`'s paths count, as `{"memory.tmx": 3, "crawl.tsv": 0.2}`.
+            An epoch has the first three times, and a fifth of the second. A file's name is enough.
         preset: `"cpu"`, or the paper's `"base"` or `"big"`.
         minutes, epochs, steps: The budget; give at most one.
         seed: Fixes the first weights, the dropout and the order of the data.
         num_layers, d_model, num_heads, dff, dropout_rate, vocab_size: The model's. What is not
             given is chosen by the preset, the corpus and the budget.
+        num_decoder_layers: If it is not `num_layers`. A shallow decoder translates sooner.
         batch_tokens, learning_rate: The target tokens in a step, and the peak rate.
         augment: Adds copies of pairs that teach casing, dropped punctuation, copying and terms.
             By default it does, unless a model is adapted or the data is a `Mixture`.
@@ -111,6 +117,7 @@ def train(
     hints = Hints.parse(encoding, delimiter, columns, header)
     sizes = {
         "num_layers": num_layers,
+        "num_decoder_layers": num_decoder_layers,
         "d_model": d_model,
         "num_heads": num_heads,
         "dff": dff,
@@ -130,14 +137,19 @@ def train(
     trainer = Trainer(out, seed, strategy, verbose, callbacks)
     with trainer.working():
         start = None if start_from is None else Start(start_from, source, target)
+        if start:
+            start.stand_in_for_former(RunFolder(Path(out)))
         if isinstance(data, Mixture):
             if valid is not None or source or target:
                 raise InputError("each task of a mixture has its own source, target and valid")
+            if weights:
+                raise InputError("each task of a mixture has its own weight: omit weights")
             corpus, held_out = store_mixture(data, seed, hints)
         else:
             if start and not (source or target):
                 source, target = start.language("source"), start.language("target")
-            corpus, held_out = store_training_data(data, valid, source, target, seed, hints)
+            reading = (source, target, seed, hints, weights)
+            corpus, held_out = store_training_data(data, valid, *reading)
         general_pairs = None
         if general is not None:
             general_pairs = read_corpus(general, corpus.source, corpus.target, hints=hints).pairs
@@ -182,5 +194,5 @@ def _require_consistent(
         raise InputError("general text is rehearsed by a model that is adapted: give --from")
     if not adapts and "lora_rank" in sizes:
         raise InputError("LoRA adapts a model that is already trained: give --from")
-    if "cell" in options and (unused := sizes.keys() & {"num_layers", "num_heads", "dff"}):
+    if "cell" in options and (unused := sizes.keys() & {*SHAPE} - {"d_model", "vocab_size"}):
         raise InputError(f"a recurrent model has no {' or '.join(sorted(unused))}: omit that")
