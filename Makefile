@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PYTEST := $(BIN)/pytest -q -n 2 --dist worksteal
 
-.PHONY: demo test test-end-to-end lint benchmark jupyter notebooks test-notebooks reference
+.PHONY: demo test test-end-to-end lint benchmark jupyter notebooks test-notebooks reference site
 
 demo: $(VENV)/.installed
 	$(BIN)/tf-transformer demo
@@ -30,10 +30,13 @@ jupyter: $(VENV)/.installed-notebooks
 	$(BIN)/jupyter notebook notebooks
 
 notebooks: $(VENV)/.installed-notebooks
-	$(BIN)/python tools/build_notebooks.py $(CHAPTERS)
+	$(BIN)/python -m tools.build_notebooks $(CHAPTERS)
 
 test-notebooks: $(VENV)/.installed-test
-	$(BIN)/python tools/build_notebooks.py --check $(CHAPTERS)
+	$(BIN)/python -m tools.build_notebooks --check $(CHAPTERS)
+
+site: $(VENV)/.installed-site
+	$(BIN)/python -m tools.build_site
 
 $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)

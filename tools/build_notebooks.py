@@ -1,95 +1,84 @@
-"""Builds both editions of the course from notebooks/source/, running each chapter's code once.
+"""Builds both editions of the course from notebooks/source/, in one kernel for each chapter.
 
-notebooks/README.md describes the source format.
+A cell runs once for both editions, unless its labels differ: then each edition's own cell runs.
 """
 
 import argparse
+import ast
+import os
 import re
+import tempfile
 import time
 from pathlib import Path
 
 import nbformat
 from nbclient import NotebookClient
-from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
+from nbformat.v4 import new_code_cell, new_notebook
 
-FOLDER = Path(__file__).parents[1] / "notebooks"
-SOLUTION = {"en": "Solution", "zh": "参考答案"}
-KERNEL = {"name": "python3", "display_name": "Python 3", "language": "python"}
-QUICK_STEPS = 4
-_PART = re.compile(
-    r"^```(python|exercise)\n(.*?)\n```$|^::: (\w+)\n(.*?)(?=^::: |^```(?:python|exercise)$|\Z)",
-    re.MULTILINE | re.DOTALL,
-)
+from tools import course
+from tools.course import FOLDER, KERNEL, SOLUTION, chapters, code_cells, edition, parse
+
+QUICK = {"STEPS": 4, "CORPUS": {"data": "tfds:practice_zh_en"}, "REVIEWS": "generated"}
 
 
-def chapters():
-    return sorted((FOLDER / "source").glob("[0-9]*.md"))
+def real_data():
+    """The settings of the saved outputs, as the chapters state them."""
+    data = Path(os.environ["TF_TRANSFORMER_DATA"]).resolve()
+    train, valid = (str(data / f"tatoeba-zh-en/{split}.tsv") for split in ("train", "valid"))
+    corpus = {"data": train, "valid": valid, "source": "zh", "target": "en"}
+    return {"CORPUS": corpus, "REVIEWS": str(data / "sst2/train.tsv")}
 
 
-def parse(chapter):
-    """The chapter's parts as (kind, text): its opening prose, the shared set-up, and the rest."""
-
-    def parts(path):
-        found = _PART.findall(path.read_text("utf-8"))
-        return [
-            (fence or language, (code or prose).strip()) for fence, code, language, prose in found
-        ]
-
-    own = parts(chapter)
-    prose = [kind for kind, _ in own if kind not in ("python", "exercise")]
-    if prose != list(SOLUTION) * (len(prose) // len(SOLUTION)):
-        raise ValueError(f"{chapter.name}: each `::: en` needs a `::: zh` after it")
-    opening = len(SOLUTION)
-    return own[:opening] + parts(FOLDER / "source" / "setup.md") + own[opening:]
+def with_settings(code, settings):
+    for name, value in settings.items():
+        code = re.sub(rf"^{name} = .*", f"{name} = {value!r}", code, flags=re.MULTILINE)
+    # Compiling would take far longer than a few steps do.
+    return code.replace("jit_compile=True", "run_eagerly=True") if settings is QUICK else code
 
 
-def split_exercise(text):
-    """The cell that the reader sees, the solution, and the cell with the solution put in."""
-    stub, solution, check = (part.strip() for part in re.split(r"# solution\n|# check\n", text))
-    return f"{stub}\n\n{check}", solution, f"{solution}\n\n{check}"
+def run(parts, settings):
+    """Each language's notebook, with outputs. An exercise must fail as set, and pass if solved."""
+    notebooks = {language: edition(parts, language) for language in SOLUTION}
+    to_run, outputs_from = [], []
+    for twins in zip(*(code_cells(each.cells) for each in notebooks.values()), strict=True):
+        by_meaning = {}
+        for cell in twins:
+            fresh = new_code_cell(with_settings(cell.source, settings))
+            outputs_from.append((cell, by_meaning.setdefault(meaning(cell.source), fresh)))
+        to_run.append(list(by_meaning.values()))
+    exercises = (course.in_language(text, "en") for kind, text in parts if kind == "exercise")
+    solved = [new_code_cell(course.split_exercise(text)[2]) for text in exercises]
+    cells = [cell for twins in to_run for cell in twins] + solved
+    with tempfile.TemporaryDirectory() as folder:
+        options = {"coalesce_streams": True, "record_timing": False, "timeout": 3600}
+        notebook = new_notebook(metadata={"kernelspec": KERNEL})
+        notebook.cells = cells
+        NotebookClient(notebook, resources={"metadata": {"path": folder}}, **options).execute()
+
+    for twins in to_run:
+        if len({tuple(re.findall(r"\d+\.\d+", printed(cell))) for cell in twins}) > 1:
+            raise ValueError(f"the two editions print other numbers in:\n{twins[0].source}")
+    for index, (cell, done) in enumerate(outputs_from):
+        cell.outputs, cell.execution_count = done.outputs, 1 + index // len(SOLUTION)
+        for output in cell.outputs:
+            if "execution_count" in output:
+                output.execution_count = cell.execution_count
+        require_clean(cell, "✗" if cell.metadata.get("tags") else "")
+    for cell in solved:
+        require_clean(cell, "✓")
+    return notebooks
 
 
-def edition(parts, language):
-    """One language's notebook, not yet run."""
-    cells = []
-    for kind, text in parts:
-        if kind == language:
-            cells.append(new_markdown_cell(text))
-        elif kind == "python":
-            cells.append(new_code_cell(text))
-        elif kind == "exercise":
-            shown, solution, _ = split_exercise(text)
-            folded = (
-                f"<details><summary>{SOLUTION[language]}</summary>\n\n```python\n{solution}\n```"
-            )
-            cells += [new_code_cell(shown), new_markdown_cell(folded + "\n\n</details>")]
-    for number, cell in enumerate(cells):
-        cell.id = f"cell-{number}"  # random ids would change with every build
-    return new_notebook(cells=cells, metadata={"kernelspec": KERNEL})
+def meaning(code):
+    return ast.dump(ast.parse(code))
 
 
-def run(parts, quick):
-    """The executed code cells. Each exercise must fail as it is set, and pass when solved."""
-    cells = [cell for cell in edition(parts, "en").cells if cell.cell_type == "code"]
-    if quick:
-        for cell in cells:
-            cell.source = re.sub(r"^STEPS = \d+", f"STEPS = {QUICK_STEPS}", cell.source, flags=re.M)
-    exercises = [split_exercise(text) for kind, text in parts if kind == "exercise"]
-    solved = [new_code_cell(with_solution) for _, _, with_solution in exercises]
-    notebook = new_notebook(cells=cells + solved, metadata={"kernelspec": KERNEL})
-    NotebookClient(notebook, timeout=900, coalesce_streams=True, record_timing=False).execute()
-
-    cells, solved = notebook.cells[: len(cells)], notebook.cells[len(cells) :]
-    unsolved = [cell for cell in cells if cell.source in {shown for shown, _, _ in exercises}]
-    for group, mark in ((unsolved, "✗"), (solved, "✓")):
-        for cell in group:
-            if not printed(cell).startswith(mark):
-                raise ValueError(f"expected {mark}, not {printed(cell)!r}, from:\n{cell.source}")
-    for cell in cells:
-        noisy = any(output.get("name") == "stderr" for output in cell.outputs)
-        if noisy or re.search(r"/(tmp|home|Users|var)/|site-packages", printed(cell)):
-            raise ValueError(f"log noise or a local path: {printed(cell)}\nfrom:\n{cell.source}")
-    return cells
+def require_clean(cell, mark):
+    if not printed(cell).startswith(mark):
+        raise ValueError(f"expected {mark}, not {printed(cell)!r}, from:\n{cell.source}")
+    noisy = any(output.get("name") == "stderr" for output in cell.outputs)
+    if noisy or re.search(r"/(tmp|home|work|Users|var)/|site-packages", printed(cell)):
+        raise ValueError(f"log noise or a local path: {printed(cell)}\nfrom:\n{cell.source}")
 
 
 def printed(cell):
@@ -97,41 +86,46 @@ def printed(cell):
     return "".join(texts)
 
 
-def write(chapter, parts, executed):
-    for language in SOLUTION:
-        notebook = edition(parts, language)
-        code = [cell for cell in notebook.cells if cell.cell_type == "code"]
-        for cell, done in zip(code, executed, strict=True):
-            cell.outputs, cell.execution_count = done.outputs, done.execution_count
-        (FOLDER / language).mkdir(exist_ok=True)
-        nbformat.write(notebook, FOLDER / language / f"{chapter.stem}.ipynb")
+def with_saved_outputs(parts, name):
+    """Each language's notebook, with the outputs that it has now. Its code must be the same."""
+    notebooks = {language: edition(parts, language) for language in SOLUTION}
+    for language, notebook in notebooks.items():
+        saved = code_cells(nbformat.read(FOLDER / language / name, as_version=4).cells)
+        cells = code_cells(notebook.cells)
+        if [meaning(cell.source) for cell in cells] != [meaning(cell.source) for cell in saved]:
+            raise SystemExit(f"the code of {language}/{name} has changed: build without --prose")
+        for cell, old in zip(cells, saved, strict=True):
+            cell.outputs, cell.execution_count = old.outputs, old.execution_count
+    return notebooks
 
 
 def write_index():
-    rows = ["| English | 中文 |", "| --- | --- |"]
+    """Rewrites each link of the README's tables with its chapter's title."""
+    text = (index := FOLDER / "README.md").read_text("utf-8")
     for chapter in chapters():
-        links = (
-            f"[{text.splitlines()[0].lstrip('# ')}]({language}/{chapter.stem}.ipynb)"
-            for language, text in parse(chapter)[: len(SOLUTION)]
-        )
-        rows.append(f"| {' | '.join(links)} |")
-    index = FOLDER / "README.md"
-    table = re.compile(r"^\| English .*?\n\n", re.MULTILINE | re.DOTALL)
-    index.write_text(table.sub("\n".join(rows) + "\n\n", index.read_text("utf-8"), 1), "utf-8")
+        for language, opening in parse(chapter)[: len(SOLUTION)]:
+            title, path = opening.splitlines()[0].lstrip("# "), f"{language}/{chapter.stem}.ipynb"
+            text = re.sub(rf"\[[^]]*\]\({path}\)", f"[{title}]({path})", text)
+    index.write_text(text, "utf-8")
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("numbers", nargs="*", type=int, help="chapters to build (default: all)")
-    parser.add_argument("--check", action="store_true", help="train briefly, and write nothing")
+    mode = parser.add_mutually_exclusive_group()
+    mode.add_argument("--check", action="store_true", help="train briefly, and write nothing")
+    mode.add_argument("--prose", action="store_true", help="run nothing, and keep the outputs")
     arguments = parser.parse_args()
     for chapter in chapters():
         if arguments.numbers and int(chapter.name[:2]) not in arguments.numbers:
             continue
-        began, parts = time.monotonic(), parse(chapter)
-        executed = run(parts, quick=arguments.check)
-        if not arguments.check:
-            write(chapter, parts, executed)
+        began, parts, name = time.monotonic(), parse(chapter), f"{chapter.stem}.ipynb"
+        if arguments.check:
+            run(parts, QUICK)
+        else:
+            built = with_saved_outputs(parts, name) if arguments.prose else run(parts, real_data())
+            for language, notebook in built.items():
+                nbformat.write(notebook, FOLDER / language / name)
         print(f"{chapter.stem}: {time.monotonic() - began:.0f} s", flush=True)
     if not arguments.check:
         write_index()

@@ -3,12 +3,14 @@
 from tf_transformer.plots.charts import bar_chart, line_chart
 from tf_transformer.plots.curves import training_curves
 from tf_transformer.plots.diagrams import flow_chart, search_tree
+from tf_transformer.plots.fonts import font_families
 from tf_transformer.plots.heat_map import attention_heat_map, matrices
 
 __all__ = [
     "attention_heat_map",
     "bar_chart",
     "flow_chart",
+    "font_families",
     "line_chart",
     "matrices",
     "search_tree",

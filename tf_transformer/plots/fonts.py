@@ -13,7 +13,15 @@ _CHINESE_FIRST = ("Noto Sans CJK SC", "PingFang SC", "Microsoft YaHei", "Noto Sa
 
 @cache
 def font_families() -> list[str]:
-    """The font families for a label. matplotlib takes each character from the first that has it."""
+    """Font families that include Chinese, for a figure of your own.
+
+    matplotlib takes each character from the first family that has it.
+
+    >>> from matplotlib.figure import Figure
+    >>> from tf_transformer.plots import font_families
+    >>> Figure().suptitle("我想跑步", fontfamily=font_families()).get_fontfamily()[0]
+    'DejaVu Sans'
+    """
     font_manager.fontManager.addfont(str(distribution(_PACKAGE).locate_file(_FILE)))
     installed = set(font_manager.get_font_names())
     return ["DejaVu Sans", *(family for family in _CHINESE_FIRST if family in installed)]

@@ -63,7 +63,9 @@ class Start:
         language = getattr(self.manifest, side)
         return None if language == side else language
 
-    def fitted(self, recipe: Recipe, lora_rank: int | None = None) -> Recipe:
+    def fitted(
+        self, recipe: Recipe, lora_rank: int | None = None, rehearsal: float | None = None
+    ) -> Recipe:
         """`recipe` with this model's shape, and a learning rate that spares what it knows."""
         shape = {
             name: value for name, value in self.manifest.model.items() if name != "dropout_rate"
@@ -79,6 +81,8 @@ class Start:
             recipe = replace(recipe, batch_tokens=min(recipe.batch_tokens, _BATCH_TOKENS))
         if lora_rank:
             recipe, rate = replace(recipe, optimizer="adam", lora_rank=lora_rank), _LORA_RATE
+        # Rehearsal compares whole distributions. Adam is for published models and for LoRA.
+        samples = rehearsal == 0 and recipe.optimizer != "adam"
         return replace(
             recipe,
             model_options=shape,
@@ -86,7 +90,7 @@ class Start:
             learning_rate=rate,
             max_tokens=min(recipe.max_tokens, self.manifest.max_length),
             rehearsal=_REHEARSAL,
-            softmax_samples=0,  # rehearsal compares whole distributions
+            softmax_samples=recipe.softmax_samples if samples else 0,
             dropout_rate=min(recipe.dropout_rate, _MOST_DROPOUT),
             weight_decay=0.0,  # it would shrink what the model knows
             length_penalty=self.manifest.length_penalty,

@@ -159,7 +159,8 @@ def train(
 
         def plan(*speed: float) -> Recipe:
             chosen = adapt(recipe, corpus.pairs, budget, *speed) if preset == "cpu" else recipe
-            chosen = with_sizes(start.fitted(chosen, lora_rank) if start else chosen, given)
+            chosen = start.fitted(chosen, lora_rank, rehearsal) if start else chosen
+            chosen = with_sizes(chosen, given)
             return with_hardware(replace(chosen, augment=augments), precision, accumulate)
 
         fingerprint = {  # a choice that was not made is None, and the budget is no part of it
