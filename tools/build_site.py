@@ -61,7 +61,9 @@ def page_of(notebook, download):
 
 def gather(pages):
     """Copies every page into one folder, and returns the course's part of the navigation."""
-    for path in (path for pattern in (*PAGES, "notebooks/??/*.ipynb") for path in ROOT.glob(pattern)):
+    for path in (
+        path for pattern in (*PAGES, "notebooks/??/*.ipynb") for path in ROOT.glob(pattern)
+    ):
         (copy := pages / path.relative_to(ROOT)).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(path, copy)
         if copy.suffix == ".md":
@@ -69,7 +71,9 @@ def gather(pages):
     sections = []
     for language, (title, download) in EDITIONS.items():
         # The index has the chapters in the order of reading.
-        names = re.findall(rf"\(({language}/\w+)\.md\)", (pages / "notebooks/README.md").read_text())
+        names = re.findall(
+            rf"\(({language}/\w+)\.md\)", (pages / "notebooks/README.md").read_text()
+        )
         for name in names:
             notebook = pages / "notebooks" / f"{name}.ipynb"
             notebook.with_suffix(".md").write_text(page_of(notebook, download), "utf-8")
@@ -85,7 +89,9 @@ def add_wheel(pages):
     (wheel,) = pages.glob("*.whl")
     for name, words in {"README.md": "Download", "README.zh.md": "下载"}.items():
         title, _, rest = (pages / name).read_text("utf-8").partition("\n")
-        (pages / name).write_text(f"{title}\n\n[{words} {wheel.name}]({wheel.name})\n{rest}", "utf-8")
+        (pages / name).write_text(
+            f"{title}\n\n[{words} {wheel.name}]({wheel.name})\n{rest}", "utf-8"
+        )
 
 
 def build_site(folder, with_wheel=True):

@@ -61,8 +61,8 @@ def split_exercise(text):
 
 def _formatted(codes):
     """Labels differ in length between the languages, so lines are broken for each anew."""
-    command = [sys.executable, "-m", "ruff", "format", "--stdin-filename", "cells.py"]
-    options = {"cwd": FOLDER, "encoding": "utf-8", "stdout": subprocess.PIPE, "check": True}
+    command = [sys.executable, "-m", "ruff", "format", "--config", "pyproject.toml", "-"]
+    options = {"cwd": FOLDER.parent, "encoding": "utf-8", "stdout": subprocess.PIPE, "check": True}
     text = subprocess.run(command, input=_BETWEEN_CELLS.join(codes), **options).stdout
     return [code.strip() for code in text.split(_BETWEEN_CELLS)]
 

@@ -11,7 +11,9 @@ from tf_transformer.export.manifest import Manifest
 from tf_transformer.export.weights import load_weights, named_arrays
 from tf_transformer.training import SmoothedCrossentropy, train
 from tf_transformer.training.fit import compiled_model
+from tf_transformer.training.recipes import CPU
 from tf_transformer.training.sampled_softmax import SampledSoftmax
+from tf_transformer.training.translation.start import Start
 
 COUNTS = (5000 / np.arange(1, 201)).astype(int) * (np.arange(200) % 2)  # half are never a label
 LABELS = np.array([[7, 150, 3, 0], [7, 98, 199, 3]], "int32")
@@ -56,3 +58,14 @@ def test_a_run_that_samples_learns_its_task_with_a_shallow_decoder(numbers, tmp_
     names = " ".join(np.load(tmp_path / "checkpoints/best.npz"))
     assert "encoder-block_1" in names
     assert "decoder-block_1" not in names
+
+
+@pytest.mark.parametrize(("rehearsal", "samples"), [(None, 0), (0.2, 0), (0, CPU.softmax_samples)])
+def test_adapting_samples_only_without_rehearsal(start, rehearsal, samples):
+    assert start.fitted(CPU, rehearsal=rehearsal).softmax_samples == samples
+    assert start.fitted(CPU, lora_rank=4, rehearsal=rehearsal).softmax_samples == 0
+
+
+@pytest.fixture(scope="module")
+def start():
+    return Start("en-fr")

@@ -43,7 +43,7 @@ def attention_heat_map(
     axes = figure.subplots()
     image = axes.imshow(weights, cmap="Blues", vmin=0)
     _label(axes, title, rows=target, columns=source)
-    figure.colorbar(image, label="attention", shrink=0.8)
+    figure.colorbar(image, shrink=0.8)
     return figure
 
 

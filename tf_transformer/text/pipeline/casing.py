@@ -14,6 +14,7 @@ _PUNCTUATION = r"[\s.,;:!?…。，、；：！？]"
 _ENDING = regex.compile(rf"(?r){_PUNCTUATION}*+$")
 _FINISHED = regex.compile(rf"""(?r)(?<!{_PUNCTUATION}) ?[.!?。！？]["'”’」』)）]*$""")
 _UNFINISHED_CHINESE = regex.compile(rf"(?r)[^。！？]*\p{{Han}}(?={BREAK}?$)")
+_CHINESE_LABEL = regex.compile(r"\p{Han}{1,12}")
 _PRONOUN = regex.compile("[我你您他她](?!们?的)")
 _NARROW = {wide: narrow for narrow, wide in FULL_WIDTH.items()} | {"、": ","}
 _QUESTION = regex.compile(
@@ -92,6 +93,8 @@ def as_sentence(text: str, lexicon: Lexicon, continues: bool) -> str:
     is_question = regex.search("[?？]", ending) or (
         not (ending or continues) and _QUESTION.search(body)
     )
+    if _CHINESE_LABEL.fullmatch(text) and not (is_question or continues):
+        return text  # with a stop, the model would make up the rest of a sentence
     stop = "?" if is_question else "."
     stop = FULL_WIDTH[stop] if is_unspaced(body) and lexicon.knows(FULL_WIDTH[stop]) else stop
     return body + stop if lexicon.knows(stop) else text
@@ -102,6 +105,8 @@ def in_style_of(source: str, output: str, lexicon: Lexicon, continues: bool) -> 
     first = _FIRST_WORD.match(source)
     if first[2][0].islower() if first else continues:
         output = _FIRST_WORD.sub(lambda word: word[1] + _lowered(word[2], lexicon), output)
+    elif _CHINESE_LABEL.fullmatch(source) and output.islower() and lexicon.has_capitals:
+        output = capitalised_first(output)
     if _FINISHED.search(source):
         return output
     return with_native_ending(_split_ending(output)[0] + _split_ending(source)[1], lexicon)
