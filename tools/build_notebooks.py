@@ -19,6 +19,8 @@ from tools import course
 from tools.course import FOLDER, KERNEL, SOLUTION, chapters, code_cells, edition, parse
 
 QUICK = {"STEPS": 4, "CORPUS": {"data": "tfds:practice_zh_en"}, "REVIEWS": "generated"}
+# What a model from the hub says when it is first imported. It names this machine's cache.
+FIRST_USE = re.compile(r"(importing \S+ once, into .*\n|licence: .*\n)+")
 
 
 def real_data():
@@ -55,6 +57,8 @@ def run(parts, settings):
         notebook.cells = cells
         NotebookClient(notebook, resources={"metadata": {"path": folder}}, **options).execute()
 
+    for cell in cells:
+        cell.outputs = [out for out in cell.outputs if not FIRST_USE.fullmatch(out.get("text", ""))]
     for twins in to_run:
         if len({tuple(re.findall(r"\d+\.\d+", printed(cell))) for cell in twins}) > 1:
             raise ValueError(f"the two editions print other numbers in:\n{twins[0].source}")

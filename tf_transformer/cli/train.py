@@ -102,4 +102,5 @@ def run(arguments: argparse.Namespace) -> None:
     shared.load_tensorflow()
     from tf_transformer.training import train
 
-    print(train(**shared.keywords(arguments) | {"weights": dict(arguments.weights or ())}))
+    arguments.weights = dict(arguments.weights or ())
+    print(train(**shared.keywords(arguments)))

@@ -30,8 +30,12 @@ def make_thin(folder: Path, weights: Iterable[np.ndarray]) -> None:
     rest, table = bytearray(content), sorted(gaps.values())
     for start, _, rows, columns, _ in reversed(table):
         del rest[start : start + 4 * rows * columns]
-    arrays = {"rest": np.frombuffer(rest, "uint8"), "gaps": np.array(table, "int64")}
-    np.savez_compressed(folder / EXTRAS / THIN_LITERT_FILE, **arrays, crc=zlib.crc32(content))
+    np.savez_compressed(
+        folder / EXTRAS / THIN_LITERT_FILE,
+        rest=np.frombuffer(rest, "uint8"),
+        gaps=np.array(table, "int64"),
+        crc=zlib.crc32(content),
+    )
     whole.unlink()
 
 

@@ -44,7 +44,8 @@ def compiled_model(
     alone = cluster.replicas == 1
     compiles = recipe.jit_compile and alone  # XLA cannot compile a step across devices
     policy = f"mixed_{recipe.precision}" if recipe.precision.endswith("16") else "float32"
-    kind, arguments = model_class(manifest), manifest.model | {"dtype": policy}
+    kind: Any = model_class(manifest)
+    arguments = manifest.model | {"dtype": policy}
     kind = softmax.mixed_into(kind) if softmax else kind
     with cluster.strategy.scope():
         if isinstance(loss, Objective):
