@@ -21,6 +21,7 @@ from tools.course import FOLDER, KERNEL, SOLUTION, chapters, code_cells, edition
 QUICK = {"STEPS": 4, "CORPUS": {"data": "tfds:practice_zh_en"}, "REVIEWS": "generated"}
 # What a model from the hub says when it is first imported. It names this machine's cache.
 FIRST_USE = re.compile(r"(importing \S+ once, into .*\n|licence: .*\n)+")
+DOUBT = re.compile(r"\S+ (UserWarning: the translation of .*\n)  .*\n")
 
 
 def real_data():
@@ -58,7 +59,7 @@ def run(parts, settings):
         NotebookClient(notebook, resources={"metadata": {"path": folder}}, **options).execute()
 
     for cell in cells:
-        cell.outputs = [out for out in cell.outputs if not FIRST_USE.fullmatch(out.get("text", ""))]
+        remove_paths(cell)
     for twins in to_run:
         if len({tuple(re.findall(r"\d+\.\d+", printed(cell))) for cell in twins}) > 1:
             raise ValueError(f"the two editions print other numbers in:\n{twins[0].source}")
@@ -71,6 +72,14 @@ def run(parts, settings):
     for cell in solved:
         require_clean(cell, "✓")
     return notebooks
+
+
+def remove_paths(cell):
+    """Drops the notice of a first import. A doubt about a translation stays, without its file."""
+    cell.outputs = [out for out in cell.outputs if not FIRST_USE.fullmatch(out.get("text", ""))]
+    for out in cell.outputs:
+        if out.get("name") == "stderr" and not DOUBT.sub("", out.text):
+            out.name, out.text = "stdout", DOUBT.sub(r"\1", out.text)
 
 
 def meaning(code):
