@@ -150,7 +150,7 @@ def test_plain_compile_and_fit_learn_to_reverse_unseen_sequences():
     labels = np.insert(source[:, ::-1], 3, end, axis=1)
     with no_warnings():
         model = Transformer(1, 32, 2, 32, VOCAB, VOCAB, dropout_rate=0.0)
-        compiled(model, keras.optimizers.Adam(5e-3))
+        compiled(model, keras.optimizers.Adam(keras.optimizers.schedules.CosineDecay(5e-3, 400)))
         rows = np.tile(np.arange(320), 40)  # one long epoch, because each has an overhead
         model.fit((source[rows], target[rows]), labels[rows], verbose=0)
     state = model.start(source[320:])

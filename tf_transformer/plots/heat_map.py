@@ -70,14 +70,17 @@ def matrices(
     for axes, title, array in zip(all_axes, panels, arrays, strict=True):
         aspect = "equal" if len(array) == array.shape[1] else "auto"
         image = axes.imshow(array, vmax=largest, aspect=aspect, interpolation="none", **colours)
-        _label(axes, title, rows, columns)
+        _label(axes, title, rows, columns, upright=2 if array.shape[1] <= 8 else 1)
         if axes is not all_axes[0]:
             axes.set_ylabel("")
     figure.colorbar(image, ax=all_axes, shrink=0.8)
     return figure
 
 
-def _label(axes: Axes, title: str, rows: Sequence[str], columns: Sequence[str]) -> None:
+def _label(
+    axes: Axes, title: str, rows: Sequence[str], columns: Sequence[str], upright: int = 2
+) -> None:
+    """`upright` is how many characters fit above a column. Longer labels are slanted."""
     axes.set_title(legible(title), **plain_text())
     for axis, labels in ((axes.yaxis, rows), (axes.xaxis, columns)):
         if isinstance(labels, str):
@@ -88,6 +91,6 @@ def _label(axes: Axes, title: str, rows: Sequence[str], columns: Sequence[str]) 
             axis.set_tick_params(length=0)
     if not isinstance(columns, str):
         axes.tick_params(labeltop=True, labelbottom=False)
-        if any(len(label) > 2 for label in columns if label != "</s>"):
+        if any(len(label) > upright for label in columns if label != "</s>"):
             for label in axes.get_xticklabels():
                 label.set(rotation=45, ha="left", rotation_mode="anchor")
