@@ -1,4 +1,4 @@
-"""Has T5 translate the English of `open-zh-en`, to give the shipped en-fr model more to learn from.
+"""Has T5 translate the English of `open-zh-en`, to give an en-fr model more to learn from.
 
     ct2-transformers-converter --model google-t5/t5-small --quantization int8 --output_dir t5
     python tools/distil_french.py OPEN_ZH_EN french t5 distilled.tsv
