@@ -54,9 +54,9 @@ def test_it_gives_what_the_saved_model_gives(runners, signature, options):
     words = "我 你 汤姆 想 喜欢 不 明天 学校 去 跑步 的 朋友 书 ， 。 吗？".split()  # noqa: SIM905
     texts = AWKWARD + ["".join(chance.choices(words, k=chance.randint(1, 30))) for _ in range(60)]
     ours, theirs = (runner.call(signature, text=texts, **options) for runner in runners)
-    # On nonsense, two beams can tie to within rounding, and each engine then keeps another.
+    # On nonsense, a wide beam can meet a tie, which each engine rounds its own way.
     same = np.array(ours["translation"]) == np.array(theirs["translation"])
-    assert same[: len(AWKWARD)].all() and (~same).sum() <= 1
+    assert same[: len(AWKWARD)].all() and (~same).sum() <= (signature == "beam")
     assert_same(
         *({name: [*compress(each[name], same)] for name in each} for each in (ours, theirs))
     )

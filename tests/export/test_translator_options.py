@@ -65,7 +65,7 @@ def run(capsys, monkeypatch):
         ),
         ("en-zh", "Zorblat lives in Oslo.", "Zorblat住在Oslo。"),
         ("zh-en", "我有３本书。", "I have 3 books."),
-        ("zh-en", "我們明天去學校。", "We.* to school tomorrow."),
+        ("zh-en", "我們明天去學校。", "We will go to school tomorrow."),
         ("zh-en", "央行宣布将利率下调0.25个百分点。", r"The central bank \D* 0\.25\D*"),
     ],
 )
