@@ -135,7 +135,7 @@ def test_a_dropped_clause_is_found():
     answers = {
         "I like green tea, and she drinks water.": "我喜欢茶。",
         "I like green tea.": "我喜欢绿茶。",
-        "and she drinks water.": "她喝水。",
+        "And she drinks water.": "她喝水。",
     }
     text = next(iter(answers))
     assert Fake(answers, "en-zh")(text) == "我喜欢绿茶，她喝水。"
