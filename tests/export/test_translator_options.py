@@ -63,7 +63,7 @@ def run(capsys, monkeypatch):
             "I like tea, and my brother likes coffee, but our mother only drinks water.",
             ".*茶，.*咖啡，.*水。",
         ),
-        ("en-zh", "Zorblat lives in Oslo.", "Zorblat住?在Oslo(生活)?。"),
+        ("en-zh", "Zorblat lives in Oslo.", "Zorblat在Oslo生活。"),
         ("en-zh", "Hello\nthank you\ncat\nSave\nSettings", "你好\n谢谢\n猫\n保存\n设置"),
         ("zh-en", "我有３本书。", "I have 3 books."),
         ("zh-en", "我們明天去學校。", "We will go to school tomorrow."),
