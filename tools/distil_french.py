@@ -10,6 +10,7 @@ import re
 import sys
 from collections import Counter
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 
 import ctranslate2
@@ -24,7 +25,7 @@ WORD_COUNT_BY_SOURCE = {
     "hanzigraph": 10,
     **dict.fromkeys(("paws-x", "mgsm", "multiwoz-zh", "xc-translate", "python-docs"), 5),
 }
-MOST_WORDS, CHUNK = 50, 5000
+MOST_SENTENCES, MOST_WORDS, CHUNK = 100_000, 50, 5000
 
 
 def words(text: str) -> list[str]:
@@ -51,7 +52,7 @@ def is_plausible(english: str, french: str) -> bool:
 
 
 def main(corpus: Path, french: Path, converted: Path, out: Path) -> None:
-    sentences = list(chosen_sentences(corpus, french))
+    sentences = list(islice(chosen_sentences(corpus, french), MOST_SENTENCES))
     subwords = SentencePieceProcessor(hf_hub_download(TEACHER, "spiece.model"))
     teacher = ctranslate2.Translator(str(converted))
     with out.open("w", encoding="utf-8") as file:

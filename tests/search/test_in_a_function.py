@@ -53,8 +53,9 @@ def test_a_users_own_state_may_have_a_fixed_width_and_a_growing_length(search):
 
 
 @pytest.mark.parametrize("count", [1, 8, 200])
-def test_looking_in_groups_finds_the_best_tokens(count):
-    logits = np.random.default_rng(count).normal(size=(5, 700)).astype("float32")
+@pytest.mark.parametrize("vocab_size", [640, 700, 701, 720])
+def test_looking_in_groups_finds_the_best_tokens(count, vocab_size):
+    logits = np.random.default_rng(count).normal(size=(5, vocab_size)).astype("float32")
     best, tokens = GraphControlFlow().best_tokens(tf.constant(logits), count)
     np.testing.assert_array_equal(tokens, np.argsort(-logits)[:, :count])
     np.testing.assert_array_equal(best, -np.sort(-logits)[:, :count])

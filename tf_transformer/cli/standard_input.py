@@ -5,8 +5,6 @@ import sys
 import warnings
 from collections.abc import Iterator
 
-from tqdm import tqdm
-
 from tf_transformer.data.formats.decoding import Decoding
 from tf_transformer.data.formats.text_files import line_batches
 
@@ -15,6 +13,8 @@ _QUIET_SECONDS = 30  # a shorter job shows no progress
 
 def standard_input(language: str | None, encoding: str | None) -> Iterator[list[str]]:
     """The lines that have arrived: one when they are typed, and 64 KB of them from a file."""
+    from tqdm import tqdm  # a text on the command line should not wait for it
+
     stream, known, count = sys.stdin.buffer, Decoding([language], encoding), 0
     size = os.fstat(stream.fileno()).st_size if stream.seekable() else 0
     with tqdm(

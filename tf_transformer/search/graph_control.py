@@ -8,7 +8,7 @@ import tensorflow as tf
 
 from tf_transformer.search.interface import Change, ControlFlow, top
 
-_GROUP = 64
+_GROUP_SIZES = (64, 80, 50)  # one that divides the vocabulary spares a padded copy of the logits
 
 
 class GraphControlFlow(ControlFlow):
@@ -34,11 +34,12 @@ class GraphControlFlow(ControlFlow):
         """Looks only in the groups with the highest maxima, which is far quicker than top-k."""
         if (size := logits.shape[1]) is None:
             return top(logits, count)
-        logits = tf.pad(logits, [[0, 0], [0, -size % _GROUP]], constant_values=-inf)
-        groups = tf.reshape(logits, (-1, logits.shape[1] // _GROUP, _GROUP))
+        width = min(_GROUP_SIZES, key=lambda width: size % width > 0)
+        logits = tf.pad(logits, [[0, 0], [0, -size % width]], constant_values=-inf)
+        groups = tf.reshape(logits, (-1, logits.shape[1] // width, width))
         _, chosen = top(tf.reduce_max(groups, axis=2), count)  # (rows, count)
         best, columns = top(tf.reshape(self.pick(groups, chosen), (tf.shape(groups)[0], -1)), count)
-        tokens = self.pick(chosen, columns // _GROUP) * _GROUP + columns % _GROUP
+        tokens = self.pick(chosen, columns // width) * width + columns % width
         return best, tf.minimum(tokens, size - 1)  # padding comes last, and is -inf
 
     def pick(self, candidates: Any, chosen: Any) -> Any:

@@ -3,6 +3,7 @@
 import unicodedata
 from functools import cache, cached_property, lru_cache
 
+import numpy as np
 import opencc
 import regex
 
@@ -72,8 +73,8 @@ class Typography:
         """Traditional characters' Simplified forms, if the model knows those better."""
         if not self._simplifies:
             return {}
-        han = "".join(map(chr, range(0x4E00, 0xA000)))
-        converted = _converter("t2s").convert(" ".join(han)).split()
+        han = _characters(0x4E00, 0xA000)
+        converted = _converter("t2s").convert(" ".join(han))[::2]
         pairs = zip(han, converted, strict=True)
         return {ord(old): new for old, new in pairs if self._lexicon.prefers(new, old)}
 
@@ -84,6 +85,11 @@ def typography_of(lexicon: Lexicon) -> Typography:
     return Typography(lexicon)
 
 
+def _characters(start: int, stop: int) -> str:
+    """A range of code points. A `chr` for each would add 10 MB to the peak of `translate`."""
+    return np.arange(start, stop, dtype="<u4").tobytes().decode("utf-32-le")
+
+
 @cache
 def _converter(name: str) -> opencc.OpenCC:
     return opencc.OpenCC(name)
@@ -92,7 +98,7 @@ def _converter(name: str) -> opencc.OpenCC:
 @cache
 def _compatibility_forms() -> dict[str, str]:
     """The part of NFKC that keeps meaning (not ² or ½), and nothing for what is invisible."""
-    everything = "".join(map(chr, [*range(0xA0, 0xD800), *range(0xF900, 0x1D800)]))
+    everything = _characters(0xA0, 0xD800) + _characters(0xF900, 0x1D800)
     wanted = r"[\p{dt=Wide}\p{dt=Narrow}\p{dt=Font}ﬀ-ﬆ]"
     table = {old: unicodedata.normalize("NFKC", old) for old in regex.findall(wanted, everything)}
     table |= dict.fromkeys(regex.findall(r"\p{Zs}", everything), " ")
