@@ -45,7 +45,7 @@ def run(capsys, monkeypatch):
 @pytest.mark.parametrize(
     ("name", "typed", "pattern"),
     [
-        ("en-fr", "PLEASE CLOSE THE DOOR.", "VEUILLEZ FERMER LA PORTE."),
+        ("en-fr", "PLEASE CLOSE THE DOOR.", "FERME LA PORTE, S'IL TE PLAÎT."),
         ("en-fr", "thank you", "merci"),
         ("en-fr", "I am tired. 😴 I want to sleep.", "Je suis fatigué. 😴 Je veux dormir."),
         ("en-fr", "---\n?\n7", r"---\n\?\n7"),
@@ -75,7 +75,8 @@ def test_typed_text(name, typed, pattern):
 
 
 def test_raw_output_is_the_models_own():
-    assert shipped("en-fr").translate("I have 385 books.", raw=True) == "J'ai 85 livres."
+    assert shipped("en-fr").translate("  I am here.") == "  Je suis ici."
+    assert shipped("en-fr").translate("  I am here.", raw=True) == "Je suis ici."
 
 
 @pytest.mark.parametrize("name", ["en-fr", "zh-en"])

@@ -16,7 +16,7 @@ SHIPPED = Path(__file__).parents[3] / "saved_models"
 
 @cache
 def lexicons(name):
-    file = SHIPPED / name / "assets.extra" / "tokenizer.model"
+    file = SHIPPED / name.replace("fr-en", "en-fr") / "assets.extra" / "tokenizer.model"
     tokenizer = SentencePieceProcessor(model_file=str(file))
     pieces = tokenizer.id_to_piece(list(range(tokenizer.vocab_size())))
     return [Lexicon(each, pieces, lambda t: len(tokenizer.encode(t))) for each in name.split("-")]

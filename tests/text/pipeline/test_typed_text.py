@@ -30,8 +30,7 @@ from tf_transformer.text.pipeline.typography import Typography
         ("en-fr", "1. Wait…", "Wait."),
         ("en-fr", "HELLO", "Hello."),
         ("en-fr", "I KNOW XKCDQ.", "I know XKCDQ."),
-        ("en-fr", "Say «\xa0yes\xa0» and/or no.", 'Say "yes" and/or no.'),
-        ("en-fr", "(A) Use Ctrl+C for 5 km.", "Use Tom for 5."),
+        ("en-fr", "(a) Use Ctrl+C and/or 5 km.", "Use Tom and/or 5."),
         ("zh-en", "我們看著學校。", "我们看着学校。"),
         ("zh-en", "他很著名。", "他很著名。"),
         ("zh-en", "好,走,你呢?", "好，走，你呢？"),
@@ -55,6 +54,8 @@ def test_what_a_model_knows_is_not_normalised_away():
         return Typography(Lexicon(language, pieces, len))(text)
 
     assert normalised("fr", "’a'", "l'eau") == "l’eau"
+    assert normalised("en", 'a"', "«\xa0yes\xa0»") == '"yes"'
+    assert normalised("en", 'a"«»', "«yes»") == "«yes»"
     assert normalised("zh", "们們", "我們") == "我們"
     assert normalised("ja", "们", "東京") == "東京"
     assert normalised("fa", "\u200c", "می\u200cروم") == "می\u200cروم"
@@ -81,6 +82,10 @@ def test_a_model_of_lower_case_text_gets_no_capitals():
     [
         ("en-fr", "CALL %(name)s NOW!", "Appelle Tom à l'école !", "APPELLE %(name)s À L'ÉCOLE !"),
         ("en-fr", "thank you", "Merci.", "merci"),
+        ("en-fr", "here it is", "Voici.", "voici"),
+        ("en-fr", "london calls", "Londres appelle.", "Londres appelle"),
+        ("fr-en", "lundi je pars", "Monday I leave.", "Monday I leave"),
+        ("fr-en", "je pars", "I leave.", "I leave"),
         ("en-fr", "call tom", "Tom appelle.", "Tom appelle"),
         ("zh-en", "我想跑步 ", "I want to run.", "I want to run. "),
         ("zh-en", "我的文件", "My files.", "My files"),

@@ -100,7 +100,7 @@ def _draft(
     text = (sentence.target_prefix + text).strip()
     if not regex.search(r"[\w\p{Cn}]", text):  # the user's words are better than none
         return Draft(sentence.text, output.score, checks.SHORT)
-    text = casing.in_style_of(sentence.text, text, model.target, sentence.continues)
+    text = casing.in_style_of(sentence.text, text, model, sentence.continues)
     return Draft(text, output.score, checks.problem_with(request.text, output))
 
 

@@ -3,7 +3,8 @@
 import regex
 
 from tf_transformer.text.pipeline.marks import BREAK
-from tf_transformer.text.pipeline.model import Lexicon
+from tf_transformer.text.pipeline.model import Lexicon, Model
+from tf_transformer.text.pipeline.names import translated_names
 from tf_transformer.text.pipeline.typography import FULL_WIDTH
 from tf_transformer.text.sentences import is_unspaced
 
@@ -100,11 +101,11 @@ def as_sentence(text: str, lexicon: Lexicon, continues: bool) -> str:
     return body + stop if lexicon.knows(stop) else text
 
 
-def in_style_of(source: str, output: str, lexicon: Lexicon, continues: bool) -> str:
+def in_style_of(source: str, output: str, model: Model, continues: bool) -> str:
     """Undoes `as_sentence` in a translation. `continues` is for a clause that is not the first."""
-    first = _FIRST_WORD.match(source)
+    first, lexicon = _FIRST_WORD.match(source), model.target
     if first[2][0].islower() if first else continues:
-        output = _FIRST_WORD.sub(lambda word: word[1] + _lowered(word[2], lexicon), output)
+        output = _FIRST_WORD.sub(lambda word: word[1] + _lowered(word[2], source, model), output)
     elif _CHINESE_LABEL.fullmatch(source) and output.islower() and lexicon.has_capitals:
         output = capitalised_first(output)
     if _FINISHED.search(source):
@@ -121,9 +122,19 @@ def with_native_ending(translation: str, lexicon: Lexicon) -> str:
     return body + "".join(_NARROW.get(character, character) for character in ending)
 
 
-def _lowered(word: str, lexicon: Lexicon) -> str:
-    is_name = word[1:] != word[1:].lower() or usual_case(word, lexicon) == word
-    return word if is_name else word.lower()
+def _lowered(word: str, source: str, model: Model) -> str:
+    """A translation's first word in lower case, unless it always has a capital."""
+    language = model.target.language
+    if word[1:] != word[1:].lower():
+        return word
+    if usual_case(word, model.target) != word:
+        return word.lower()
+    # "Merci" mostly begins a sentence, so by the vocabulary alone it would pass for a name.
+    has_no_name = source.islower() and all(
+        usual_case(own["stem"], model.source).islower() for own in _WORD.finditer(source)
+    )
+    is_proper = word == "I" or language == "de" or word in translated_names(language)
+    return word.lower() if has_no_name and not is_proper else word
 
 
 def _split_ending(text: str) -> tuple[str, str]:

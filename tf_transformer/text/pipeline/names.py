@@ -36,7 +36,7 @@ def mark_names(text: str, spans: Spans, lexicon: Lexicon) -> str:
         else:
             limit = _IF_UNSURE if len(word) > 3 else 0  # "Yes" and "Hi" have few letters to share
         is_rare = lexicon.letters_per_token(word) <= limit
-        return is_rare and word not in _translated_names(lexicon.language)
+        return is_rare and word not in translated_names(lexicon.language)
 
     def mark(found: regex.Match[str]) -> str:
         word = found[0]
@@ -46,7 +46,7 @@ def mark_names(text: str, spans: Spans, lexicon: Lexicon) -> str:
 
 
 @cache
-def _translated_names(language: str | None) -> frozenset[str]:
+def translated_names(language: str | None) -> frozenset[str]:
     """CLDR's months, days, countries and languages, which have capitals and yet are translated."""
     if language is None or not localedata.exists(language):
         return frozenset()
