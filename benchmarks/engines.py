@@ -7,8 +7,10 @@ import sys
 import warnings
 from functools import partial
 
+LENGTH_PENALTY = 1.0  # CTranslate2's default, and not every model's
 
-def saved_model(folder, beam_size, length_penalty=1.0):
+
+def saved_model(folder, beam_size):
     from tf_transformer.export.threads import share_cores
 
     share_cores()  # as the `translate` command does
@@ -17,7 +19,7 @@ def saved_model(folder, beam_size, length_penalty=1.0):
 
     loaded = tf.saved_model.load(str(folder))
     search = loaded.signatures["greedy" if beam_size == 1 else "beam"]
-    options = {"length_penalty": tf.constant(length_penalty)}
+    options = {"length_penalty": tf.constant(LENGTH_PENALTY)}
     if beam_size > 1:
         options["beam_size"] = tf.constant(beam_size)
 
@@ -54,7 +56,8 @@ def translator(folder, beam_size, raw=False):
     from tf_transformer import Translator
 
     warnings.simplefilter("ignore")
-    return partial(Translator.load(folder).translate, beam_size=beam_size, raw=raw, split=not raw)
+    options = {"beam_size": beam_size, "length_penalty": LENGTH_PENALTY, "split": not raw}
+    return partial(Translator.load(folder).translate, raw=raw, **options)
 
 
 def uncached(folder, beam_size):
