@@ -9,7 +9,12 @@ from unicode_rbnf import RbnfEngine
 from tf_transformer.text.pipeline.marks import NUMBER, WORD_LIKE, Kind, Span, Spans
 from tf_transformer.text.sentences import is_unspaced, whole_word
 
-_UNIT = r"(?:[kcm]?m|[km]?g|m[ls]|[kKMGT]i?B|[kMG]?Hz|px)(?![\p{Latin}'’])"
+# Symbols of units that are not also words. Micro and ohm each have two code points.
+_SYMBOL = (
+    r"(?:[\u00b5\u03bc][A-Za-z]{1,3}|[kmM]?[\u03a9\u2126]|[kcmn]?m[²³]?|(?:k|mc?)?g|[mcd][lL]|[mn]s"
+    r"|m?mol|kcal|[kKMGT]i?B|[kMG]?Hz|px)"
+)
+_UNIT = rf"{_SYMBOL}(?:/(?:{_SYMBOL}|[hslL]))?(?![\p{{Latin}}'’])"
 # A date, a time or a version is one number. Its sign, currency or unit stays with it.
 _NUMBER = regex.compile(
     r"(?P<before>(?:(?<![\p{Latin}\d])[-−+±#])?\p{Sc}?)"

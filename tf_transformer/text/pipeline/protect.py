@@ -34,6 +34,7 @@ _CODE = (
 )
 _EMOJI = r"(?:(?=[\p{Extended_Pictographic}\p{Regional_Indicator}]|[\d#*]\ufe0f?\u20e3)\X)++"
 _SMILEY = r"(?<!\S)(?:[:;]-?[()DP]|<3|:[a-z_]{2,40}:)(?!\S)"
+_COLOUR_CODE = r"\x1b\[[\d;]{0,40}m"  # of a terminal
 _TAG = r"<(?P<slash>/?)(?P<element>[A-Za-z][\w:.-]{0,40}|\d{1,2})(?:\s[^<>]{0,2000})?/?>"
 
 _DEEPEST = 100  # tags that are nested deeper stay where they are
@@ -42,7 +43,7 @@ _PROTECTED = regex.compile(
     rf"(?P<name>{_CODE}|{_ADDRESS}|{MARK})"
     rf"|(?P<placeholder>(?P<quote>['\"]?)(?:{_PLACEHOLDER})(?P=quote))"
     rf"|(?P<floating>{_EMOJI}|{_SMILEY})"
-    rf"|(?P<gap><!--.{{0,2000}}?-->|\\[nrt](?![a-z])|&#?\w{{2,10}};)"
+    rf"|(?P<gap><!--.{{0,2000}}?-->|\\[nrt](?![a-z])|&#?\w{{2,10}};|{_COLOUR_CODE})"
     rf"|(?P<tag>{_TAG})"
     r"|(?P<link>\[(?P<label>[^\[\]\n]{1,500})(?P<address>\]\([^\s()]{1,2000}\)))"
     r"|(?<![\w*])(?P<stars>\*{1,3}|~~)(?P<stressed>[^\s*~][^*~\n]{0,500})(?<!\s)(?P=stars)"
