@@ -34,6 +34,8 @@ from tf_transformer.text.pipeline.typography import Typography
         ("en-fr", "Take 5 \u00b5g or 6 \u03bcg/kg or 7 mcg.", "Take 5 or 6 or 7."),
         ("en-fr", "Use 10 k\u03a9, 54 m², 90 km/h or 4 mmol/L.", "Use 10, 54, 90 or 4."),
         ("en-fr", "\x1b[1;32mThe door is open.\x1b[0m", "The door is open."),
+        ("en-fr", "I don&#39;t know Tom&rsquo;s&nbsp;caf&eacute;.", "I don't know Tom's café."),
+        ("zh-en", "他在&#20013;&#x56fd;。", "他在中国。"),
         ("zh-en", "我們看著學校。", "我们看着学校。"),
         ("zh-en", "他很著名。", "他很著名。"),
         ("zh-en", "好,走,你呢?", "好，走，你呢？"),
@@ -85,6 +87,8 @@ def test_a_model_of_lower_case_text_gets_no_capitals():
     [
         ("en-fr", "CALL %(name)s NOW!", "Appelle Tom à l'école !", "APPELLE %(name)s À L'ÉCOLE !"),
         ("en-fr", "thank you", "Merci.", "merci"),
+        ("en-fr", "Yes&lt;Yes&amp;Yes&#34;Yes", "Oui.", "Oui&lt;Oui&amp;Oui&#34;Oui"),
+        ("en-fr", "&#39;Yes&#39;&nbsp;&madeup;", "Oui.", "&#39;Oui&#39;&nbsp;&madeup;"),
         ("en-fr", "here it is", "Voici.", "voici"),
         ("en-fr", "london calls", "Londres appelle.", "Londres appelle"),
         ("fr-en", "lundi je pars", "Monday I leave.", "Monday I leave"),

@@ -1,5 +1,7 @@
 """Finds what must not be translated, and puts a mark in its place."""
 
+import html
+
 import regex
 
 from tf_transformer.text.markup import Segment, Tagged, Verbatim
@@ -43,7 +45,8 @@ _PROTECTED = regex.compile(
     rf"(?P<name>{_CODE}|{_ADDRESS}|{MARK})"
     rf"|(?P<placeholder>(?P<quote>['\"]?)(?:{_PLACEHOLDER})(?P=quote))"
     rf"|(?P<floating>{_EMOJI}|{_SMILEY})"
-    rf"|(?P<gap><!--.{{0,2000}}?-->|\\[nrt](?![a-z])|&#?\w{{2,10}};|{_COLOUR_CODE})"
+    rf"|(?P<gap><!--.{{0,2000}}?-->|\\[nrt](?![a-z])|{_COLOUR_CODE})"
+    r"|(?P<reference>&#?\w{2,10};)"
     rf"|(?P<tag>{_TAG})"
     r"|(?P<link>\[(?P<label>[^\[\]\n]{1,500})(?P<address>\]\([^\s()]{1,2000}\)))"
     r"|(?<![\w*])(?P<stars>\*{1,3}|~~)(?P<stressed>[^\s*~][^*~\n]{0,500})(?<!\s)(?P=stars)"
@@ -125,11 +128,21 @@ def _mark(found: regex.Match[str], spans: Spans) -> str:
         opening, closing = found["stars"] or "[", found["stars"] or found["address"]
         opener, closer = spans.add_tags(Span(opening), Span(closing))
         return opener + _mark_text(found["label"] or found["stressed"], spans) + closer
+    if found["reference"] and _is_spelling(found):
+        return html.unescape(text)
     if found["placeholder"]:
         kind = Kind.NUMBER if _COUNT.search(text.lower()) else Kind.NAME
         return spans.add(kind, Span(text, is_positional=bool(_POSITIONAL.match(text))))
     kind = Kind.NAME if found["name"] else Kind.FLOATING if found["floating"] else Kind.BREAK
     return spans.add(kind, Span(text))
+
+
+def _is_spelling(reference: regex.Match[str]) -> bool:
+    """As in `caf&eacute;` and `don&#39;t`, where a mark would cut the word in two."""
+    text, start, end = reference.string, reference.start(), reference.end()
+    character = html.unescape(reference[0])
+    is_between_letters = text[start - 1 : start].isalpha() and text[end : end + 1].isalpha()
+    return character.isalpha() or (character in ("'", "’", "\xa0") and is_between_letters)
 
 
 def _mark_lone_tag(tag: str, spans: Spans) -> str:
