@@ -4,7 +4,9 @@ import sys
 import threading
 
 import pytest
+from sacrebleu import sentence_chrf
 
+from tf_transformer import Translator
 from tf_transformer.cli.main import main
 
 
@@ -39,6 +41,21 @@ def test_an_export_evaluates_and_knows_its_languages(trained_run, tmp_path, caps
     scores = json.loads(capsys.readouterr().out)
     assert (scores["bleu"], scores["chrf"]) == pytest.approx((100, 100))
     assert "tok:13a" in scores["signature"]
+
+
+def test_a_raw_score_is_that_of_the_models_own_output(trained_run, tmp_path, capsys):
+    data = tmp_path / "test.tsv"
+    data.write_text("zh\ten\n🍕 一二三四。\t🍕 four three two one.\n", "utf-8")
+    own = Translator.load(trained_run).translate("🍕 一二三四。", raw=True)
+    scores = []
+    for flags in ([], ["--raw"]):
+        assert main(["evaluate", str(trained_run), str(data), "--json", *flags]) == 0
+        scores.append(json.loads(capsys.readouterr().out)["chrf"])
+    assert scores[0] == pytest.approx(100)
+    assert scores[1] == pytest.approx(
+        sentence_chrf(own, ["🍕 four three two one."]).score, abs=0.01
+    )
+    assert scores[1] < 100
 
 
 @pytest.mark.parametrize(

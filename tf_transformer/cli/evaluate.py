@@ -24,7 +24,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         choices=["13a", "zh", "ja-mecab", "ko-mecab", "intl", "char", "none"],
         help="sacreBLEU's tokeniser (default: by the target language)",
     )
-    explanation = "default: the model's own. Tasks ignore --source, --target, --beam and --tokenize"
+    parser.add_argument("--raw", action="store_true", help="give the model the text as it is")
+    explanation = "default: the model's own. Tasks ignore the flags for translators"
     parser.add_argument("--task", choices=shared.TASKS, help=explanation)
     shared.add_tag_names(parser)
     parser.add_argument("--json", action="store_true", help="print one JSON object")
@@ -51,7 +52,9 @@ def run(arguments: argparse.Namespace) -> None:
     if corpus.skipped or corpus.notes:
         print(*map(printable, summary("scoring", corpus)), sep="\n", file=sys.stderr)
     pairs = [(shared.prefixed(text, arguments.prefix), right) for text, right in corpus.pairs]
-    scores = Translator.load(folder).evaluate(pairs, arguments.beam, tokenize=arguments.tokenize)
+    scores = Translator.load(folder).evaluate(
+        pairs, arguments.beam, tokenize=arguments.tokenize, raw=arguments.raw
+    )
     print(json.dumps(scores) if arguments.json else as_lines(scores))
 
 

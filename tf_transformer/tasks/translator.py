@@ -260,6 +260,7 @@ class Translator:
         beam_size: int | None = None,
         *,
         tokenize: str | None = None,
+        raw: bool = False,
     ) -> dict[str, Any]:
         """Scores the translator: `bleu` and `chrf`, their `signature`s, and the `sentences`.
 
@@ -268,6 +269,7 @@ class Translator:
         Args:
             pairs: `(source, reference)` pairs, or any other data that `train` takes.
             tokenize: sacreBLEU's tokeniser. By default the target language chooses it.
+            raw: Whether to score the model's own output, without the text pipeline.
 
         >>> from tf_transformer import Translator
         >>> round(Translator.load("zh-en").evaluate([("我想跑步", "I want to run.")])["chrf"])
@@ -282,7 +284,7 @@ class Translator:
             warnings.warn(f"not scored: {reasons}", stacklevel=2)
         sources, references = zip(*corpus.pairs, strict=True)
         metrics = Metrics(references, corpus.target, tokenize)
-        return metrics(self.translate(sources, beam_size, split=False))
+        return metrics(self.translate(sources, beam_size, split=False, raw=raw))
 
     def attention(self, text: str, beam_size: int | None = None) -> Alignment:
         """Translates a text whole and raw. Returns `translation`, the `source` and `target` pieces,
