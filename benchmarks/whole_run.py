@@ -22,9 +22,10 @@ shared.load_tensorflow()
 from keras.callbacks import CallbackList
 
 original = CallbackList.on_train_batch_end
-def noting(*arguments):
-    print("batch", time.time())
-    original(*arguments)
+def noting(self, *arguments):
+    if self.callbacks:  # the list of a user's own callbacks is called too, and is empty here
+        print("batch", time.time())
+    original(self, *arguments)
 CallbackList.on_train_batch_end = noting
 sys.exit(main.main())
 """
