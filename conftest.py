@@ -4,6 +4,7 @@ import functools
 import gc
 import inspect
 import os
+import random
 from dataclasses import replace
 from unittest import mock
 
@@ -59,6 +60,12 @@ def failed_if_skipped_in_ci(report):
         if "TF_TRANSFORMER_DATA" not in reason:  # which only `shared_data` names
             report.outcome, report.longrepr = "failed", f"CI must run every test. {reason}"
     return report
+
+
+@pytest.fixture(autouse=True)
+def same_weights_in_every_run():
+    """A Keras initialiser or dropout that is given no seed draws one from `random`."""
+    random.seed(0)
 
 
 @pytest.fixture(autouse=True)

@@ -22,6 +22,7 @@ from tf_transformer.tasks.translate.lexicon import lexicon_of
 from tf_transformer.tasks.translate.normaliser import normaliser
 from tf_transformer.text import Tokenizer
 from tf_transformer.text.pipeline.typography import Typography
+from tf_transformer.text.special_ids import END_ID
 
 shipped = cache(Translator.load)
 pytestmark = pytest.mark.end_to_end
@@ -142,12 +143,13 @@ def test_the_export_of_a_users_own_model_has_the_options(tmp_path):
     source, target = (keras.Input((None,), dtype="int32") for _ in range(2))
     embed = keras.layers.Embedding(tokenizer.vocab_size, tokenizer.vocab_size)
     logits = embed(target) + keras.ops.mean(embed(source), axis=1, keepdims=True)
+    logits -= np.eye(tokenizer.vocab_size, dtype="float32")[END_ID]  # so that it never ends
     live = Translator.from_model(keras.Model([source, target], logits), tokenizer)
     live.export(tmp_path / "own")
     loaded, pairs = Translator.load(tmp_path / "own"), number_pairs(3, seed=1)
     right = [mean_log_probability(live, *pair) for pair in pairs]
     assert loaded.score(*zip(*pairs, strict=True)) == pytest.approx(right, abs=1e-4)
-    with pytest.warns(UserWarning, match="length limit"):  # its weights are random
+    with pytest.warns(UserWarning, match="length limit"):
         text = loaded.translate("一<b>二</b>。", 1, target_prefix="six", no_repeat_ngram_size=2)
     assert re.fullmatch("<?b?>?six.*", text) and text.count("</b>") == 1
 
