@@ -141,8 +141,10 @@ def _is_spelling(reference: regex.Match[str]) -> bool:
     """As in `caf&eacute;` and `don&#39;t`, where a mark would cut the word in two."""
     text, start, end = reference.string, reference.start(), reference.end()
     character = html.unescape(reference[0])
-    is_between_letters = text[start - 1 : start].isalpha() and text[end : end + 1].isalpha()
-    return character.isalpha() or (character in ("'", "’", "\xa0") and is_between_letters)
+    before, after = text[start - 1 : start], text[end : end + 1]
+    if character.isalpha():  # one that stands alone may be what the sentence is about
+        return before.isalpha() or after.isalpha() or before == ";" or after == "&"
+    return character in ("'", "’", "\xa0") and before.isalpha() and after.isalpha()
 
 
 def _mark_lone_tag(tag: str, spans: Spans) -> str:
