@@ -13,9 +13,7 @@ import numpy as np
 import psutil
 
 from benchmarks.harness import multi30k
-from tf_transformer.export.folders import find_saved_model
-from tf_transformer.tasks.translate.litert_runner import open_translator
-from tf_transformer.text.sentences import split_sentences
+from tf_transformer import Translator
 
 ROUNDS, REQUESTS_IN_A_ROUND = 5, 1500
 SMALL = "A man is riding a bike down the street."
@@ -86,14 +84,8 @@ def measure(workspace, model="en-fr"):
 
 
 def under_load(port, server, model):
-    runner = open_translator(find_saved_model(model))
-    sources = [  # those that the server does not split, so that its answers must be the same
-        source
-        for source, _ in multi30k("test")
-        if len(split_sentences(source)) == 1
-        and runner.subwords[0].count(source) < runner.manifest.longest_source
-    ]
-    runner.call("serving_default", text=sources[:64])
+    translator, sources = Translator.load(model), [source for source, _ in multi30k("test")]
+    translator.translate(sources[:64])
 
     def one_round(clients, requests):
         figures, wrong = asyncio.run(load(port, clients, requests, cases))
@@ -102,7 +94,7 @@ def under_load(port, server, model):
     offline, rounds = [], []
     for _ in range(ROUNDS):  # in turn, because a shared machine's speed drifts
         began = time.perf_counter()
-        expected = runner.call("serving_default", text=sources)["translation"]
+        expected = translator.translate(sources)
         offline.append(round(len(sources) / (time.perf_counter() - began), 1))
         cases = list(zip(sources, expected, strict=True))
         rounds.append(one_round(64, REQUESTS_IN_A_ROUND))

@@ -13,7 +13,7 @@ import numpy as np
 from benchmarks import engines
 from benchmarks.harness import MULTI30K, THREADS, race
 from tf_transformer.export.folders import find_saved_model
-from tf_transformer.tasks.translate.metrics import Metrics
+from tf_transformer.translation.metrics import Metrics
 
 UNCACHED_SENTENCES = 200
 LATENCY_SENTENCES = 100

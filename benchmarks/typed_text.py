@@ -15,7 +15,7 @@ from lxml import etree
 from benchmarks.harness import DATA
 from tf_transformer import Translator
 from tf_transformer.data.parallel.corpus import read_corpus
-from tf_transformer.tasks.translate.metrics import Metrics
+from tf_transformer.translation.metrics import Metrics
 
 PLACEHOLDER = r"%(?:\(\w+\))?[sd]|\{\{ \w+ \}\}"
 FULL_WIDTH = {code: code + 0xFEE0 for code in range(0x21, 0x7F)}

@@ -68,9 +68,9 @@ def measure_variants(workspace):
 
 
 def measure_recurrent(workspace):
-    from tf_transformer.tasks.translate.graph import TranslationGraph
-    from tf_transformer.tasks.translate.metrics import Metrics
     from tf_transformer.training.run_folder.best import load_best
+    from tf_transformer.translation.metrics import Metrics
+    from tf_transformer.translation.search_graph import SearchGraph
 
     sources, references = map(np.array, zip(*multi30k("valid"), strict=True))
     words = np.array([len(source.split()) for source in sources])
@@ -79,7 +79,7 @@ def measure_recurrent(workspace):
     for name, choice in MODELS.items():
         run = trained(workspace / "recurrent" / name, minutes=MINUTES, **choice)
         bundle = load_best(run)
-        found = TranslationGraph(bundle).greedy(sources.tolist(), 1.0)
+        found = SearchGraph(bundle).functions["greedy_search"](sources.tolist(), 1.0)
         outputs = np.array([text.decode(errors="replace") for text in found["translation"].numpy()])
         rows[name] = {
             "parameters": bundle.model.count_params(),

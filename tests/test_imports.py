@@ -20,6 +20,7 @@ ORDER = [
     {"layers"},
     {"models"},
     {"objectives", "export"},
+    {"translation"},
     {"tasks"},
     {"pretrained"},
     {"training"},

@@ -44,7 +44,7 @@ def test_a_saved_model_translates_and_gives_its_weights_to_keras(sample):
 
 
 # Other tests resume runs of the newest format.
-@pytest.mark.parametrize("sample", RUNS[:4], ids=lambda path: path.name)
+@pytest.mark.parametrize("sample", RUNS[:5], ids=lambda path: path.name)
 def test_a_run_trains_further_and_exports_a_new_version(sample, tmp_path):
     run = shutil.copytree(sample / "run", tmp_path / "run")
     options = {"attention": Local(16), "score": "general"} if sample.name == "v3" else {}

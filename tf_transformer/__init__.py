@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     )
     from tf_transformer.models import Transformer
     from tf_transformer.tasks.predictor import Predictor
-    from tf_transformer.tasks.translator import Translator
+    from tf_transformer.translation.translator import Translator
 
 __version__ = "0.1.0"
 __all__ = [
@@ -48,7 +48,7 @@ _HOMES = dict.fromkeys(__all__, "layers") | {
     "MultiHeadAttention": "attention",
     "Predictor": "tasks.predictor",
     "Transformer": "models",
-    "Translator": "tasks.translator",
+    "Translator": "translation.translator",
 }
 __getattr__ = on_first_use(__name__, _HOMES)
 

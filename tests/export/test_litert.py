@@ -21,61 +21,41 @@ from tf_transformer.export.litert import convert
 from tf_transformer.export.manifest import EXTRAS, LITERT_FILE, Manifest
 from tf_transformer.export.thin_litert import make_thin, read_thin
 from tf_transformer.search import beam_search, greedy_search
-from tf_transformer.tasks.runner import SavedRunner, padded
-from tf_transformer.tasks.translate.litert_graph import litert_signatures
-from tf_transformer.tasks.translate.litert_runner import LiteRTRunner
+from tf_transformer.export.runner import padded
+from tf_transformer.translation.litert_graph import litert_signatures
+from tf_transformer.translation.engine import Engine, LiteRTEngine, Request, SearchOptions
 from tf_transformer.text import Tokenizer
 from tf_transformer.text.subwords import Subwords
 
 AWKWARD = ["", " \u3000", "  I’m\xa0here…", "我們有３本書,你呢?", "▁\ufdd0 🍜\tx", "一二三" * 30]
 
 
-def assert_same(ours, theirs):
-    np.testing.assert_allclose(ours.pop("score"), theirs.pop("score"), atol=2e-3, rtol=1e-4)
-    assert ours == theirs
-
-
 @pytest.fixture(scope="module")
-def runners():
+def engines():
     folder = find_saved_model("zh-en")
-    return LiteRTRunner(folder), SavedRunner(folder)
+    return LiteRTEngine(folder), Engine(folder)
 
 
 @pytest.mark.parametrize(
-    ("signature", "options"),
-    [
-        ("serving_default", {}),
-        ("greedy", {"length_penalty": 0.6}),
-        ("beam", {"length_penalty": 0.0, "beam_size": 7}),
-    ],
+    "options", [SearchOptions(4, 1.0), SearchOptions(1, 0.6), SearchOptions(7, 0.0)], ids=str
 )
-def test_it_gives_what_the_saved_model_gives(runners, signature, options):
+def test_it_gives_what_tensorflow_gives(engines, options):
     chance = random.Random(0)
     words = "我 你 汤姆 想 喜欢 不 明天 学校 去 跑步 的 朋友 书 ， 。 吗？".split()  # noqa: SIM905
     texts = AWKWARD + ["".join(chance.choices(words, k=chance.randint(1, 30))) for _ in range(60)]
-    ours, theirs = (runner.call(signature, text=texts, **options) for runner in runners)
+    found = (engine.search([*map(Request, texts)], options) for engine in engines)
+    pairs = [(ours, theirs) for (ours,), (theirs,) in zip(*found, strict=True)]
     # On nonsense, a wide beam can meet a tie, which each engine rounds its own way.
-    same = np.array(ours["translation"]) == np.array(theirs["translation"])
-    assert same[: len(AWKWARD)].all() and (~same).sum() <= (signature == "beam")
-    assert_same(
-        *({name: [*compress(each[name], same)] for name in each} for each in (ours, theirs))
-    )
-
-
-def test_it_refuses_what_the_saved_model_refuses(runners):
-    for inputs in ({"text": ["我 " * 1024], "beam_size": 2}, {"text": ["我"], "beam_size": 65}):
-        messages = set()
-        for runner in runners:
-            with pytest.raises(InputError) as refusal:
-                runner.call("beam", **inputs, length_penalty=1.0)
-            messages.add(str(refusal.value))
-        assert len(messages) == 1
+    same = [(ours, theirs) for ours, theirs in pairs if ours.text == theirs.text]
+    assert len(pairs) - len(same) <= (options.beam_size == 7)
+    for ours, theirs in same:
+        assert ours == theirs._replace(score=pytest.approx(theirs.score, abs=2e-3, rel=1e-4))
 
 
 def test_alternatives_and_attention_are_tensorflows(trained_run):
     folder, text = find_saved_model(trained_run), "一二三四。"
-    ours, theirs = Translator.load(folder), Translator(SavedRunner(folder))
-    assert isinstance(ours._runner, LiteRTRunner)
+    ours, theirs = Translator.load(folder), Translator(Engine(folder))
+    assert isinstance(ours._engine, LiteRTEngine)
     (texts, scores), expected = (zip(*t.alternatives(text), strict=True) for t in (ours, theirs))
     assert [texts, pytest.approx(scores, abs=1e-4)] == list(expected)
     np.testing.assert_allclose(ours.attention(text)[3], theirs.attention(text)[3], atol=1e-5)

@@ -11,11 +11,12 @@ from tensorflow_serving.apis.prediction_log_pb2 import PredictionLog
 
 from tests.tiny import number_pairs
 from tf_transformer.export.folders import find_saved_model, shipped_translators
+from tf_transformer.export.threads import SEARCHES_AT_ONCE
 from tf_transformer.search import beam_search
 from tf_transformer.training.run_folder.best import load_best
 from tf_transformer.training.run_folder.folder import RunFolder
 
-TEXTS = ["一二三。", "六五。", "四四一二六。", "Unseen 🍜"]
+TEXTS = ["一二三。", "六五。", "四四一二六。", "三三。"]
 
 
 @pytest.fixture(scope="module")
@@ -95,7 +96,7 @@ def test_alone_equals_batched_across_groups(loaded, signature):
 
     texts = ["", " \u3000", *(source for source, _ in number_pairs(600, seed=1))]
     together = translate(texts)
-    assert together["translation"][:2].numpy().tolist() == [b"", b""]
+    assert together["translation"][:2].numpy().tolist() == [b"", " \u3000".encode()]
     for index in range(0, len(texts), 23):
         alone = translate([texts[index]])
         assert alone["translation"][0] == together["translation"][index]
@@ -108,9 +109,8 @@ def test_invalid_utf8_is_translated_not_refused(loaded):
     assert outputs[1] == b"two one."
 
 
-def test_an_overlong_text_is_refused_not_cut(loaded):
-    with pytest.raises(tf.errors.InvalidArgumentError, match="more than 1024 tokens"):
-        loaded("🍜" * 300)
+def test_a_text_of_any_length_is_translated_sentence_by_sentence(loaded):
+    assert loaded("一二。六五。\n" * 300).numpy() == b"two one. five six.\n" * 300
 
 
 @pytest.mark.parametrize("shipped", [None, *shipped_translators()])
@@ -125,5 +125,6 @@ def test_the_warm_up_file_holds_a_request_that_the_model_answers(folder, loaded,
 def test_the_loop_over_groups_is_stateless_so_that_its_turns_can_overlap(folder):
     path = folder / "saved_model.pb"
     graph = saved_model_pb2.SavedModel.FromString(path.read_bytes()).meta_graphs[0].graph_def
-    names = {node.op for function in graph.library.function for node in function.node_def}
-    assert {name for name in names if "While" in name} == {"StatelessWhile"}
+    nodes = [node for function in graph.library.function for node in function.node_def]
+    loops = [node for node in nodes if node.attr["parallel_iterations"].i == SEARCHES_AT_ONCE]
+    assert {node.op for node in loops} == {"StatelessWhile"}

@@ -15,8 +15,8 @@ from tf_transformer.pretrained import load_pretrained
 from tf_transformer.pretrained.checkpoint import Checkpoint
 from tf_transformer.pretrained.importing import family_of, load_bundle
 from tf_transformer.pretrained.languages import find_language
-from tf_transformer.tasks.live import LiveRunner
-from tf_transformer.tasks.runner import padded
+from tf_transformer.translation.engine import Engine
+from tf_transformer.export.runner import padded
 
 TARGETS = {"marian": "fr", "marian-separate": "en", "m2m100": "fr", "nllb": "en"}
 # The longer ones are beyond what the models learned, so that beams and limits matter.
@@ -75,7 +75,7 @@ def test_logits_on_a_padded_batch(case):
 @pytest.mark.parametrize("case", ["marian-separate", "m2m100"], indirect=True)
 def test_greedy_and_beam_output_is_that_of_transformers(case):
     folder, target, bundle = case
-    ours = Translator(LiveRunner(bundle))
+    ours = Translator(Engine(bundle))
     found = [ours.translate(TEXTS, size, split=False, raw=True) for size in (1, None)]
     assert found == [peer_translations(folder, TEXTS, target, **n) for n in ({"num_beams": 1}, {})]
     assert found[0] != found[1]

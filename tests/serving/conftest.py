@@ -76,15 +76,15 @@ def old_translates(client, source, target):
 def holding(client):
     """Keeps each batch with a 六 in it running. Gives the list of those that are held."""
     servable, release, held = client.core.models["numbers"].servable, threading.Event(), []
-    run = servable.run
+    search = servable.search
 
-    def hold(signature, inputs):
-        if any("六".encode() in text for text in inputs["text"].flat):
-            held.append(inputs)
+    def hold(requests, options):
+        if any("六" in text for text, _ in requests):
+            held.append(requests)
             release.wait(120)
-        return run(signature, inputs)
+        return search(requests, options)
 
-    with mock.patch.object(servable, "run", hold):
+    with mock.patch.object(servable, "search", hold):
         try:
             yield held
         finally:

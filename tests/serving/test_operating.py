@@ -107,7 +107,7 @@ def test_the_logs_hold_nothing_that_a_client_wrote(client, caplog):
         client.ask("/translate?q=secret&source=zh&target=en&api_key=secret", b"")
         client.ask("/v1/models/secret:predict", {}, headers={"X-Forwarded-For": "secret"})
         client.ask("/download_file/secret/secret.txt")
-        with mock.patch.object(servable, "run", side_effect=KeyError("secret")):
+        with mock.patch.object(servable, "search", side_effect=KeyError("secret")):
             assert client.ask(PREDICT, {"instances": ["secret"]})[0] == 500
     assert "secret" not in caplog.text
     lines = [record.getMessage() for record in caplog.records if record.name.endswith("access")]

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from tf_transformer.translation.engine import Output
 from tests.serving.client import PREDICT
 from tests.serving.conftest import holding, old_translates, serving
 
@@ -181,8 +182,7 @@ def test_a_file_comes_back_translated(page):
 
 def test_a_cut_or_refused_translation_says_so_in_plain_words(page, client):
     servable = client.core.models["numbers"].servable
-    run = servable.run
-    with mock.patch.object(servable, "run", lambda *a: run(*a) | {"truncated": np.ones(1, bool)}):
+    with mock.patch.object(servable, "search", lambda *_, **__: [[Output("two one.", 0, True)]]):
         typed(page, "一二。", "two one.")
     expect(page.locator("#message")).to_contain_text("“一二。” is incomplete")
     expect(page.locator(".doubtful")).to_have_text("two one.")

@@ -10,6 +10,7 @@ from unittest import mock
 
 import numpy as np
 import pytest
+import tensorflow as tf
 from google.protobuf.json_format import ParseDict
 from prometheus_client.parser import text_string_to_metric_families
 from tensorflow_serving.apis.get_model_metadata_pb2 import SignatureDefMap
@@ -19,6 +20,7 @@ from tests.serving.client import PREDICT, read, wait_until
 from tests.serving.conftest import serving
 from tests.tiny import number_pairs
 from tf_transformer.export.manifest import Manifest
+from tf_transformer.translation.engine import Output
 
 TEXTS, ENGLISH = ["一二三。", "六五。"], ["three two one.", "five six."]
 
@@ -65,7 +67,7 @@ def test_instances_give_predictions(client, instances):
 def test_inputs_give_outputs(client, translator, body):
     status, answer = client.ask(PREDICT, body)
     assert (status, answer["outputs"]["translation"]) == (200, ENGLISH)
-    expected = translator._runner.signatures["serving_default"](text=np.array(TEXTS))["score"]
+    expected = [best[1] for best, *_ in translator.alternatives(TEXTS, 1)]
     np.testing.assert_allclose(answer["outputs"]["score"], expected, atol=1e-4)
 
 
@@ -73,7 +75,9 @@ def test_explain_gives_the_keras_models_attention(client, translator):
     outputs = client.ask(PREDICT, {"signature_name": "explain", "inputs": TEXTS[0]})[1]["outputs"]
     expected = translator.attention(TEXTS[0])
     assert outputs["translations"][0] == expected.translation
-    assert 1 < len(set(outputs["translations"])) == len(outputs["scores"]) <= 4
+    alternatives = zip(outputs["translations"], outputs["scores"], strict=True)
+    assert dict(alternatives) == pytest.approx(dict(translator.alternatives(TEXTS[0], 4)), abs=1e-4)
+    assert len(outputs["translations"]) > 1
     assert outputs["scores"] == sorted(outputs["scores"], reverse=True)
     assert "".join(outputs["source"]) == f"▁{TEXTS[0]}</s>"
     np.testing.assert_allclose(outputs["attention"], expected.weights, atol=1e-5)
@@ -82,7 +86,7 @@ def test_explain_gives_the_keras_models_attention(client, translator):
 def test_odd_texts_are_translated(client):
     odd = ["", " ", "\0", "一\0", "\n", "🍜", b64(b"\xff\xfe"), b64(b""), {"b64": "5LiA5Lg"}]
     translations = client.translate(*odd, TEXTS[0])
-    assert (translations[:2], translations[-1]) == (["", ""], ENGLISH[0])
+    assert (translations[:2], translations[-1]) == (["", " "], ENGLISH[0])
     assert client.ask(PREDICT, {"inputs": []}) == (
         200,
         {"outputs": {"score": [], "translation": []}},
@@ -113,7 +117,6 @@ def test_odd_texts_are_translated(client):
         ({"instances": [{"b64": "é"}]}, "base64"),
         ({"instances": ["a"] * 257}, "at most 256 texts"),
         ({"inputs": "a" * 2001, "signature_name": "explain"}, "2,000 characters"),
-        ({"inputs": "🍜" * 300, "signature_name": "explain"}, "takes 1,024"),
         ({"instances": ["a"], "signature_name": 1}, "must be a string"),
         ({"instances": ["a"], "signature_name": "\udfff"}, "not found"),
         ({"instances": ["a"], "signature_name": "beam"}, "use 'inputs'"),
@@ -203,7 +206,7 @@ def test_a_paragraph_is_translated_sentence_by_sentence(client, translator):
     ]
     outputs = client.ask(PREDICT, beam(paragraphs, beam_size=4))[1]["outputs"]
     assert outputs["translation"][0] == "three two one. five six.\n\nfour two.\n"
-    assert outputs["translation"] == translator.translate(paragraphs, raw=True)
+    assert outputs["translation"] == translator.translate(paragraphs)
     assert outputs["translation"] == client.translate(*paragraphs)
     apart = client.ask(PREDICT, beam([*TEXTS, "二四。"], beam_size=4))[1]["outputs"]
     assert outputs["score"][0] == pytest.approx(np.mean(apart["score"]), abs=1e-4)
@@ -211,21 +214,21 @@ def test_a_paragraph_is_translated_sentence_by_sentence(client, translator):
 
 def test_a_model_of_another_task_than_translation_gets_its_text_whole(client):
     servable = client.core.models["numbers"].servable
-    other = [servable.directions[0]._replace(translates=False)]
-    with mock.patch.object(servable, "directions", other):
-        assert "\n" not in client.translate("一二。\n三四。")[0]
+    with mock.patch.object(servable.translator, "translates", lambda _: False):
+        assert client.translate("一二。三四。") != ["two one. four three."]
         assert "takes 64" in client.ask(PREDICT, beam(["🍜" * 20], beam_size=64))[1]["error"]
 
 
-def test_litert_and_the_session_give_the_same_outputs(client):
-    servable = client.core.models["numbers"].servable
-    body = beam([*TEXTS, "", "🍜", b64(b"\xff")])
-    with mock.patch.object(servable._session, "run", side_effect=AssertionError):
-        quick = client.ask(PREDICT, body)[1]["outputs"]
-    with mock.patch.object(servable, "_litert", None):
-        plain = client.ask(PREDICT, body)[1]["outputs"]
-    assert quick.pop("score") == pytest.approx(plain.pop("score"), abs=1e-3)
-    assert list(quick.items()) == list(plain.items())
+def test_every_route_gives_the_translators_answer(client, translator, trained_run):
+    texts = ["  一二385三。“六五。”\n四%s一。", "The end.", "一二1万5。"]
+    right = translator.translate(texts)
+    assert ["385" in right[0], "%s" in right[0], "15,000" in right[2]] == [True] * 3
+    assert client.translate(*texts) == right
+    assert client.ask("/translate", {"q": texts, "model": "numbers"})[1]["translatedText"] == right
+    page = client.ask("/page/translate", {"text": texts[0], "model": "numbers"})[1]
+    assert page["translation"] == right[0]
+    saved = tf.saved_model.load(str(trained_run / "saved_model/1"))
+    assert [text.decode() for text in saved(texts).numpy()] == right
 
 
 def test_each_task_of_a_model_is_a_direction_whose_prefix_goes_before_each_sentence(
@@ -239,12 +242,11 @@ def test_each_task_of_a_model_is_a_direction_whose_prefix_goes_before_each_sente
         servable, seen = client.core.models["m"].servable, []
         servable.warm_ups.clear()
 
-        def echo(signature, inputs):
-            seen.extend(text.decode() for text in inputs["text"].flat)
-            nothing = np.zeros(len(inputs["text"]))
-            return {"translation": inputs["text"], "score": nothing, "truncated": nothing}
+        def echo(requests, options):
+            seen.extend(text for text, _ in requests)
+            return [[Output(text)] for text, _ in requests]
 
-        with mock.patch.object(servable, "run", echo):
+        with mock.patch.object(servable, "search", echo):
             client.ask(
                 "/v1/models/m:predict", {"instances": ["to French: 一。二。", "shorten: 三。四。"]}
             )
@@ -271,7 +273,7 @@ def test_a_body_that_breaks_off_is_no_failure(client):
 
 def test_concurrent_requests_share_batches_and_get_their_own_answers(client, translator):
     sources = [source for source, _ in number_pairs(300, seed=2)]
-    expected = translator.translate(sources, raw=True)
+    expected = translator.translate(sources)
     counts = [f"tf_transformer_batch_size_{part}" for part in ("sum", "count")]
     before = np.array([client.metric(name) for name in counts])
     with ThreadPoolExecutor(32) as pool:

@@ -5,7 +5,7 @@ import sacrebleu
 
 from tf_transformer import InputError
 from tf_transformer.tasks.translate import metrics
-from tf_transformer.tasks.translate.metrics import Metrics
+from tf_transformer.translation.metrics import Metrics
 
 CASES = {  # a translation, its reference, sacreBLEU's tokeniser, and what picks the best checkpoint
     "zh": ("我今天想去公园跑步。", "我明天想去公园跑步。", "zh", "chrf"),

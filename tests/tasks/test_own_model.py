@@ -8,6 +8,8 @@ from pathlib import Path
 import keras
 import numpy as np
 import pytest
+import tensorflow as tf
+from tf_transformer.translation.engine import Request, SearchOptions
 from keras import layers, ops
 
 from tests.tiny import number_pairs
@@ -100,12 +102,12 @@ def naive(model, tokenizers, text, width=None, most=1024):
 def test_any_model_decodes_as_a_plain_loop_does(create, options, tokenizers):
     keras.utils.set_random_seed(0)
     model = create()
-    runner = Translator.from_model(model, tokenizers)._runner
-    found = runner.call("greedy", text=TEXTS[:2], length_penalty=0.0)
+    engine = Translator.from_model(model, tokenizers)._engine
+    found = [best for (best,) in engine.search([*map(Request, TEXTS[:2])], SearchOptions(1, 0.0))]
     texts, scores = zip(*(naive(model, tokenizers, t, **options) for t in TEXTS[:2]), strict=True)
-    assert found["translation"] == list(texts)
-    np.testing.assert_allclose(found["score"], scores, rtol=1e-3)
-    assert runner.manifest.max_length == options.get("most", 1024)
+    assert [each.text for each in found] == list(texts)
+    np.testing.assert_allclose([each.score for each in found], scores, rtol=1e-3)
+    assert engine.manifest.max_length == options.get("most", 1024)
 
 
 @pytest.mark.end_to_end
@@ -146,14 +148,13 @@ def test_our_transformer_keeps_its_cache_its_attention_and_its_weights(tokenizer
     keras.utils.set_random_seed(1)
     model = Transformer(1, 8, 2, 8, 300, 310, norm_epsilon=0.1)  # it has ids to spare
     translator = Translator.from_model(model, tokenizers, source="zh", target="en")
-    assert translator._runner.bundle.model is model
+    assert translator._engine.bundle.model is model
     translator.export(tmp_path / "saved")
     loaded = Translator.load(tmp_path / "saved")
-    assert set(loaded._runner.signatures) >= {"serving_default", "greedy", "beam", "explain"}
-    expected = naive(model, tokenizers, TEXTS[0])[0]
-    assert loaded._runner.call("greedy", text=TEXTS[:1], length_penalty=0.0)["translation"] == [
-        expected
-    ]
+    signatures = tf.saved_model.load(str(tmp_path / "saved")).signatures
+    assert set(signatures) >= {"serving_default", "greedy", "beam", "explain"}
+    ((found,),) = loaded._engine.search([Request(TEXTS[0])], SearchOptions(1, 0.0))
+    assert found.text == naive(model, tokenizers, TEXTS[0])[0]
     for ours, theirs in zip(model.get_weights(), loaded.model.get_weights(), strict=True):
         np.testing.assert_array_equal(ours, theirs)
 

@@ -32,11 +32,15 @@ def run(arguments: argparse.Namespace) -> None:
     manifest = Manifest.read(saved_model) if saved_model else run_folder.read_settings().manifest
     require_format(manifest, arguments.format, arguments.quantization)
     shared.load_tensorflow()
-    from tf_transformer.tasks.exporting import export
-    from tf_transformer.tasks.live import LiveRunner
-    from tf_transformer.tasks.runner import SavedRunner
+    from tf_transformer.export.saved_model import read_bundle
+    from tf_transformer.tasks.live import write_bundle
     from tf_transformer.training.run_folder.best import load_best
+    from tf_transformer.translation.engine import Engine
+    from tf_transformer.translation.exporting import export
 
-    runner = SavedRunner(saved_model) if saved_model else LiveRunner(load_best(run_folder))
-    export(runner, arguments.out, arguments.format, arguments.quantization)
+    if manifest.translates:
+        engine = Engine(saved_model or load_best(run_folder))
+        export(engine, arguments.out, arguments.format, arguments.quantization)
+    else:
+        write_bundle(read_bundle(saved_model) if saved_model else load_best(run_folder), arguments.out)
     print(arguments.out)

@@ -16,7 +16,7 @@ from tf_transformer.errors import InputError
 from tf_transformer.export.folders import find_translator, has_litert_form
 from tf_transformer.export.manifest import MAX_BEAM_SIZE, Manifest
 from tf_transformer.export.threads import share_cores
-from tf_transformer.tasks.translate.glossary import read_glossary
+from tf_transformer.translation.glossary import read_glossary
 
 # Each flag, and those that mean nothing beside it.
 _CONFLICTS = {

@@ -12,6 +12,7 @@ from tf_transformer.data.formats.text_files import decode_text
 from tf_transformer.documents.html import translate_html
 from tf_transformer.documents.job import Job
 from tf_transformer.documents.markdown.document import translate_markdown
+from tf_transformer.documents.markup import TranslateSegments
 from tf_transformer.documents.memory import TranslationMemory
 from tf_transformer.documents.plain import translate_plain
 from tf_transformer.documents.po.document import translate_po
@@ -20,7 +21,6 @@ from tf_transformer.documents.webvtt import translate_webvtt
 from tf_transformer.documents.xliff import translate_xliff
 from tf_transformer.errors import InputError
 from tf_transformer.files import PARTIAL, replacing
-from tf_transformer.text.markup import TranslateSegments
 
 MAX_MEGABYTES = 20
 

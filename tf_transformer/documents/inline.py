@@ -8,8 +8,8 @@ from itertools import groupby
 from typing import TypeAlias
 
 from tf_transformer.documents.job import TranslateSegment
+from tf_transformer.documents.markup import Segment, Tagged, Verbatim
 from tf_transformer.documents.wrapping import line_joint
-from tf_transformer.text.markup import Segment, Tagged, Verbatim
 
 # Deeper tags stay in place, so that no file can exhaust the stack.
 _MAX_DEPTH = 30

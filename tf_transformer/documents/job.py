@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 from tf_transformer.data.languages import primary_code
+from tf_transformer.documents.markup import Segment
 from tf_transformer.errors import InputError
-from tf_transformer.text.markup import Segment
 
 TranslateSegment: TypeAlias = Callable[[Segment], Segment]
 

@@ -1,19 +1,15 @@
 """A document's translation memory: each distinct sentence or paragraph is translated once."""
 
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
 from typing import Any, TypeAlias
 
 from tqdm import tqdm
 
 from tf_transformer.documents.inline import joined
-from tf_transformer.text.markup import Segment, Tagged, TranslateSegments, Verbatim
-from tf_transformer.text.sentences import join_sentences, split_in_two, split_sentences
+from tf_transformer.documents.markup import Segment, Tagged, TranslateSegments, Verbatim
 
 # About a hundred sentences: enough to fill the model's batches, few enough to show progress.
 BATCH_CHARACTERS = 8000
-# A longer segment is translated in pieces.
-PIECE_CHARACTERS = 2000
 
 # A segment as a key: a Verbatim is its payload's number, and a Tagged is (number, content).
 _Key: TypeAlias = tuple[Any, ...]
@@ -27,9 +23,8 @@ class TranslationMemory:
 
     def collect(self, segment: Segment) -> Segment:
         """Notes a segment that will be looked up, and returns it as it is."""
-        for piece, _ in _pieces(segment):
-            key = _key(_numbered(piece, []))
-            self._translations[key] = key
+        key = _key(_numbered(segment, []))
+        self._translations[key] = key
         return segment
 
     def fill(self, translate: TranslateSegments, progress: bool) -> None:
@@ -51,19 +46,10 @@ class TranslationMemory:
 
     def look_up(self, segment: Segment) -> Segment:
         """The translation, with this segment's own payloads: `segment` itself if it is equal."""
-        pieces: list[tuple[Segment, str]] = []
-        is_changed = False
-        for piece, gap in _pieces(segment):
-            payloads: list[Any] = []
-            key = _key(_numbered(piece, payloads))
-            is_changed |= self._translations[key] != key
-            pieces.append((_segment(self._translations[key], payloads), gap))
-        if not is_changed:
-            return segment
-        parts = list(pieces[0][0])
-        for (before, gap), (after, _) in pairwise(pieces):
-            parts += [_gap_between(before, after) if gap in ("", " ") else gap, *after]
-        return parts
+        payloads: list[Any] = []
+        key = _key(_numbered(segment, payloads))
+        translation = self._translations[key]
+        return segment if translation == key else _segment(translation, payloads)
 
 
 def _numbered(segment: Segment, payloads: list[Any]) -> Segment:
@@ -124,38 +110,3 @@ def _batches(keys: Sequence[_Key]) -> Iterator[list[_Key]]:
             batch, size = [], 0
     if batch:
         yield batch
-
-
-def _pieces(segment: Segment) -> Iterator[tuple[Segment, str]]:
-    """Cuts a long segment between sentences. Yields each piece with the white space after it."""
-    if len(_text(_key(_numbered(segment, [])))) <= PIECE_CHARACTERS:
-        yield segment, ""
-        return
-    piece: list[str | Verbatim | Tagged] = []
-    for part in segment:
-        if not isinstance(part, str):
-            piece.append(part)
-            continue
-        start = end = 0
-        for number, sentence in enumerate(_short_sentences(split_sentences(part))):
-            found = part.index(sentence, end)
-            if number:
-                yield [*piece, part[start:end]], part[end:found]
-                piece, start = [], found
-            end = found + len(sentence)
-        piece.append(part[start:])
-    yield piece, ""
-
-
-def _short_sentences(sentences: Sequence[str]) -> Iterator[str]:
-    for sentence in sentences:
-        if len(sentence) > PIECE_CHARACTERS:
-            yield from _short_sentences(split_in_two(sentence))
-        else:
-            yield sentence
-
-
-def _gap_between(before: Segment, after: Segment) -> str:
-    """A space or nothing, as the script of the translation has it."""
-    left, right = (_text(_key(_numbered(piece, []))).strip() for piece in (before, after))
-    return " " if len(join_sentences([left, right])) > len(left + right) else ""

@@ -9,7 +9,7 @@ from typing import Any
 
 from tf_transformer.errors import InputError
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 EXTRAS = "assets.extra"  # the folder of a SavedModel that TensorFlow leaves to us
 LITERT_FILE, THIN_LITERT_FILE = "translator.tflite", "translator.thin.npz"
 TARGET = "target_"  # before the file name of the target language's own tokeniser
@@ -21,6 +21,7 @@ OWN_LENGTH = -1  # as `max_new_tokens`: the length that a published model sets
 DEFAULT_BEAM_SIZE = 4
 MAX_BEAM_SIZE = 64
 MAX_SOURCE_TOKENS = 1024
+MAX_EXPLAINED_TOKENS = 100  # attention's weights grow with the square of the length
 OUTPUT_MARGIN = 10
 
 
@@ -52,6 +53,7 @@ class Manifest:
     longest_source: int = 32  # the most tokens in a sentence that the model was trained on
     prefixes: list[str] = field(default_factory=list)  # each task's, if there are several
     target_tokenizer: bool = False  # whether the target language has a tokeniser of its own
+    placeholders: bool = False  # whether the model was trained to copy the placeholder tokens
 
     @property
     def translates(self) -> bool:

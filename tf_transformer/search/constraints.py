@@ -1,13 +1,16 @@
 """Logit processors: they wrap a step function, so that every search obeys them."""
 
+from collections.abc import Sequence
 from math import inf
 
+import numpy as np
 from keras import ops
 
 from tf_transformer.base import Tensor
 from tf_transformer.search.interface import State, Step, count_rows
 
 _NO_TOKEN = -1
+_PLACEHOLDER_REWARD, _BANNED = 2.0, -1e9  # added to logits
 
 
 def with_prefix(step: Step, state: State, prefix_ids: Tensor) -> tuple[Step, State]:
@@ -67,6 +70,34 @@ def without_repeats(
     if earlier is not None:
         history = ops.concatenate([history[:, :1], history, earlier], axis=1)
     return blocked, State(state.per_input, (state.per_hypothesis, history))
+
+
+def with_placeholders(
+    step: Step, state: State, source_ids: Tensor, placeholder_ids: Sequence[int], end_id: int
+) -> tuple[Step, State]:
+    """Makes each output have every placeholder of its source exactly once, and no other.
+
+    Even a model that was trained on placeholders drops some (Post et al. 2019). So the end token is
+    banned until all are out, and a reward brings each out early rather than last. The ids must be
+    among the first of the vocabulary, since only those columns are looked at.
+    """
+    columns = np.arange(max(*placeholder_ids, end_id) + 1, dtype="int32")
+    is_placeholder, is_end = np.isin(columns, placeholder_ids), columns == end_id
+
+    def keeping(tokens: Tensor, state: State) -> tuple[Tensor, State]:
+        own, pending = state.per_hypothesis  # (rows, columns): 1 for what is still to come
+        logits, state = step(tokens, State(state.per_input, own))
+        is_last = ops.equal(ops.expand_dims(ops.cast(tokens, "int32"), 1), columns)
+        pending = pending * (1 - ops.cast(is_last, "float32"))
+        is_waiting = ops.max(pending, axis=1, keepdims=True)  # (rows, 1)
+        bans = is_placeholder.astype("float32") - pending + is_waiting * is_end.astype("float32")
+        bias = ops.cast(_PLACEHOLDER_REWARD * pending + _BANNED * bans, logits.dtype)
+        logits = ops.concatenate([logits[:, : len(columns)] + bias, logits[:, len(columns) :]], 1)
+        return logits, State(state.per_input, (state.per_hypothesis, pending))
+
+    is_in_source = ops.equal(ops.expand_dims(source_ids, 2), columns)  # (batch, source, columns)
+    pending = ops.max(ops.cast(is_in_source, "float32"), axis=1) * is_placeholder.astype("float32")
+    return keeping, State(state.per_input, (state.per_hypothesis, pending))
 
 
 def _padded(ids: Tensor) -> Tensor:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
-from tf_transformer.export.manifest import MAX_BEAM_SIZE, MAX_NEW_TOKENS, OWN_LENGTH
+from tf_transformer.export.manifest import MAX_NEW_TOKENS, OWN_LENGTH
 from tf_transformer.serving.inputs import Arrays
 from tf_transformer.serving.limits import MAX_COST, Limits, Refusal
 
@@ -14,15 +14,6 @@ if TYPE_CHECKING:
 
 _BYTES_PER_TOKEN = 3
 _CHARACTERS_AT_ONCE = 2000
-
-
-def beam_size(servable: Servable, signature: str, inputs: Arrays) -> int:
-    """That of a request to a translator."""
-    default = 1 if signature == "greedy" else servable.manifest.beam_size
-    beams = int(inputs.get("beam_size", default))
-    if not 1 <= beams <= MAX_BEAM_SIZE or inputs.get("length_penalty", 0) < 0:
-        raise Refusal(f"beam_size must be 1 to {MAX_BEAM_SIZE}, and length_penalty at least 0")
-    return beams
 
 
 def require_affordable(
@@ -36,21 +27,18 @@ def require_affordable(
             limits.require_few_tokens(tokens * beams)
 
 
-def costs_of(servable: Servable, signature: str, inputs: Arrays) -> list[int]:
-    """The cost of each row, as the model will get it."""
-    if not servable.manifest.translates:
-        return _estimated_costs(servable, inputs)
-    beams = beam_size(servable, signature, inputs)
-    most = min(servable.manifest.max_length, MAX_COST // beams)
-    counts = [servable.count(text.decode(errors="replace")) + 1 for text in inputs["text"].flat]
-    for row, tokens in enumerate(counts):
-        if tokens > most:
-            message = f"text[{row}] has {tokens:,} tokens, and a beam of {beams} takes {most:,}"
-            raise Refusal(f"{message}: send it in parts")
+def sentence_costs(servable: Servable, texts: Iterable[str], beams: int) -> list[int]:
+    """The cost of each text that a translator's model is to get whole."""
+    most = max(2 * servable.manifest.longest_source, MAX_COST // beams)  # the pipeline cuts sooner
+    counts = [servable.count(text) + 1 for text in texts]
+    if (tokens := max(counts, default=0)) > most:
+        message = f"a text has {tokens:,} tokens, and a beam of {beams} takes {most:,}"
+        raise Refusal(f"{message}: send it in parts")
     return [tokens * beams for tokens in counts]
 
 
-def _estimated_costs(servable: Servable, inputs: Arrays) -> list[int]:
+def estimated_costs(servable: Servable, inputs: Arrays) -> list[int]:
+    """The cost of each row of a signature's inputs."""
     generates = servable.manifest.task in ("generate", "summarize")
     new_tokens = int(inputs.get("max_new_tokens", servable.manifest.new_tokens * generates))
     if new_tokens == OWN_LENGTH:

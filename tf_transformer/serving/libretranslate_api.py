@@ -19,7 +19,7 @@ from tf_transformer.serving.forms import fields_of, missing
 from tf_transformer.serving.inputs import utf8
 from tf_transformer.serving.limits import Refusal
 from tf_transformer.serving.routing import Choice, Route, find_route, languages_of
-from tf_transformer.serving.translation import Translation, prose_of_file, prose_of_html
+from tf_transformer.serving.translation import TranslationRequest, prose_of_file, prose_of_html
 from tf_transformer.serving.web import Call, route
 
 MAX_ALTERNATIVES = 3
@@ -60,7 +60,7 @@ async def detect(call: Call) -> list[dict[str, Any]]:
 
 async def translate(call: Call) -> dict[str, Any]:
     fields = await _fields(call)
-    texts, job = _texts(call, fields), Translation(call.core)
+    texts, job = _texts(call, fields), TranslationRequest(call.core)
     if (kind := fields.get("format") or "text") not in ("text", "html"):
         raise Refusal(f"{str(kind)[:100]} format is not supported")
     if not (count := str(fields.get("alternatives") or 0)).isascii() or not count.isdecimal():
@@ -71,7 +71,7 @@ async def translate(call: Call) -> dict[str, Any]:
     def work() -> list[list[str]]:
         prose = list(map(prose_of_html, texts)) if kind == "html" else texts
         by_route = choice.group(prose, job.warnings)
-        for way, _ in by_route:  # alternatives are found a sentence at a time, which is slower
+        for way, _ in by_route:  # alternatives need a second search, with a wider beam
             job.require_affordable(prose, way, searches=4 if alternatives else 1)
         found = [[text] for text in texts]
         for way, indices in by_route:
@@ -102,7 +102,7 @@ class _Files:
         self._files: dict[str, tuple[str, bytes]] = {}
 
     async def translate_file(self, call: Call) -> dict[str, Any]:
-        fields, job = await _fields(call), Translation(call.core)
+        fields, job = await _fields(call), TranslationRequest(call.core)
         if not isinstance(fields.get("file"), tuple):
             raise missing("file")
         name, data = fields["file"]

@@ -2,80 +2,97 @@
 
 from __future__ import annotations
 
-from contextlib import nullcontext
-from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tf_transformer.serving import paragraphs
-from tf_transformer.serving.batching import Work, is_small
+from tf_transformer.export.manifest import MAX_BEAM_SIZE
+from tf_transformer.serving.batching import Work
 from tf_transformer.serving.core import Core
-from tf_transformer.serving.costs import beam_size, costs_of, require_affordable
+from tf_transformer.serving.costs import estimated_costs, require_affordable
 from tf_transformer.serving.inputs import DEFAULT_SIGNATURE, Arrays
 from tf_transformer.serving.limits import Limits, Refusal
+from tf_transformer.serving.translation import TranslationRequest
+from tf_transformer.translation.segments import TRUNCATED
+from tf_transformer.translation.texts import TranslateOptions
 
 if TYPE_CHECKING:
     from tf_transformer.serving.servable import Servable
 
-_SPLITTING = (DEFAULT_SIGNATURE, "greedy", "beam")
-_QUICK_BYTES = 2000  # less text is cut and counted in less time than a thread takes to start
-
 
 async def predict(core: Core, servable: Servable, signature: str, inputs: Arrays) -> Arrays:
-    """A signature's outputs, as TensorFlow Serving gives them, but with paragraphs split."""
+    """A signature's outputs, as TensorFlow Serving gives them. Translations are `Translator`'s."""
     if len({len(array) for array in inputs.values() if array.ndim}) > 1:
         raise Refusal("every list in the inputs must have the same length")
-    plan = partial(_plan, servable, signature, inputs, core.limits)
-    size = sum(
-        len(text) for array in inputs.values() if array.dtype == object for text in array.flat
-    )
-    work, layouts = plan() if size < _QUICK_BYTES else await core.in_thread(plan)
-    outputs = stack(await core.batcher.submit(work))
-    return paragraphs.join(layouts, outputs) if layouts else outputs
-
-
-def _plan(
-    servable: Servable, signature: str, inputs: Arrays, limits: Limits
-) -> tuple[Work, list[paragraphs.Layout]]:
-    layouts = []
-    if servable.manifest.translates and signature in _SPLITTING:
-        beams, texts = beam_size(servable, signature, inputs), inputs["text"]
-        decoded = (text.decode(errors="replace") for text in texts)
-        require_affordable(decoded, servable, beams, limits)
-        layouts = [paragraphs.cut(text, servable, beams) for text in texts]
-        sentences = [sentence for layout in layouts for line in layout for sentence in line]
-        inputs = inputs | {"text": np.array(sentences, object)}
-        layouts = layouts if len(sentences) > len(texts) else []  # else there is nothing to join
+    if servable.manifest.translates and signature in (DEFAULT_SIGNATURE, "greedy", "beam"):
+        job = TranslationRequest(core)
+        return await job.run(lambda: _translate(job, servable, signature, inputs, core.limits))
     for name, array in inputs.items():
-        for text in array.flat if array.dtype == object else ():
-            if len(text.decode(errors="replace")) > limits.max_characters:
-                most = f"{limits.max_characters:,} characters"
+        for text in _decoded(array) if array.dtype == object else ():
+            if len(text) > core.limits.max_characters:
+                most = f"{core.limits.max_characters:,} characters"
                 raise Refusal(f"a {name} has more than {most}: send it in parts")
-    work = work_of(servable, signature, inputs)
-    limits.require_few_tokens(sum(work.costs))
-    return work, layouts
+    if servable.manifest.translates and signature == "explain":
+        job = TranslationRequest(core)
+        return await job.run(lambda: _explain(job, servable, inputs))
+    work = _work_of(servable, signature, inputs)
+    core.limits.require_few_tokens(sum(work.costs))
+    return _stack(await core.batcher.submit(work))
 
 
-def work_of(servable: Servable, signature: str, inputs: Arrays) -> Work:
-    """The work for the batcher, whose results `stack` turns into the signature's outputs."""
-    costs = costs_of(servable, signature, inputs)
+def _translate(
+    job: TranslationRequest, servable: Servable, signature: str, inputs: Arrays, limits: Limits
+) -> Arrays:
+    settings = {name: array.item() for name, array in inputs.items() if name != "text"}
+    if signature == "greedy":
+        settings["beam_size"] = 1
+    if not 1 <= settings.get("beam_size", 1) <= MAX_BEAM_SIZE or settings.get("length_penalty", 0) < 0:
+        raise Refusal(f"beam_size must be 1 to {MAX_BEAM_SIZE}, and length_penalty at least 0")
+    texts, search = _decoded(inputs["text"]), servable.translator.search_options(**settings)
+    require_affordable(texts, servable, search.beam_size, limits)
+    found = job.translator(servable).translate(texts, TranslateOptions(search, split=None))
+    outputs = {
+        "score": np.array([each.score for each in found], "float32"),
+        "translation": _encoded([each.text for each in found]),
+    }
+    if signature != DEFAULT_SIGNATURE:
+        problems = ([sentence.problem for sentence in each.sentences] for each in found)
+        outputs["truncated"] = np.array([TRUNCATED in own for own in problems], bool)
+    return outputs
+
+
+def _explain(job: TranslationRequest, servable: Servable, inputs: Arrays) -> Arrays:
+    alternatives, alignment = job.explain(_decoded(inputs["text"])[0], servable)
+    return {
+        "attention": alignment.weights,
+        "scores": np.array([each.score for each in alternatives], "float32"),
+        "source": _encoded(alignment.source),
+        "target": _encoded(alignment.target),
+        "translations": _encoded([each.text for each in alternatives]),
+    }
+
+
+def _decoded(texts: np.ndarray) -> list[str]:
+    return [text.decode(errors="replace") for text in texts.flat]
+
+
+def _encoded(texts: list[str]) -> np.ndarray:
+    return np.array([text.encode() for text in texts], object)
+
+
+def _work_of(servable: Servable, signature: str, inputs: Arrays) -> Work:
+    """The work for the batcher, whose results `_stack` turns into the signature's outputs."""
     settings = {name: array for name, array in inputs.items() if not array.ndim}
-    if len(settings) == len(inputs) or not costs:  # there are no rows to batch, so it runs alone
-        return Work(object(), lambda _: [servable.run(signature, inputs)], [None], [sum(costs)])
-
-    turn = nullcontext() if is_small(costs) else servable.large_batches
 
     def run(rows: list[Any]) -> list[Any]:
-        with turn:
-            return _unstack(servable.run(signature, settings | stack(rows)))
+        return _unstack(servable.run(signature, settings | _stack(rows)))
 
     key = (servable, signature, *(settings[name].item() for name in sorted(settings)))
     rows = _unstack({name: array for name, array in inputs.items() if array.ndim})
-    return Work(key, run, rows, costs)
+    return servable.work(key, run, rows, estimated_costs(servable, inputs))
 
 
-def stack(rows: list[Arrays]) -> Arrays:
+def _stack(rows: list[Arrays]) -> Arrays:
     """Joins batches into one."""
     if len(rows) == 1:
         return rows[0]

@@ -11,7 +11,7 @@ import tensorflow as tf
 
 from tf_transformer.data.labelled.task_files import Row, TaskFile
 from tf_transformer.export.bundle import Bundle
-from tf_transformer.tasks.runner import Runner
+from tf_transformer.export.runner import Runner
 from tf_transformer.tasks.task import Example, Task, at_most, column, over_texts, without_padding
 
 WINDOW, MOST_ANSWER_TOKENS, MOST_PASSAGE_TOKENS = 384, 30, 100_000

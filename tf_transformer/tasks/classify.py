@@ -9,7 +9,7 @@ import tensorflow_text
 from tf_transformer.data.labelled.task_files import Row, TaskFile
 from tf_transformer.errors import InputError
 from tf_transformer.export.bundle import Bundle
-from tf_transformer.tasks.runner import Runner
+from tf_transformer.export.runner import Runner
 from tf_transformer.tasks.task import Example, Task, column, over_texts, without_padding
 
 MOST_LABELS = 1000

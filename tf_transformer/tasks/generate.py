@@ -11,12 +11,12 @@ import tensorflow as tf
 from tf_transformer.data.labelled.task_files import Row, TaskFile
 from tf_transformer.export.bundle import Bundle
 from tf_transformer.export.manifest import MAX_BEAM_SIZE, MAX_NEW_TOKENS, OWN_LENGTH
+from tf_transformer.export.runner import Runner
 from tf_transformer.models import DecoderOnly
 from tf_transformer.positions import Learned
 from tf_transformer.search import Hypotheses, beam_search, sample_search
 from tf_transformer.search.graph_control import ExportControlFlow
 from tf_transformer.search.rules import Rules, ranking_of
-from tf_transformer.tasks.runner import Runner
 from tf_transformer.tasks.task import IGNORED, Example, Task, at_most, checked, over_texts, padded
 from tf_transformer.tasks.words import split_at_masks
 from tf_transformer.text.published import PAD, PublishedTokenizer

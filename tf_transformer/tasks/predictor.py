@@ -10,9 +10,9 @@ from typing import Any
 from tf_transformer.data.labelled.task_files import Row, TaskFile
 from tf_transformer.errors import InputError
 from tf_transformer.export.folders import find_saved_model
+from tf_transformer.export.runner import Runner, SavedRunner
 from tf_transformer.tasks.generate import Generate, continuation, log_likelihoods
 from tf_transformer.tasks.live import LiveRunner
-from tf_transformer.tasks.runner import Runner, SavedRunner
 from tf_transformer.tasks.table import TASKS, for_task
 from tf_transformer.text.published import PublishedTokenizer
 

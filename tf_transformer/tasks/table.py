@@ -9,11 +9,9 @@ from tf_transformer.tasks.classify import Classify
 from tf_transformer.tasks.generate import Generate, Summarize
 from tf_transformer.tasks.tag import Tag
 from tf_transformer.tasks.task import Task
-from tf_transformer.tasks.translate.task import Translate
 from tf_transformer.tasks.words import Embed, FillMask
 
 TASKS: dict[str, Task] = {
-    "translate": Translate(),
     "classify": Classify(),
     "tag": Tag(),
     "answer": Answer(),

@@ -8,7 +8,7 @@ import tensorflow as tf
 from tf_transformer.data.labelled.tag_files import split_tag
 from tf_transformer.data.labelled.task_files import Row, TaskFile
 from tf_transformer.export.bundle import Bundle
-from tf_transformer.tasks.runner import Runner
+from tf_transformer.export.runner import Runner
 from tf_transformer.tasks.task import IGNORED, Example, Task, at_most, column, over_texts
 from tf_transformer.text.pieces import Spans
 

@@ -8,7 +8,7 @@ import tensorflow as tf
 
 from tf_transformer.data.labelled.task_files import Row, TaskFile
 from tf_transformer.export.bundle import Bundle
-from tf_transformer.tasks.runner import Runner
+from tf_transformer.export.runner import Runner
 from tf_transformer.text.published import PAD
 
 IGNORED = PAD  # a label that is not trained on

@@ -10,9 +10,9 @@ from keras import ops
 from tf_transformer.base import Tensor
 from tf_transformer.data.parallel.corpus import read_corpus
 from tf_transformer.errors import InputError
-from tf_transformer.tasks.translator import Translator
 from tf_transformer.text.special_ids import PAD_ID
 from tf_transformer.text.tokenizer import tokenizer_pair
+from tf_transformer.translation.translator import Translator
 
 
 @keras.saving.register_keras_serializable("tf_transformer")

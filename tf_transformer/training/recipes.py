@@ -50,6 +50,7 @@ class Recipe:
     average_over: float = 0.05  # the share of the steps so far that the EMA of the weights spans
     length_penalty: float = 0.6
     augment: bool = False  # adds copies of pairs that teach casing, copying and terms
+    placeholders: bool = False  # adds copies of pairs with placeholders for numbers and names
     rehearsal: float = 0.0  # when adapting, the share of the batches that are general text
     lora_rank: int = 0  # when adapting: above 0, only LoRA's adapters of this rank are trained
     model_options: dict[str, Any] = field(default_factory=dict)  # the model's other arguments

@@ -55,7 +55,6 @@ async function explain(model, text, isOneOfSeveral) {
     notice.replaceChildren(saying("span", "noDetails"));
   } else {
     notice.replaceChildren(isOneOfSeveral ? saying("span", "pick") : "");
-    element("read").hidden = answer.read === text;
     element("hypotheses").replaceChildren(...answer.alternatives.map(hypothesis));
     showAttention(answer);
   }

@@ -27,10 +27,6 @@ const STRINGS = {
     "The shading shows where the model looked as it wrote each word. Point at a word, click it, or use the arrow keys.",
     "底色越浓，表示模型写出这个词时越关注那里。可用指针或方向键选词，点击则固定。",
   ],
-  read: [
-    "This is the sentence as the model read it: tidied, and with stand-ins for any numbers and names.",
-    "这里显示的是模型实际读到的句子：格式经过整理，数字和名字换成了替身。",
-  ],
   alternatives: ["Alternatives", "候选译文"],
   scoreHint: ["The nearer a score is to 0, the surer the model is.", "分数越接近 0，模型越有把握。"],
   terminal: ["From a terminal", "在终端中调用"],
@@ -42,6 +38,7 @@ const STRINGS = {
   ],
   cut: ["The translation of “{}” is incomplete: it grew too long and was cut off.", "“{}”的译文不完整：太长，已被截断。"],
   loops: ["The translation of “{}” repeats itself, and is probably wrong.", "“{}”的译文不断重复，很可能有误。"],
+  unchanged: ["“{}” was not translated.", "“{}”未被翻译。"],
   short: ["The translation of “{}” is very short, and probably leaves something out.", "“{}”的译文过短，很可能有遗漏。"],
 
   loading: ["Loading the models…", "正在加载模型……"],

@@ -20,7 +20,7 @@ from tf_transformer.training.recipes import Recipe
 from tf_transformer.training.run_folder.checkpoints import Checkpoints
 
 # An earlier version lacks some of the recipe's fields, and their defaults are what it did.
-FORMAT_VERSION = 5
+FORMAT_VERSION = 6
 
 
 @dataclass(frozen=True)

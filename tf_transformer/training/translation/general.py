@@ -19,11 +19,11 @@ from tf_transformer.export.manifest import Manifest
 from tf_transformer.export.saved_model import read_bundle
 from tf_transformer.search import sample_search
 from tf_transformer.search.graph_control import ExportControlFlow
-from tf_transformer.tasks.translate.litert_runner import open_translator
 from tf_transformer.text.special_ids import END_ID, START_ID
 from tf_transformer.text.tokenizer import Tokenizer
 from tf_transformer.training.run_folder.folder import RunFolder
 from tf_transformer.training.translation.start import Start
+from tf_transformer.translation.engine import Request, SearchOptions, open_engine
 
 _ROWS_AT_ONCE, _MOST_TOKENS = 500, 24
 
@@ -52,9 +52,9 @@ def _stand_ins(start: Start, count: int, say: Callable[[str], None]) -> list[Pai
         sources = start.tokenizer.decode(_random_words(start.tokenizer, language, count))
     prefixes = [f"{prefix} " for prefix in start.manifest.prefixes] or [""]
     sources = [prefixes[n % len(prefixes)] + text for n, text in enumerate(_distinct(sources))]
-    found = open_translator(start.folder).call("greedy", text=sources, length_penalty=1.0)
-    rows = zip(sources, found["translation"], found["truncated"], strict=True)
-    return [(source, target) for source, target, cut in rows if target.strip() and not cut]
+    found = open_engine(start.folder).search([*map(Request, sources)], SearchOptions(1, 1.0))
+    rows = zip(sources, found, strict=True)
+    return [(old, new.text) for old, (new,) in rows if new.text.strip() and not new.truncated]
 
 
 def _trained_on(run: RunFolder, start: Start, count: int) -> list[Pair]:

@@ -1,6 +1,6 @@
 """Training a translator, as a `Job`: from a corpus to a tokeniser, examples and batches."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from random import Random
 from typing import Any
@@ -10,6 +10,7 @@ import numpy as np
 import tensorflow as tf
 
 from tf_transformer.data.formats.reading import Pair
+from tf_transformer.data.languages import primary_code
 from tf_transformer.data.parallel import report
 from tf_transformer.data.parallel.batching import Shard, training_batches
 from tf_transformer.data.parallel.buckets import Buckets, plan_buckets
@@ -20,7 +21,7 @@ from tf_transformer.errors import InputError
 from tf_transformer.export.manifest import OUTPUT_MARGIN, Manifest
 from tf_transformer.files import replacing
 from tf_transformer.models.transformer import can_pack
-from tf_transformer.text.augmentation import Augmenter
+from tf_transformer.text.special_ids import PLACEHOLDER_IDS, PLACEHOLDERS
 from tf_transformer.text.tokenizer import Tokenizer
 from tf_transformer.training.budget import Progress
 from tf_transformer.training.console import Console
@@ -29,6 +30,7 @@ from tf_transformer.training.loss import SmoothedCrossentropy
 from tf_transformer.training.recipes import Recipe
 from tf_transformer.training.run_folder.folder import RunFolder
 from tf_transformer.training.sampled_softmax import SampledSoftmax
+from tf_transformer.training.translation.augmentation import Augmenter
 from tf_transformer.training.translation.validation import TranslationValidation, choose_pairs
 
 _PAIRS_TO_LEARN_SUBWORDS_FROM = 200_000
@@ -64,6 +66,7 @@ class TranslationJob(Job):
             length_ratio=round(max(Manifest.length_ratio, float(ratio)), 2),
             longest_source=max(Manifest.longest_source, int(np.quantile(source_lengths, 0.9999))),
             prefixes=self.prefixes,
+            placeholders=self._teaches_placeholders(tokenizer),
         )
         return manifest, tokenizer
 
@@ -99,17 +102,24 @@ class TranslationJob(Job):
         sample = self.corpus.pairs.sample(_PAIRS_TO_LEARN_SUBWORDS_FROM)
         return Tokenizer.learn([text for pair in sample for text in pair], self.recipe.vocab_size)
 
-    def _with_changed_copies(self) -> Iterator[Pair]:
-        """Every pair, and after about one in six a copy as people might type it."""
+    def _teaches_placeholders(self, tokenizer: Tokenizer) -> bool:
+        """A published vocabulary may have no token for them."""
+        ids = (own.encode([PLACEHOLDERS])[0][1:] for own in self.both(tokenizer))
+        return self.recipe.placeholders and all(own == PLACEHOLDER_IDS for own in ids)
+
+    def _with_changed_copies(self, placeholders: bool) -> Iterator[Pair]:
+        """Every pair, and after some a copy as people might type it, or with placeholders."""
         sample, chance = (
             list(self.corpus.pairs.sample(_PAIRS_TO_LEARN_TERMS_FROM)),
             Random(self.seed),
         )
         chance.shuffle(sample)
-        augment = Augmenter(sample)
+        augment = Augmenter(sample, [*map(primary_code, (self.corpus.source, self.corpus.target))])
         for pair in self.corpus.pairs:
             yield pair
-            if (copy := augment(pair, chance)) != pair:
+            if self.recipe.augment and (copy := augment(pair, chance)) != pair:
+                yield copy
+            if placeholders and (copy := augment.with_placeholders(pair, chance)) != pair:
                 yield copy
 
     def is_too_long(self, pair: Pair) -> bool:
@@ -131,7 +141,9 @@ class TranslationJob(Job):
         self.console.say(f"tokenising {len(self.corpus.pairs):,} pairs")
         most = self.recipe.max_tokens
         with replacing(run.examples_file) as file:
-            pairs = self._with_changed_copies() if self.recipe.augment else self.corpus.pairs
+            pairs: Iterable[Pair] = self.corpus.pairs
+            if (placeholders := self._teaches_placeholders(tokenizer)) or self.recipe.augment:
+                pairs = self._with_changed_copies(placeholders)
             write_examples(pairs, self.both(tokenizer), file, most)
         if not len((examples := self._read_examples(run)).lengths):
             raise InputError(f"every pair is over {most} tokens: put a sentence on a line")

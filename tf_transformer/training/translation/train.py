@@ -84,7 +84,7 @@ def train(
             given is chosen by the preset, the corpus and the budget.
         num_decoder_layers: If it is not `num_layers`. A shallow decoder translates sooner.
         batch_tokens, learning_rate: The target tokens in a step, and the peak rate.
-        augment: Adds copies of pairs that teach casing, dropped punctuation, copying and terms.
+        augment: Adds copies of pairs that teach casing, copying, terms and the placeholders.
             By default it does, unless a model is adapted or the data is a `Mixture`.
         callbacks: Keras's. For them an epoch ends at each validation, which logs `val_loss`,
             `val_accuracy`, `val_bleu` and `val_chrf`.
@@ -154,14 +154,18 @@ def train(
         if general is not None:
             general_pairs = read_corpus(general, corpus.source, corpus.target, hints=hints).pairs
 
+        prefixes = prefixes_of(data) if isinstance(data, Mixture) else []
         is_usual = recipe.augment and not (start or isinstance(data, Mixture))
         augments = is_usual if augment is None else bool(augment)
+        # A model that knows the placeholders keeps practising them.
+        placeholders = augments or bool(start and start.manifest.placeholders and not prefixes)
 
         def plan(*speed: float) -> Recipe:
             chosen = adapt(recipe, corpus.pairs, budget, *speed) if preset == "cpu" else recipe
             chosen = start.fitted(chosen, lora_rank, rehearsal) if start else chosen
             chosen = with_sizes(chosen, given)
-            return with_hardware(replace(chosen, augment=augments), precision, accumulate)
+            chosen = replace(chosen, augment=augments, placeholders=placeholders)
+            return with_hardware(chosen, precision, accumulate)
 
         fingerprint = {  # a choice that was not made is None, and the budget is no part of it
             "languages": [corpus.source, corpus.target],
@@ -177,7 +181,6 @@ def train(
             "augment": augment,
             **sizes,
         }
-        prefixes = prefixes_of(data) if isinstance(data, Mixture) else []
         shared = (fingerprint, plan(), trainer.console, trainer.files, (corpus, held_out), prefixes)
         job = (
             AdaptingJob(start, general_pairs, budget, *shared) if start else TranslationJob(*shared)

@@ -11,10 +11,11 @@ from tf_transformer.data.parallel.examples import Examples
 from tf_transformer.data.parallel.stored_pairs import StoredPairs
 from tf_transformer.export.bundle import Bundle
 from tf_transformer.export.manifest import MAX_SOURCE_TOKENS
-from tf_transformer.tasks.live import LiveRunner
-from tf_transformer.tasks.translate.metrics import Metrics
 from tf_transformer.training.console import Console
 from tf_transformer.training.job import Scores, Validation
+from tf_transformer.translation.engine import Engine, Request, SearchOptions
+from tf_transformer.translation.metrics import Metrics
+from tf_transformer.translation.texts import TextTranslator
 
 MAX_PAIRS = 1200
 
@@ -31,7 +32,7 @@ class TranslationValidation(Validation):
         loss: keras.losses.Loss,
         general: Sequence[tuple[str, str]] = (),
     ) -> None:
-        self.model, self.pairs, self._runner = bundle.model, pairs, LiveRunner(bundle)
+        self.model, self.pairs, self._texts = bundle.model, pairs, TextTranslator(Engine(bundle))
         tokenizers = bundle.tokenizer, bundle.output_tokenizer
         self._batches = validation_batches(Examples.in_memory(pairs, tokenizers))
         self._metrics = Metrics([target for _, target in pairs], bundle.manifest.target)
@@ -42,7 +43,8 @@ class TranslationValidation(Validation):
         self.model.compile(loss=loss, metrics=[accuracy], optimizer=None, jit_compile=False)
 
     def translate(self, sources: list[str]) -> list[str]:
-        return self._runner.call("greedy", text=sources, length_penalty=1.0)["translation"]
+        requests = [*map(Request, self._texts.normalize(sources))]
+        return [best.text for (best,) in self._texts.engine.search(requests, SearchOptions(1, 1.0))]
 
     def run(self) -> Scores:
         logs = self.model.evaluate(self._batches, verbose=0, return_dict=True)

@@ -1,1 +1,0 @@
-"""Translation: its graph, its metrics, and `Translator`."""

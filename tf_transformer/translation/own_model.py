@@ -1,0 +1,102 @@
+"""From a user's fitted Keras model and tokeniser to a translator's bundle."""
+
+import json
+from dataclasses import replace
+from typing import Any
+
+import keras
+import numpy as np
+
+from tf_transformer.errors import InputError
+from tf_transformer.export.bundle import Bundle, create_model
+from tf_transformer.export.manifest import MAX_SOURCE_TOKENS, Manifest
+from tf_transformer.export.weights import load_weights, named_arrays, named_weights
+from tf_transformer.models import Recurrent, Transformer
+from tf_transformer.positions import Learned
+from tf_transformer.text.special_ids import END_ID, PAD_ID, START_ID, UNKNOWN_ID
+from tf_transformer.text.tokenizer import tokenizer_pair
+from tf_transformer.translation.uncached import Uncached
+
+# The training data is not known here, so these leave room for most pairs of languages.
+_LENGTH_RATIO, _LONGEST_SOURCE = 3.0, 128
+_PROBE = np.array([[UNKNOWN_ID, END_ID]]), np.array([[START_ID, UNKNOWN_ID]])
+
+
+def bundle_of(model: keras.Model, tokenizer: Any, source: str, target: str) -> Bundle:
+    """Refuses, in one line, a model or a tokeniser that cannot translate."""
+    if keras.backend.backend() != "tensorflow":
+        raise InputError("a translator is a TensorFlow graph: set KERAS_BACKEND=tensorflow")
+    if not isinstance(model, keras.Model) or not model.built:
+        raise InputError("the model must be a keras.Model that has been fitted")
+    if not (isinstance(source, str) and isinstance(target, str)):
+        raise InputError('source and target must name the languages, as "pt" and "en"')
+    first, second = tokenizer_pair(tokenizer)
+    if _has_kv_cache(model):
+        decoder, position = model, model.source_embedding.position
+        longest = position.max_length if isinstance(position, Learned) else MAX_SOURCE_TOKENS
+        sizes = model.source_embedding.vocab_size, model.target_embedding.vocab_size
+        longest -= len(getattr(model, "source_prefix", ()))
+    else:
+        decoder = Uncached(model, first.vocab_size)
+        longest, sizes = decoder.max_source, (first.vocab_size, decoder.vocab_size)
+    for side, size, own in zip(("source", "target"), sizes, (first, second), strict=True):
+        if size < own.vocab_size:
+            raise InputError(
+                f"the model has {size:,} {side} ids, and the tokeniser {own.vocab_size:,}: "
+                "give the tokeniser that the model was trained with"
+            )
+    manifest = Manifest(
+        "translate",
+        architecture=None,
+        model={},
+        max_length=min(longest, MAX_SOURCE_TOKENS),
+        source=source,
+        target=target,
+        length_ratio=_LENGTH_RATIO,
+        longest_source=min(longest, _LONGEST_SOURCE),
+        target_tokenizer=second is not first,
+    )
+    target_tokenizer = second if manifest.target_tokenizer else None
+    return Bundle(decoder, first, _with_architecture(manifest, decoder), target_tokenizer)
+
+
+def _has_kv_cache(model: keras.Model) -> bool:
+    """Whether `start` and `step` compute what `call` does, which a subclass may have changed."""
+    is_ours = type(model).call in (Transformer.call, Recurrent.call)
+    if not is_ours or model.source_embedding.pad_id != PAD_ID:
+        return False
+    source, target = _PROBE
+    try:
+        _, state = model.step(target[:, 0], model.start(source))
+        cached = model.step(target[:, 1], state)[0]
+    except (AttributeError, TypeError, ValueError):  # one of its layers was replaced
+        return False
+    return _agree(cached, model(_PROBE, training=False)[:, 1], model)
+
+
+def _with_architecture(manifest: Manifest, model: Any) -> Manifest:
+    """Stores the class and its arguments, if they make a model that equals this one."""
+    if type(model) not in (Transformer, Recurrent):
+        return manifest
+    config = {
+        k: v for k, v in model.get_config().items() if k not in ("name", "dtype", "trainable")
+    }
+    try:
+        arguments = json.loads(json.dumps(config))
+        stored = replace(manifest, architecture=type(model).__name__, model=arguments)
+        copy = create_model(stored)
+    except (TypeError, ValueError):  # such as an activation that is the user's own function
+        return manifest
+    ours, theirs = (
+        {n: (w.shape, w.dtype) for n, w in named_weights(m).items()} for m in (copy, model)
+    )
+    if ours != theirs:
+        return manifest
+    load_weights(copy, named_arrays(model).__getitem__)  # a part without weights may differ too
+    agree = _agree(copy(_PROBE, training=False), model(_PROBE, training=False), model)
+    return stored if agree else manifest
+
+
+def _agree(first: Any, second: Any, model: keras.Model) -> bool:
+    tolerance = 1e-3 if model.compute_dtype == "float32" else 0.1
+    return np.allclose(np.float32(first), np.float32(second), tolerance, tolerance)
