@@ -1,6 +1,8 @@
-"""BLEU on clean and on perturbed text, and spans that survive, without and with the pipeline.
+"""BLEU on clean and on typed text, and spans that survive, without and with the pipeline.
 
 python -m benchmarks.typed_text MODEL DATA [--sentences N]
+
+The last row is how often the SavedModel, called directly, agrees with `Translator` on FLORES `dev`.
 """
 
 import argparse
@@ -15,6 +17,8 @@ from lxml import etree
 from benchmarks.harness import DATA
 from tf_transformer import Translator
 from tf_transformer.data.parallel.corpus import read_corpus
+from tf_transformer.export.folders import find_saved_model
+from tf_transformer.export.loading import load_graph
 from tf_transformer.translation.metrics import Metrics
 
 PLACEHOLDER = r"%(?:\(\w+\))?[sd]|\{\{ \w+ \}\}"
@@ -27,6 +31,12 @@ def curly(text):
 
 def without_stop(text):
     return re.sub(r"[\s.!?。！？]+$", "", text)
+
+
+def heading(text):
+    small = {"a", "an", "the", "of", "to", "in", "on", "at", "and", "or", "for"}
+    words = without_stop(text).split()
+    return " ".join(w if n and w in small else w[0].upper() + w[1:] for n, w in enumerate(words))
 
 
 def perturbations(language):
@@ -47,6 +57,7 @@ def perturbations(language):
         "no-break spaces": (lambda text: text.replace(" ", "\xa0"), str),
         "full-width": (lambda text: text.translate(FULL_WIDTH), str),
         "capitals": (str.upper, str.upper),
+        "headings in title case, no full stop": (heading, without_stop),
         "lower case, no full stop": (lambda text: without_stop(text).lower(),) * 2,
     }
 
@@ -93,10 +104,19 @@ def main():
             [of_source(text) for text, _ in pairs],
             lambda texts, metrics=metrics, fold=fold: f"{metrics([*map(fold, texts)])['bleu']:.1f}",
         )
+    other = ({source, target} - {"en"}).pop()
+    godot = read_corpus(DATA / f"open-{other}-en/godot-ui.tsv", source, target).pairs[1::14]
+    metrics = Metrics([reference for _, reference in godot], target)
+    name = f"BLEU, {len(godot)} of Godot's interface strings"
+    row(name, [text for text, _ in godot], lambda texts: f"{metrics(texts)['bleu']:.1f}")
     if source == "en":
         texts = interface_strings()
         name = f"placeholders intact, of {len(texts)} interface strings"
         row(name, texts, lambda translations: intact(PLACEHOLDER, texts, translations))
+    texts = [text for text, _ in read_corpus(DATA / "flores200/dev.tsv", source, target).pairs]
+    in_graph = load_graph(find_saved_model(arguments.model))(texts).numpy()
+    same = sum(a.decode() == b for a, b in zip(in_graph, translator.translate(texts), strict=True))
+    print(f"| the SavedModel agrees, of {len(texts)} | | {same} |")
 
 
 if __name__ == "__main__":

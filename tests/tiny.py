@@ -46,7 +46,9 @@ def no_export():
 
 def litert_form(is_written):
     """A context in which SavedModels get their LiteRT form, or save the seconds that it takes."""
-    return mock.patch("tf_transformer.translation.exporting._MOST_WEIGHTS_UNASKED", 10**8 * is_written)
+    return mock.patch(
+        "tf_transformer.translation.exporting._MOST_WEIGHTS_UNASKED", 10**8 * is_written
+    )
 
 
 def stored_recipe(run):

@@ -1,6 +1,7 @@
 """Writes that leave the old state or the new one, never a part."""
 
 import os
+import secrets
 import shutil
 import tempfile
 from collections.abc import Iterator
@@ -14,14 +15,17 @@ PARTIAL = ".partial"
 
 
 @contextmanager
-def replacing(path: Path, keep_as: Path | None = None) -> Iterator[BinaryIO]:
+def replacing(path: Path, keep_as: Path | None = None, shared: bool = False) -> Iterator[BinaryIO]:
     """A file that takes the place of `path` once it is whole and on the disk.
 
-    The file that it replaces is renamed to `keep_as`, if that is given.
+    The file that it replaces is renamed to `keep_as`, if that is given. If the folder is
+    `shared`, and not locked as a run's is, the scratch file gets a name that no other has.
     """
-    partial = path.with_name(path.name + PARTIAL)
+    partial = path.with_name(f".{secrets.token_hex(8)}{PARTIAL}" if shared else path.name + PARTIAL)
     try:
         with partial.open("wb") as file:
+            if path.exists():
+                shutil.copymode(path, partial)
             yield file
             file.flush()
             os.fsync(file.fileno())

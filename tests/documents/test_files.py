@@ -1,10 +1,12 @@
 import os
+from xml.etree import ElementTree
 
+import polib
 import pytest
 
-from tests.documents.translators import always, each_string, identity, show, upper
+from tests.documents.translators import always, identity, show, upper
 from tests.fresh_process import run_python
-from tf_transformer.documents import files, memory
+from tf_transformer.documents import files
 from tf_transformer.documents.files import is_document, translate_document
 from tf_transformer.errors import InputError
 
@@ -67,27 +69,41 @@ def test_repeated_segments_are_translated_once(translated):
     assert batches == [["Run ◊ in ⟨it⟩."]]
 
 
-@pytest.mark.parametrize("sentence", ["This is sentence {}. ", "word{} ", "这是第{}句。"])
-def test_one_very_long_line_shows_progress(translated, capsys, sentence):
-    batches = []
-    line = "".join(map(sentence.format, range(3000)))
-    translation = translated(
-        "a.txt",
-        line.encode(),
-        recording(batches, each_string(lambda text: text.upper().replace("这", "那"))),
-        progress=True,
+def test_a_long_file_shows_progress(translated, capsys):
+    batches, text = [], "".join(f"This is sentence {n}.\n" for n in range(3000))
+    assert (
+        translated("a.txt", text.encode(), recording(batches), progress=True)
+        == text.upper().encode()
     )
-    assert translation.decode() == line.upper().replace("这", "那")
     assert len(batches) > 2
-    assert max(len(text) for batch in batches for text in batch) <= memory.PIECE_CHARACTERS
     assert "100%" in capsys.readouterr().err
 
 
-def test_the_sentences_of_a_long_line_are_spaced_as_the_target_is(translated):
-    assert translated("a.txt", b"It is good. " * 300, always("好。")).decode() == "好。" * 300 + " "
-    assert translated("a.txt", "很好。".encode() * 900, always("Good.")) == b" ".join(
-        [b"Good."] * 900
-    )
+FRENCH = "Nous sommes allés au marché ce matin, et nous avons acheté des légumes pour le dîner. "
+ENGLISH = "We went to the market this morning, and we bought some vegetables for dinner. "
+
+
+@pytest.mark.parametrize(
+    ("text", "language", "found"),
+    [
+        (FRENCH * 2, "en", "French, but the model reads English"),
+        ("今天早上我们去了市场，买了一些晚饭吃的蔬菜。" * 3, "en", "Chinese"),
+        (ENGLISH * 300, "zh", "English, but the model reads Chinese"),
+    ],
+    ids=["fr", "zh", "en"],
+)
+def test_a_file_in_another_language_is_refused_by_its_name(translated, text, language, found):
+    with pytest.raises(InputError, match=f"is written in {found}"):
+        translated("a.txt", text.encode(), pytest.fail, language=language)
+
+
+@pytest.mark.parametrize(
+    ("text", "language"),
+    [(FRENCH * 9 + ENGLISH * 9, "en"), ("Le chat.", "en"), (FRENCH * 9, "source")],
+    ids=["mixed", "short", "unknown"],
+)
+def test_a_file_that_may_be_in_the_source_language_is_translated(translated, text, language):
+    assert translated("a.txt", text.encode(), language=language) == text.upper().encode()
 
 
 def test_short_files_and_callers_who_did_not_ask_see_no_progress(translated, capsys):
@@ -109,6 +125,97 @@ def test_the_input_is_never_overwritten(tmp_path, link):
     with pytest.raises(InputError, match="is the input"):
         translate_document(source, out, upper, "en", "fr")
     assert source.read_text() == out.read_text() == "text"
+
+
+def test_an_existing_catalogue_keeps_its_translations_and_gets_the_new_entries(tmp_path):
+    source, out = tmp_path / "m.pot", tmp_path / "fr.po"
+    source.write_text(
+        "".join(f'#: a.c:1\nmsgid "{each}"\nmsgstr ""\n\n' for each in ("Yes", "No", "New"))
+    )
+    header = 'msgid ""\nmsgstr "Language: fr\\n"\n\n'
+    kept = '# Checked\nmsgid "Yes"\nmsgstr "Oui"\n\nmsgid "Gone"\nmsgstr "Parti"\n\n'
+    out.write_text(header + kept + 'msgid "No"\nmsgstr ""\n')
+    translate_document(source, out, upper, "en", "fr")
+    first = out.read_text()
+    assert kept in first
+    found = {entry.msgid: (entry.msgstr, entry.fuzzy) for entry in polib.pofile(first)}
+    assert found == {
+        "Yes": ("Oui", False),
+        "Gone": ("Parti", False),
+        "No": ("NO", True),
+        "New": ("NEW", True),
+    }
+    translate_document(source, out, pytest.fail, "en", "fr")
+    assert out.read_text() == first
+
+
+def xliff(version, *units):
+    if version == "1.2":
+        body = "".join(f'<trans-unit id="{name}">{inside}</trans-unit>' for name, inside in units)
+        return f'<xliff version="1.2"><file source-language="en"><body>{body}</body></file></xliff>'
+    body = "".join(
+        f'<unit id="{name}"><segment>{inside}</segment></unit>' for name, inside in units
+    )
+    return f'<xliff version="2.0" srcLang="en"><file id="f">{body}</file></xliff>'
+
+
+@pytest.mark.parametrize("version", ["1.2", "2.0"])
+def test_an_existing_xliff_file_keeps_its_translations_and_gets_the_new_units(tmp_path, version):
+    source, out = tmp_path / "m.xlf", tmp_path / "fr.xlf"
+    source.write_text(xliff(version, *((n, f"<source>{n}</source>") for n in ("Yes", "No", "New"))))
+    done = "Yes", "<source>Yes</source><target>Oui</target>"
+    out.write_text(xliff(version, done, ("No", '<source>No</source><target xml:lang="de"/>')))
+    translate_document(source, out, upper, "en", "fr")
+    targets = list(ElementTree.parse(out).iter("target"))
+    assert [target.text for target in targets] == ["Oui", "NO", "NEW"]
+    assert targets[1].get("{http://www.w3.org/XML/1998/namespace}lang") == "fr"
+
+
+@pytest.mark.parametrize(
+    ("name", "template", "existing", "cause"),
+    [
+        ("a.po", 'msgid "a"\nmsgstr ""\n', "My notes", "not valid PO"),
+        ("a.po", 'msgid "a"\nmsgstr ""\n', '#~ msgid "a"\n#~ msgstr "b"\n', "obsolete"),
+        ("a.xlf", xliff("1.2"), xliff("2.0"), "another version"),
+        ("a.xlf", *(xliff("1.2", (1, f"<source>{s}</source>")) for s in "ab"), "another source"),
+    ],
+)
+def test_an_output_that_cannot_be_merged_is_left_as_it_is(
+    tmp_path, name, template, existing, cause
+):
+    source, out = tmp_path / name, tmp_path / f"fr.{name}"
+    source.write_text(template)
+    out.write_text(existing)
+    with pytest.raises(InputError, match=cause):
+        translate_document(source, out, upper, "en", "fr")
+    assert out.read_text() == existing
+
+
+def test_an_output_keeps_its_mode_and_a_read_only_one_is_not_replaced(tmp_path):
+    source, out = tmp_path / "a.txt", tmp_path / "b.txt"
+    source.write_text("new")
+    out.write_text("old")
+    out.chmod(0o440)
+    with pytest.raises(InputError, match="read-only"):
+        translate_document(source, out, upper, "en", "fr")
+    out.chmod(0o640)
+    assert out.read_text() == "old"
+    translate_document(source, out, upper, "en", "fr")
+    assert (out.read_text(), out.stat().st_mode & 0o777) == ("NEW", 0o640)
+
+
+def test_of_two_runs_with_one_output_the_one_that_fails_changes_nothing(tmp_path):
+    source, out = tmp_path / "a.txt", tmp_path / "b.txt"
+    source.write_text("text")
+
+    def overtaken(batch):
+        assert list(tmp_path.iterdir()) == [source]  # so a kill now would leave nothing behind
+        translate_document(source, out, always("quick"), "en", "fr")
+        return upper(batch)
+
+    with pytest.raises(InputError, match="changed during the translation"):
+        translate_document(source, out, overtaken, "en", "fr")
+    assert (out.read_text(), len(list(tmp_path.iterdir()))) == ("quick", 2)
 
 
 def interrupt(batch):

@@ -3,8 +3,8 @@
 import random
 
 from tf_transformer.documents.job import Job
-from tf_transformer.documents.memory import TranslationMemory
 from tf_transformer.documents.markup import Tagged, Verbatim
+from tf_transformer.documents.memory import TranslationMemory
 
 # What would be markup in one format or another.
 _PRINTED = r"""< > & * ** _ __ | \ ` ``` ~ ~~ # ## - + = ! [ ] ( ) " ' $ % { } : 1. 2) --- === -->

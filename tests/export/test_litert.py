@@ -3,7 +3,6 @@
 import random
 import shutil
 from concurrent.futures import ThreadPoolExecutor
-from itertools import compress
 
 import numpy as np
 import pytest
@@ -19,13 +18,13 @@ from tf_transformer.export.formats import require_format
 from tf_transformer.export.interpreters import Interpreters
 from tf_transformer.export.litert import convert
 from tf_transformer.export.manifest import EXTRAS, LITERT_FILE, Manifest
+from tf_transformer.export.runner import padded
 from tf_transformer.export.thin_litert import make_thin, read_thin
 from tf_transformer.search import beam_search, greedy_search
-from tf_transformer.export.runner import padded
-from tf_transformer.translation.litert_graph import litert_signatures
-from tf_transformer.translation.engine import Engine, LiteRTEngine, Request, SearchOptions
 from tf_transformer.text import Tokenizer
 from tf_transformer.text.subwords import Subwords
+from tf_transformer.translation.engine import Engine, LiteRTEngine, Request, SearchOptions
+from tf_transformer.translation.litert_graph import litert_signatures
 
 AWKWARD = ["", " \u3000", "  I’m\xa0here…", "我們有３本書,你呢?", "▁\ufdd0 🍜\tx", "一二三" * 30]
 

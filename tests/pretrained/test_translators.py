@@ -11,12 +11,12 @@ from tests.published_translators import encoded, load_peer, peer_translations
 from tests.tiny import number_pairs
 from tf_transformer import InputError, Translator
 from tf_transformer.export.ctranslate2 import write_ctranslate2
+from tf_transformer.export.runner import padded
 from tf_transformer.pretrained import load_pretrained
 from tf_transformer.pretrained.checkpoint import Checkpoint
 from tf_transformer.pretrained.importing import family_of, load_bundle
 from tf_transformer.pretrained.languages import find_language
 from tf_transformer.translation.engine import Engine
-from tf_transformer.export.runner import padded
 
 TARGETS = {"marian": "fr", "marian-separate": "en", "m2m100": "fr", "nllb": "en"}
 # The longer ones are beyond what the models learned, so that beams and limits matter.

@@ -11,7 +11,7 @@ from tests.search import oracles
 from tests.search.oracles import END, outputs
 from tests.search.test_scripted import Script
 from tf_transformer.search import beam_search, greedy_search
-from tf_transformer.search.constraints import with_prefix, without_repeats
+from tf_transformer.search.constraints import with_placeholders, with_prefix, without_repeats
 from tf_transformer.search.forced import forced_search
 
 LIMIT, VOCABULARY = 9, 6
@@ -54,6 +54,34 @@ def test_prefixes_and_banned_ngrams(size, beam_size):
         greedy = beam_size == 1
         best = oracles.greedy(predict, LIMIT) if greedy else oracles.beam(predict, LIMIT, beam_size)
         assert beams[0] == (best, pytest.approx(oracles.score(predict, best), abs=1e-4))
+
+
+@pytest.mark.parametrize("beam_size", [1, 3])
+def test_each_placeholder_of_the_source_comes_once_and_no_other(beam_size):
+    sources, placeholders = [(), (4,), (5, 4)], [4, 5]
+    plain = greedy_search if beam_size == 1 else partial(beam_search, beam_size=beam_size)
+
+    def logits(source, prefix):
+        random = np.random.default_rng([source, len(prefix), *prefix]).normal(size=VOCABULARY)
+        return random + 2 * (np.arange(VOCABULARY) == END)  # it would like to stop at once
+
+    def search(step, state, **bounds):
+        ids = ops.array([[*source, END, 0, 0][:3] for source in sources])
+        return plain(*with_placeholders(step, state, ids, placeholders, END), **bounds)
+
+    found = outputs(Script(logits).run(search, [0, 1, 2], LIMIT), [LIMIT] * 3)
+    for number, (source, beams) in enumerate(zip(sources, found, strict=True)):
+
+        def predict(ids, number=number, source=source):
+            pending, scores = [t for t in source if t not in ids], logits(number, ids)
+            scores[pending] += 2
+            scores[[t for t in placeholders if t not in pending] + [END] * len(pending)] = -1e9
+            return log_softmax(scores)
+
+        greedy = beam_size == 1
+        best = oracles.greedy(predict, LIMIT) if greedy else oracles.beam(predict, LIMIT, beam_size)
+        assert beams[0] == (best, pytest.approx(oracles.score(predict, best), abs=1e-4))
+        assert sorted(token for token in best if token in placeholders) == sorted(source)
 
 
 def test_forced_decoding_sums_the_given_tokens():

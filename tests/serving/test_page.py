@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tf_transformer.translation.engine import Output
 from tests.serving.client import PREDICT
 from tests.serving.conftest import holding, old_translates, serving
+from tf_transformer.translation.engine import Output
 
 expect.set_options(timeout=60_000)
 

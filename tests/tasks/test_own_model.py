@@ -9,7 +9,6 @@ import keras
 import numpy as np
 import pytest
 import tensorflow as tf
-from tf_transformer.translation.engine import Request, SearchOptions
 from keras import layers, ops
 
 from tests.tiny import number_pairs
@@ -31,6 +30,7 @@ from tf_transformer.training import (
     SmoothedCrossentropy,
     WarmupSchedule,
 )
+from tf_transformer.translation.engine import Request, SearchOptions
 
 PAIRS = number_pairs(1500, seed=0)
 TEXTS = ["一二三。", "六五。", "四四一二六。", "二一。"]

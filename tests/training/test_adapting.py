@@ -68,6 +68,12 @@ def test_a_run_resumes_after_its_shipped_translator_was_replaced(
 
     monkeypatch.setattr(folders, "shipped_translators", lambda: {"zh-en": new})
     with pytest.raises(InputError, match="differs in starting model"):
+        main(DOMAIN, tmp_path, steps=6, **options | {"start_from": new})
+    main(DOMAIN, tmp_path, steps=6, **options)
+    assert last_validation(tmp_path)["step"] == 6
+
+    (tmp_path / "start.npz").unlink()  # as in a run from before format 6
+    with pytest.raises(InputError, match="differs in starting model"):
         main(DOMAIN, tmp_path, steps=8, **options)
     monkeypatch.setitem(start._FORMERLY_SHIPPED, "zh-en", [Start(old).digest])
     main(DOMAIN, tmp_path, steps=8, **options)

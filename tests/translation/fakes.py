@@ -28,7 +28,13 @@ class _Engine:
         source, target = name.split("-")
         self.subwords = subwords(name), subwords(name)
         self.manifest = Manifest(
-            "translate", None, {}, source=source, target=target, longest_source=40, placeholders=placeholders
+            "translate",
+            None,
+            {},
+            source=source,
+            target=target,
+            longest_source=40,
+            placeholders=placeholders,
         )
         self.search, self.attention = None, lambda pairs: []
 

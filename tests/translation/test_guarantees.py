@@ -47,8 +47,20 @@ def test_each_span_comes_out_exactly_once(name):
 def test_a_graph_gives_what_python_gives(name, seed):
     """But for tags, emoji and numbers in words, which only Python treats in its own way."""
     rng, spans = random.Random(seed), [each for each in SPANS if each.isascii()]
-    amounts = ["$3.5 million", "1亿2000万元", "7pm", "20%", "1,500 mg", "22nd", "1992年8月3日", "\n", "\t"]
-    texts = [mixed(rng, name, rng.sample(spans + NUMBERS + amounts, rng.randrange(4))) for _ in range(60)]
+    amounts = [
+        "$3.5 million",
+        "1亿2000万元",
+        "7pm",
+        "20%",
+        "1,500 mg",
+        "22nd",
+        "1992年8月3日",
+        "\n",
+        "\t",
+    ]
+    texts = [
+        mixed(rng, name, rng.sample(spans + NUMBERS + amounts, rng.randrange(4))) for _ in range(60)
+    ]
     texts = [re.sub(r"thirty|三十|[*]", "", text) for text in texts]
     texts += [text.upper() for text in texts[:5]] + [text.title() for text in texts[:5]] + ["", " "]
     model = hostile(seed, name)
@@ -171,7 +183,9 @@ def test_indentation_and_lines_without_letters_stay(name):
 @MODELS
 def test_a_translation_begins_with_its_target_prefix(name):
     for seed in range(40):
-        text = {"en-fr": "WE see ", "zh-en": "我看"}[name] + mixed(random.Random(seed), name, ["%s", "385"])
+        text = {"en-fr": "WE see ", "zh-en": "我看"}[name] + mixed(
+            random.Random(seed), name, ["%s", "385"]
+        )
         assert hostile(seed, name)(text, target_prefix="eh Bien").startswith("eh Bien"), seed
 
 

@@ -77,7 +77,9 @@ def only_spans(name):
     """A model that gives each placeholder back between two words, and never copies a digit."""
     word = {"en": "Go", "fr": "Va", "zh": "走"}[name[-2:]]
     return Fake(
-        lambda text: " ".join([word, *re.findall("[\x01-\x15]", text), word]), name, placeholders=True
+        lambda text: " ".join([word, *re.findall("[\x01-\x15]", text), word]),
+        name,
+        placeholders=True,
     )
 
 
@@ -159,7 +161,12 @@ def test_a_graph_writes_quantities_in_digits_in_the_same_way(name):
         ("en-zh", "He earns $50k.", "他赚$50克。", "他赚5万美元。"),
         ("en-zh", "Come at 7pm.", "早上七点来。", "晚上7点来。"),
         ("en-zh", "It is August 8.", "是8月8日。", "是8月8日。"),
-        ("en-fr", "It costs 799318 dollars.", "Ça coûte 79318 dollars.", "Ça coûte 799318 dollars."),
+        (
+            "en-fr",
+            "It costs 799318 dollars.",
+            "Ça coûte 79318 dollars.",
+            "Ça coûte 799318 dollars.",
+        ),
         ("en-fr", "Walk 5 km.", "Marche 5 kilomètres.", "Marche 5 km."),
         ("en-fr", "Walk 5 metres.", "Marche 5 mètres.", "Marche 5 mètres."),
         ("en-fr", "He is thirty.", "Il a trente ans.", "Il a trente ans."),
@@ -179,7 +186,9 @@ def test_numbers_that_cldr_spells_are_read_back(language):
     rng = random.Random(0)
     for value in (rng.randrange(2, 10 ** rng.randint(1, 9)) for _ in range(300)):
         for text in spellings(value, language):
-            assert [each.value for each in numbers_in_words(text, language, strict=False)] == [value]
+            assert [each.value for each in numbers_in_words(text, language, strict=False)] == [
+                value
+            ]
 
 
 @pytest.mark.parametrize(

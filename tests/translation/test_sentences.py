@@ -102,7 +102,9 @@ def test_parts_are_short_and_lose_nothing(seed):
     ],
 )
 def test_the_best_place_to_cut(marked):
-    assert cut_long(marked.replace("|", ""), len(marked) - 1) == tuple(map(str.strip, marked.split("|")))
+    assert cut_long(marked.replace("|", ""), len(marked) - 1) == tuple(
+        map(str.strip, marked.split("|"))
+    )
 
 
 @pytest.mark.parametrize(

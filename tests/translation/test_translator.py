@@ -7,16 +7,17 @@ from unittest import mock
 import numpy as np
 import pytest
 
+from tests.fresh_process import run_python
 from tests.tiny import number_pairs
 from tf_transformer import InputError, Translator
 from tf_transformer.export.bundle import Bundle
 from tf_transformer.export.folders import find_saved_model
 from tf_transformer.export.manifest import Manifest
+from tf_transformer.export.runner import SavedRunner
 from tf_transformer.export.saved_model import read_bundle
 from tf_transformer.tasks.live import write_bundle
-from tf_transformer.export.runner import SavedRunner
-from tf_transformer.translation.engine import Engine, LiteRTEngine, Output
 from tf_transformer.text import Tokenizer
+from tf_transformer.translation.engine import Engine, LiteRTEngine, Output
 
 
 @pytest.fixture(scope="module")
@@ -71,7 +72,9 @@ def test_all_of_an_endless_sentence_reaches_the_model(translator, split, raw):
 def test_a_model_that_does_not_translate_gets_text_as_it_is(source, target, corpus, is_raw):
     manifest = Manifest("translate", None, {}, source=source, target=target)
     translator = Translator(Engine(Bundle(None, Tokenizer.learn([corpus], 300), manifest)))
-    with mock.patch.object(Engine, "search", lambda _, asked, options: [[Output("x")]] * len(asked)):
+    with mock.patch.object(
+        Engine, "search", lambda _, asked, options: [[Output("x")]] * len(asked)
+    ):
         assert translator.translate("1 2") == ("x" if is_raw else "1 2")
 
 
@@ -132,6 +135,34 @@ def test_a_half_copied_model_is_called_damaged(trained_run, tmp_path, name):
     with pytest.raises(InputError, match="damaged"):
         Translator.load(folder).translate("一。")  # which reads only what LiteRT needs
         _ = SavedRunner(folder).signatures
+
+
+@pytest.mark.parametrize("name", ["translator.tflite", "tokenizer.model"])
+def test_a_file_that_would_load_and_answer_wrongly_is_refused(trained_run, tmp_path, name):
+    folder = shutil.copytree(find_saved_model(trained_run), tmp_path / "model")
+    path = folder / "assets.extra" / name
+    data = bytearray(path.read_bytes())
+    data[len(data) // 2 : len(data) // 2 + 64] = bytes(range(64))
+    path.write_bytes(Tokenizer.learn(["other"], 300).model if name == "tokenizer.model" else data)
+    with pytest.raises(InputError, match=f"{name} is damaged, or belongs to another model"):
+        Translator.load(folder)
+
+
+@pytest.mark.end_to_end
+def test_a_forked_worker_translates_and_refuses_at_once_what_would_hang(trained_run):
+    program = f"""
+import multiprocessing
+from tf_transformer import Translator
+translator = Translator.load({str(trained_run)!r})
+def work(method):
+    return getattr(translator, method)(*["一二。", "two one."][: 1 + (method == "score")])
+work("score")
+with multiprocessing.get_context("fork").Pool(1) as pool:
+    print(pool.apply_async(work, ["translate"]).get(60))
+    pool.apply_async(work, ["score"], error_callback=print).wait(60)
+"""
+    translation, error = run_python("-c", program).stdout.splitlines()
+    assert translation == "two one." and "forked" in error
 
 
 def test_the_highest_version_is_found(tmp_path):

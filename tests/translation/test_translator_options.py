@@ -18,11 +18,11 @@ from tests.tiny import number_pairs
 from tf_transformer import InputError, Translator
 from tf_transformer.cli.main import main
 from tf_transformer.export.folders import find_saved_model
-from tf_transformer.translation.lexicon import lexicon_of
-from tf_transformer.translation.arrays import NUMPY
-from tf_transformer.translation.graph_arrays import TENSORFLOW
 from tf_transformer.text import Tokenizer
 from tf_transformer.text.special_ids import END_ID
+from tf_transformer.translation.arrays import NUMPY
+from tf_transformer.translation.graph_arrays import TENSORFLOW
+from tf_transformer.translation.lexicon import lexicon_of
 
 shipped = cache(Translator.load)
 saved_model = cache(lambda name: tf.saved_model.load(str(find_saved_model(name))))
@@ -98,7 +98,9 @@ def test_the_graph_normalises_as_python_does(name):
     rng = random.Random(0)
     texts = ["".join(rng.choices(pieces, k=rng.randrange(9))) for _ in range(2000)]
     found = lexicon.normalize(TENSORFLOW, tf.constant(texts)).numpy()
-    assert [text.decode() for text in found] == lexicon.normalize(NUMPY, NUMPY.texts(texts)).tolist()
+    assert [text.decode() for text in found] == lexicon.normalize(
+        NUMPY, NUMPY.texts(texts)
+    ).tolist()
 
 
 def test_a_new_export_normalises_for_any_caller(trained_run):

@@ -42,5 +42,7 @@ def run(arguments: argparse.Namespace) -> None:
         engine = Engine(saved_model or load_best(run_folder))
         export(engine, arguments.out, arguments.format, arguments.quantization)
     else:
-        write_bundle(read_bundle(saved_model) if saved_model else load_best(run_folder), arguments.out)
+        write_bundle(
+            read_bundle(saved_model) if saved_model else load_best(run_folder), arguments.out
+        )
     print(arguments.out)

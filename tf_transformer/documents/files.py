@@ -2,6 +2,7 @@
 
 import os
 import re
+import tempfile
 from collections.abc import Callable
 from dataclasses import replace
 from itertools import product
@@ -15,12 +16,12 @@ from tf_transformer.documents.markdown.document import translate_markdown
 from tf_transformer.documents.markup import TranslateSegments
 from tf_transformer.documents.memory import TranslationMemory
 from tf_transformer.documents.plain import translate_plain
-from tf_transformer.documents.po.document import translate_po
+from tf_transformer.documents.po.document import translate_po, with_entries_of
 from tf_transformer.documents.srt import translate_srt
 from tf_transformer.documents.webvtt import translate_webvtt
-from tf_transformer.documents.xliff import translate_xliff
+from tf_transformer.documents.xliff import translate_xliff, with_units_of
 from tf_transformer.errors import InputError
-from tf_transformer.files import PARTIAL, replacing
+from tf_transformer.files import replacing
 
 MAX_MEGABYTES = 20
 
@@ -35,6 +36,8 @@ _FORMATS: dict[str, _Format] = {
     **dict.fromkeys((".xlf", ".xliff"), translate_xliff),
 }
 SUFFIXES = tuple(_FORMATS)
+# A file in one of these formats holds people's translations, so it is added to and not replaced.
+_MERGES = {translate_po: with_entries_of, translate_xliff: with_units_of}
 # The formats in which a file names its own encoding.
 _DECLARATIONS: dict[_Format, bytes] = {
     translate_html: rb"<meta\s[^<>]*?charset|<\?xml\s[^<>]*?encoding",
@@ -62,6 +65,7 @@ def translate_document(
 ) -> None:
     """Writes `source` to `out` with its prose translated.
 
+    A catalogue or an XLIFF file at `out` keeps its translations, and only its gaps are filled.
     `encoding` is the source's, where that is unclear. With `progress`, a long file shows a bar.
     """
     source, out = source.expanduser(), Path(os.path.realpath(out.expanduser()))
@@ -70,26 +74,45 @@ def translate_document(
     declared = _declared_encoding(data, translate_format)
     text = decode_text(data, str(source), [source_language], encoding, declared)
 
-    memory = TranslationMemory()
-    job = Job(str(source), memory.collect, source_language, target_language)
-    translate_format(text, job)
+    name = str(source)
     try:
         _check_output(out, source)
+        existing = _contents(out)
+        if existing.strip() and translate_format in _MERGES:
+            data, name, declared = (
+                existing,
+                str(out),
+                _declared_encoding(existing, translate_format),
+            )
+            kept = decode_text(existing, name, [target_language], None, declared)
+            original, text = kept, _MERGES[translate_format](kept, name, text, str(source))
+        else:
+            original = text
+
+        memory = TranslationMemory()
+        job = Job(name, memory.collect, source_language, target_language)
+        translate_format(text, job)
+        replace(job, name=str(source)).require_prose_in_source(memory.prose)
         out.parent.mkdir(parents=True, exist_ok=True)
-        # Opened first, so that a folder that cannot be written to costs no translation.
-        with replacing(out) as file:
-            memory.fill(translate, progress)
-            translation = translate_format(text, replace(job, translate=memory.look_up))
-            if translation == text:
-                file.write(data)
-            elif translate_format is translate_po:  # gettext takes neither UTF-16 nor a mark
-                file.write(translation.encode())
-            else:
-                file.write(_encode_like(translation, text, data, declared))
+        tempfile.TemporaryFile(dir=out.parent).close()  # so that a bad place costs no translation
+        memory.fill(translate, progress)
+        translation = translate_format(text, replace(job, translate=memory.look_up))
+        if translation != original and translate_format is translate_po:
+            data = translation.encode()  # gettext takes neither UTF-16 nor a byte order mark
+        elif translation != original:
+            data = _encode_like(translation, original, data, declared)
+        if _contents(out) != existing:
+            raise InputError(f"{out} changed during the translation, and was left as it is")
+        with replacing(out, shared=True) as file:
+            file.write(data)
     except OSError as error:
         raise InputError(
             f"{out} cannot be written ({error.strerror}): choose another place"
         ) from None
+
+
+def _contents(out: Path) -> bytes:
+    return out.read_bytes() if out.exists() else b""
 
 
 def _read(source: Path) -> bytes:
@@ -113,11 +136,11 @@ def _read(source: Path) -> bytes:
 def _check_output(out: Path, source: Path) -> None:
     if out.exists() and not out.is_file():
         raise InputError(f"{out} is not a file: give the name of the file to write")
-    for path in (out, out.with_name(out.name + PARTIAL)):
-        if path.exists() and path.samefile(source):
-            raise InputError(
-                f"{path} is the input, which is never overwritten: choose another name"
-            )
+    if out.exists() and out.samefile(source):
+        raise InputError(f"{out} is the input, which is never overwritten: choose another name")
+    # Renaming a file into its place would ignore its mode, as root does.
+    if out.exists() and not (out.stat().st_mode & 0o222 and os.access(out, os.W_OK)):
+        raise InputError(f"{out} is read-only: make it writable, or choose another name")
 
 
 def _declared_encoding(data: bytes, translate_format: _Format) -> str | None:

@@ -4,6 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypeAlias
 
+import langcodes
+
 from tf_transformer.data.languages import primary_code
 from tf_transformer.documents.markup import Segment
 from tf_transformer.errors import InputError
@@ -31,6 +33,18 @@ class Job:
             raise InputError(
                 f"{self.name} holds translations into {target}, but the model translates into "
                 f"{self.target_language}: choose another model, or start from the untranslated file"
+            )
+
+    def require_prose_in_source(self, prose: str) -> None:
+        """Refuses a file that is clearly in another language than the model reads."""
+        from tf_transformer.data.language_detection import other_language
+
+        code = primary_code(self.source_language)
+        if code and (found := other_language(prose, code)):
+            names = [langcodes.get(each).display_name() for each in (found, code)]
+            raise InputError(
+                f"{self.name} is written in {names[0]}, but the model reads {names[1]}: "
+                "choose another model"
             )
 
 

@@ -27,6 +27,11 @@ class TranslationMemory:
         self._translations[key] = key
         return segment
 
+    @property
+    def prose(self) -> str:
+        """The words of all that was collected."""
+        return "\n".join(map(_text, self._translations))
+
     def fill(self, translate: TranslateSegments, progress: bool) -> None:
         """Translates what was collected."""
         batches = list(_batches(list(self._translations)))

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from tf_transformer.data.languages import primary_code
 from tf_transformer.documents.inline import Kind, Token, text_tokens, translate_tokens, write
 from tf_transformer.documents.job import Job
-from tf_transformer.documents.splicing import Edit, splice
+from tf_transformer.documents.splicing import Edit, line_ending, splice
 from tf_transformer.documents.tags import with_attributes
 from tf_transformer.documents.xml_tree import Element, parse_xml
 from tf_transformer.errors import InputError
@@ -55,12 +55,70 @@ _NOT_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 def translate_xliff(text: str, job: Job) -> str:
     """An XLIFF file, with its missing targets filled in."""
-    root = parse_xml(text, job.name)
-    if root.name != "xliff":
-        raise InputError(f"{job.name} is not XLIFF: its root element is <{root.name}>")
+    root = _parse(text, job.name)
     if root.attributes.get("version", "").startswith("2"):
         return splice(text, _edits(root, _VERSION_2, text, job))
     return splice(text, (e for file in root.children for e in _edits(file, _VERSION_1, text, job)))
+
+
+def with_units_of(text: str, name: str, template: str, template_name: str) -> str:
+    """An XLIFF file as it is written, with the units of a template that it lacks."""
+    root, template_root = _parse(text, name), _parse(template, template_name)
+    if len({each.attributes.get("version", "")[:1] for each in (root, template_root)}) > 1:
+        raise InputError(f"{name} is in another version of XLIFF: choose another name")
+    files, new_files = (
+        [child for child in each.children if child.name == "file"] for each in (root, template_root)
+    )
+    by_name = {_name_of(file): file for file in files}
+    edits = []
+    for new in new_files:
+        file = files[0] if len(files) == len(new_files) == 1 else by_name.get(_name_of(new))
+        if file is None:
+            edits.append(_appended(root, [new], text, template))
+            continue
+        present = {unit.attributes.get("id"): _sources(unit) for unit in _units(file)}
+        missing = [unit for unit in _units(new) if unit.attributes.get("id") not in present]
+        for unit in _units(new):
+            if present.get(id_ := unit.attributes.get("id"), _sources(unit)) != _sources(unit):
+                raise InputError(
+                    f"the unit {id_!r} has another source in {name} than in {template_name}: "
+                    "merge them with the tool that made them, or choose another name"
+                )
+        if missing:
+            edits.append(_appended(file.child("body") or file, missing, text, template))
+    return splice(text, edits)
+
+
+def _parse(text: str, name: str) -> Element:
+    root = parse_xml(text, name)
+    if root.name != "xliff":
+        raise InputError(f"{name} is not XLIFF: its root element is <{root.name}>")
+    return root
+
+
+def _name_of(file: Element) -> str | None:
+    return file.attributes.get("original") or file.attributes.get("id")
+
+
+def _units(file: Element) -> list[Element]:
+    return [element for element in file.descendants() if element.name in ("trans-unit", "unit")]
+
+
+def _sources(unit: Element) -> str:
+    """A unit's source without its layout, which tools change."""
+    own = (each for each in unit.descendants() if each.parent and each.parent.name != "alt-trans")
+    texts = (
+        piece for each in own if each.name == "source" for text in each.texts for piece in text
+    )
+    return "".join("".join(texts).split())
+
+
+def _appended(parent: Element, children: list[Element], text: str, template: str) -> Edit:
+    """Copies elements of a template to the end of one of the file's own."""
+    new = "".join(template[child.start : child.end] + line_ending(text) for child in children)
+    if parent.inside == parent.end:  # it closes itself
+        return Edit(parent.end - 2, parent.end, f">{new}</{parent.qualified_name}>")
+    return Edit(parent.inside_end, parent.inside_end, new)
 
 
 def _edits(scope: Element, version: _Version, text: str, job: Job) -> Iterator[Edit]:
@@ -116,6 +174,8 @@ def _target(unit: Element, state: dict[str, str], text: str, job: Job) -> Edit:
     assert source is not None
     content = write(translate_tokens(_tokens(source, text), job.translate), _escape)
     if target := unit.child("target"):
+        if "xml:lang" in target.attributes:  # it may be left over from another language's file
+            state = state | {"xml:lang": _language_of(unit, job)}
         tag = re.sub(r"\s*/>\Z", ">", with_attributes(text[target.start : target.inside], state))
         return Edit(target.start, target.end, f"{tag}{content}</{target.qualified_name}>")
     name = source.qualified_name.removesuffix(source.name) + "target"
@@ -125,6 +185,14 @@ def _target(unit: Element, state: dict[str, str], text: str, job: Job) -> Edit:
     margin = before[len(before.rstrip()) :]
     tag = with_attributes(f"<{name}>", state)
     return Edit(source.end, source.end, f"{margin}{tag}{content}</{name}>")
+
+
+def _language_of(unit: Element, job: Job) -> str:
+    """The file's target language, with its region, if that is the model's."""
+    code = primary_code(job.target_language)
+    declared = unit.inherited("target-language") or unit.inherited("trgLang") or ""
+    is_plain = re.fullmatch(r"[\w-]+", declared) and code in (None, primary_code(declared))
+    return declared if is_plain else code or _UNDETERMINED
 
 
 def _tokens(element: Element, text: str) -> Iterator[Token]:

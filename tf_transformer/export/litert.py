@@ -10,6 +10,7 @@ from tensorflow.lite.python.convert_phase import ConverterError
 
 from tf_transformer.errors import InputError
 from tf_transformer.export.bundle import Bundle
+from tf_transformer.export.checksums import write_checksums
 from tf_transformer.export.manifest import LITERT_FILE
 from tf_transformer.export.saved_model import without_tensorflow_notes, write_description
 from tf_transformer.files import new_folder
@@ -44,3 +45,4 @@ def write_litert(bundle: Bundle, signatures: list[Any], folder: Path, quantizati
     with new_folder(folder) as scratch:
         (scratch / LITERT_FILE).write_bytes(convert(bundle, signatures, quantization))
         write_description(bundle, scratch)
+        write_checksums(scratch)

@@ -7,12 +7,16 @@ from typing import Any
 import tensorflow as tf
 
 from tf_transformer.errors import InputError
+from tf_transformer.export.checksums import verify_checksums
 from tf_transformer.export.manifest import TARGET, Manifest, extras_in
+from tf_transformer.export.threads import claim_tensorflow
 from tf_transformer.text.kinds import TOKENIZERS
 
 
 def load_graph(folder: Path) -> Any:
     """The SavedModel's graph."""
+    verify_checksums(folder)
+    claim_tensorflow()
     try:
         return tf.saved_model.load(str(folder))
     except (OSError, RuntimeError, IndexError, ValueError, tf.errors.OpError) as error:

@@ -14,6 +14,7 @@ import numpy as np
 
 from tf_transformer.errors import InputError
 from tf_transformer.export.manifest import Manifest
+from tf_transformer.export.threads import claim_tensorflow
 
 if TYPE_CHECKING:
     from tf_transformer.export.bundle import Bundle
@@ -88,6 +89,7 @@ def call_signature(function: Any, **inputs: Any) -> dict[str, list[Any]]:
 
     from tf_transformer.export.loading import refusal_in
 
+    claim_tensorflow()
     try:
         outputs = function(**{name: tf.constant(value) for name, value in inputs.items()})
     except tf.errors.InvalidArgumentError as error:

@@ -10,8 +10,10 @@ import tensorflow as tf
 
 from tf_transformer.errors import InputError
 from tf_transformer.export.bundle import Bundle, create_model
+from tf_transformer.export.checksums import verify_checksums, write_checksums
 from tf_transformer.export.loading import read_tokenizers
 from tf_transformer.export.manifest import EXTRAS, LITERT_FILE, TARGET, Manifest, extras_in
+from tf_transformer.export.threads import claim_tensorflow
 from tf_transformer.export.warm_up import write_warm_up
 from tf_transformer.export.weights import load_weights, named_weights
 from tf_transformer.files import new_folder
@@ -40,6 +42,7 @@ def write_saved_model(
             (scratch / EXTRAS / LITERT_FILE).write_bytes(litert)
         if bundle.manifest.translates:
             write_warm_up(scratch)
+        write_checksums(scratch)
 
 
 def write_description(bundle: Bundle, folder: Path) -> None:
@@ -65,6 +68,8 @@ def without_tensorflow_notes() -> Iterator[None]:
 def read_bundle(folder: Path, translates: bool | None = None) -> Bundle:
     """What `write_saved_model` was given. Only the weights are read, not the graph."""
     manifest = Manifest.read(folder, translates)
+    verify_checksums(folder)
+    claim_tensorflow()
     model = create_model(manifest)
     try:
         read = tf.train.load_checkpoint(str(folder / "variables" / "variables")).get_tensor

@@ -13,6 +13,7 @@ from zipfile import BadZipFile
 import numpy as np
 
 from tf_transformer.errors import InputError
+from tf_transformer.export.checksums import write_checksums
 from tf_transformer.export.manifest import EXTRAS, LITERT_FILE, THIN_LITERT_FILE
 
 _VARIABLES = "variables/variables.data-00000-of-00001"
@@ -37,6 +38,7 @@ def make_thin(folder: Path, weights: Iterable[np.ndarray]) -> None:
         crc=zlib.crc32(content),
     )
     whole.unlink()
+    write_checksums(folder)
 
 
 def read_thin(path: Path) -> bytes:

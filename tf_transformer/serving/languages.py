@@ -2,18 +2,16 @@
 
 import re
 from collections.abc import Mapping
-from functools import cache
 
 import langcodes
-import opencc
-from py3langid.langid import MODEL_FILE, LanguageIdentifier
 
+from tf_transformer.data.language_detection import language_odds
 from tf_transformer.data.languages import canonical, primary_code
 from tf_transformer.errors import printable
+from tf_transformer.translation.lexicon import converter
 
 SIMPLIFIED, TRADITIONAL = CHINESE = ("zh-Hans", "zh-Hant")
 _OLD_CODES = {"zt": TRADITIONAL, "pb": "pt"}  # LibreTranslate's own
-_VARIETIES = {"zh": SIMPLIFIED, "yue": SIMPLIFIED, "wuu": SIMPLIFIED}
 _CHARACTERS_TO_JUDGE = 2000
 _SURE = 0.9
 
@@ -37,7 +35,7 @@ def name_of(code: str) -> str:
 
 def in_script(text: str, code: str) -> str:
     """Chinese in Simplified or Traditional characters."""
-    convert = _converter("s2tw" if code == TRADITIONAL else "t2s").convert
+    convert = converter("s2tw" if code == TRADITIONAL else "t2s").convert
     return "\0".join(map(convert, text.split("\0")))  # it would stop at a NUL
 
 
@@ -47,22 +45,11 @@ def detect(text: str, prior: Mapping[str, float]) -> tuple[str, float]:
     A few words fit many languages, so it is one of those in `prior` unless it surely is not.
     """
     sample = text[:_CHARACTERS_TO_JUDGE]
-    odds: dict[str, float] = {}
-    for label, probability in _identifier().rank(sample):
-        code = _VARIETIES.get(label, label)
-        odds[code] = odds.get(code, 0) + probability
-    del odds["zxx"]  # "no language", such as code, which any model would leave as it is
+    odds = language_odds(sample)
+    odds[SIMPLIFIED] = odds.pop("zh")
     likely = {code: (odds[code] + 1e-9) * prior[code] for code in prior if code in odds}
     if max(odds.values()) > _SURE or not likely:
         likely = odds
     best = max(likely, key=likely.__getitem__)
     is_traditional = best == SIMPLIFIED and in_script(sample, SIMPLIFIED) != sample
     return TRADITIONAL if is_traditional else best, likely[best] / sum(likely.values())
-
-
-@cache
-def _identifier() -> LanguageIdentifier:
-    return LanguageIdentifier.from_model_file(MODEL_FILE, norm_probs=True)
-
-
-_converter = cache(opencc.OpenCC)

@@ -46,7 +46,10 @@ def _translate(
     settings = {name: array.item() for name, array in inputs.items() if name != "text"}
     if signature == "greedy":
         settings["beam_size"] = 1
-    if not 1 <= settings.get("beam_size", 1) <= MAX_BEAM_SIZE or settings.get("length_penalty", 0) < 0:
+    if (
+        not 1 <= settings.get("beam_size", 1) <= MAX_BEAM_SIZE
+        or settings.get("length_penalty", 0) < 0
+    ):
         raise Refusal(f"beam_size must be 1 to {MAX_BEAM_SIZE}, and length_penalty at least 0")
     texts, search = _decoded(inputs["text"]), servable.translator.search_options(**settings)
     require_affordable(texts, servable, search.beam_size, limits)

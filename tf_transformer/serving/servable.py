@@ -20,6 +20,7 @@ from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 from tensorflow_serving.apis.get_model_metadata_pb2 import SignatureDefMap
 
 from tf_transformer.errors import InputError
+from tf_transformer.export.checksums import verify_checksums
 from tf_transformer.export.folders import has_litert_form
 from tf_transformer.export.loading import refusal_in
 from tf_transformer.export.manifest import Manifest
@@ -53,7 +54,9 @@ class Direction(NamedTuple):
     def with_task(self, text: str) -> str:
         """A text whose lines begin with the prefix of this task."""
         lines = text.split("\n")
-        return "\n".join(f"{self.task} {line}" if self.task and line.strip() else line for line in lines)
+        return "\n".join(
+            f"{self.task} {line}" if self.task and line.strip() else line for line in lines
+        )
 
 
 class Servable:
@@ -85,7 +88,7 @@ class Servable:
             raise InputError(f"the SavedModel in {folder} is damaged: export it again") from error
 
     def _load_translator(self, folder: Path) -> list[Callable[[], object]]:
-        """Returns the steps that warm it up. Without LiteRT, each search is traced when first used."""
+        """Returns the steps that warm it up. Without LiteRT, they trace each search."""
         self.translator = translator = TextTranslator(open_engine(folder))
         self.count = translator.engine.subwords[0].count
         self.directions = [self._direction(task) for task in self.manifest.prefixes or [""]]
@@ -98,6 +101,7 @@ class Servable:
         ]
 
     def _load_session(self, folder: Path) -> list[Callable[[], object]]:
+        verify_checksums(folder)
         self._session = tf.compat.v1.Session(graph=tf.Graph(), config=_IN_CALLERS_THREAD)
         with self._session.graph.as_default():
             tf.compat.v1.saved_model.load(self._session, ["serve"], str(folder))

@@ -13,6 +13,7 @@ from unicodedata import normalize
 
 import numpy as np
 import re2
+import regex
 
 from tf_transformer.errors import InputError
 
@@ -74,6 +75,12 @@ class Arrays:
 
     def length(self, texts: Array) -> Array:
         return np.array([len(text) for text in texts], int)
+
+    def count(self, texts: Array, characters: str) -> Array:
+        """How many of each text's characters are in a class, such as `\\pL`."""
+        # One class cannot backtrack, and `regex` is far quicker than RE2's wrapper at many matches.
+        others = _runs_outside(characters)
+        return np.array([len(others.sub("", text)) for text in texts], int)
 
     def substring(self, texts: Array, starts: Array, ends: Array) -> Array:
         return self.texts(text[a:b] for text, a, b in zip(texts, starts, ends, strict=True))
@@ -189,6 +196,11 @@ def _for_each(texts: Array, function: Callable[[bytes], Any]) -> list[Any]:
     """Many pieces are the same, such as a space or nothing, so each is worked on once."""
     results = {text: function(text.encode()) for text in set(texts)}
     return [results[text] for text in texts]
+
+
+@cache
+def _runs_outside(characters: str) -> regex.Pattern[str]:
+    return regex.compile(f"[^{characters}]+")
 
 
 @cache

@@ -8,15 +8,12 @@ from tf_transformer.translation.spans import find
 
 _PUNCTUATION = r"\s.,;:!?…。，、；：！？"
 _FINISHED = rf"[^{_PUNCTUATION}] ?[.!?。！？][\"'”’」』)）]*$"
+_ODD_ENDING = r"(?:[,;:…，、；：]|[.,!?。，！？][.!?。！？])$"
 _ENDING = rf"(.*[^{_PUNCTUATION}])?(.*)"
 _FIRST_WORD = r"([\"'“‘(¿¡]*)([\p{Lu}\p{Ll}]?)([\p{Lu}\p{Ll}]*)(.*)"
 _WORD = r"[\pL\pM\d]+(?:['’]\pL+)*"
-_LABEL = r"^(?:\p{Han}{1,12}|[^\s\p{Han}]+(?: [^\s\p{Han}]+)?)$"
 _PRONOUN = "[我你您他她](?:[^的们]|们[^的])"
-_QUESTION = (
-    r"^(?i:wh(?:at|o|om|ose|en|ere|y|ich)|how|is|are|am|was|were|does|did|can|could|will|would"
-    r"|shall|should|(?:do|have|may) (?:i|you|we|they))(?:n't)?\b|[吗呢]$|什么|怎么|多少|[谁哪]"
-)
+_QUESTION = "[吗呢]$|什么|怎么|多少|[谁哪]"
 
 
 class Casing:
@@ -79,13 +76,13 @@ class Casing:
         return texts + ops.where(lacks_stop, ops.where(ops.has(texts, _QUESTION), "？", "。"), "")
 
     def as_sentence(self, texts: Array) -> Array:
-        """Phrases with a capital and a full stop, as nearly all of a corpus's sentences have."""
+        """Texts with a capital and one stop, as in a corpus. A phrase without a stop gains none."""
         ops = self._ops
         if self._source.has_capitals:
             texts = ops.change_some(ops.has(texts, r"^\PL*\p{Ll}"), self._with_capital, texts)
         else:
             texts = ops.lower(texts)
-        return ops.change_some(~ops.has(texts, _FINISHED), self._with_stop, texts)
+        return ops.change_some(ops.has(texts, _ODD_ENDING), self._with_stop, texts)
 
     def _with_capital(self, texts: Array) -> Array:
         """But not in a form that the model has seldom seen."""
@@ -95,19 +92,11 @@ class Casing:
         return before + ops.where(is_known, ops.upper(first), first) + word + rest
 
     def _with_stop(self, texts: Array) -> Array:
-        ops, knows = self._ops, self._source.knows
+        ops = self._ops
         body, ending = ops.groups(texts, _ENDING)
-        is_question = ops.has(ending, "[?？]") | ((ending == "") & ops.has(body, _QUESTION))
-        narrow = [mark if knows(mark) else "" for mark in "?."]
-        wide = [mark if knows(mark) else narrow[n] for n, mark in enumerate("？。")]
-        stop = ops.where(
-            ops.has(body, f"[{UNSPACED}]"),
-            ops.where(is_question, *wide),
-            ops.where(is_question, *narrow),
-        )
-        # With a stop after a label, the model would make up the rest of a sentence.
-        is_label = ops.has(body, _LABEL) & ~is_question & ops.has(ending, "^[:：]?$")
-        return body + ops.where(is_label, "", stop)
+        stops = "？。" if self._source.knows("。") and is_unspaced(self._source.language) else "?."
+        stop = ops.where(ops.has(ending, "[?？]"), *stops)
+        return body + ops.where(ops.has(ending, "^[:：]$"), "", stop)  # a colon ends a label
 
     def in_style_of(self, sources: Array, outputs: Array) -> Array:
         """Undoes `as_sentence` in the translations."""

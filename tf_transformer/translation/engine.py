@@ -18,6 +18,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from tf_transformer.errors import InputError
+from tf_transformer.export.checksums import verify_checksums
 from tf_transformer.export.folders import has_litert_form, litert_file
 from tf_transformer.export.interpreters import Interpreters
 from tf_transformer.export.manifest import (
@@ -28,6 +29,7 @@ from tf_transformer.export.manifest import (
     extras_in,
 )
 from tf_transformer.export.runner import call_signature, padded, plain
+from tf_transformer.export.threads import claim_tensorflow
 from tf_transformer.text.special_ids import END_ID, START_ID
 from tf_transformer.text.subwords import Subwords
 from tf_transformer.translation.arrays import NUMPY, Array, Arrays
@@ -76,7 +78,9 @@ def require_within(number: object, least: int, most: int, name: str) -> None:
         raise InputError(f"{name} must be {least} to {most}, not {number!r}")
 
 
-def batch_size(ops: Arrays, longest: Array, beam_size: Array, hypotheses: int, tokens: int) -> Array:
+def batch_size(
+    ops: Arrays, longest: Array, beam_size: Array, hypotheses: int, tokens: int
+) -> Array:
     """How many sources, longest first, fit a batch of so many hypotheses and source tokens."""
     fitting = tokens // longest
     rows = ops.where(fitting < hypotheses, fitting, hypotheses)
@@ -88,7 +92,8 @@ class Engine:
     """TensorFlow's engine, for a saved translator or for a Keras model whose weights it follows."""
 
     def __init__(self, model: Path | Bundle) -> None:
-        self.folder, self._live = (model, None) if isinstance(model, Path) else (None, model)
+        self.folder = model if isinstance(model, Path) else None
+        self._live = None if isinstance(model, Path) else model
         self.manifest = Manifest.read(model, True) if isinstance(model, Path) else model.manifest
 
     def search(self, requests: Sequence[Request], options: SearchOptions) -> list[list[Output]]:
@@ -120,12 +125,15 @@ class Engine:
         targets = [[START_ID, *ids] for ids in self.subwords[1].encode([new for _, new in pairs])]
         maps = {}
         for rows in _batches([*map(max, map(len, sources), map(len, targets))], beam_size=4):
-            weights = self._attend(*(padded([side[n] for n in rows]) for side in (sources, targets)))
+            weights = self._attend(
+                *(padded([side[n] for n in rows]) for side in (sources, targets))
+            )
             for n, own in zip(rows, weights, strict=True):
                 maps[n] = own[:, :, : len(targets[n]), : len(sources[n])]
         return [maps[n] for n in range(len(pairs))]
 
     def _attend(self, source_ids: np.ndarray, target_ids: np.ndarray) -> np.ndarray:
+        claim_tensorflow()
         _, weights = self._own_bundle.model((source_ids, target_ids), return_attention_scores=True)
         return np.array(weights["cross"])
 
@@ -198,6 +206,7 @@ class LiteRTEngine(Engine):
 
     def __init__(self, folder: Path) -> None:
         super().__init__(folder)
+        verify_checksums(folder)
         self._interpreters = Interpreters(litert_file(folder))
 
     def search(self, requests: Sequence[Request], options: SearchOptions) -> list[list[Output]]:
@@ -208,7 +217,9 @@ class LiteRTEngine(Engine):
             settings["beam_size"] = np.array(options.beam_size, "int32")
             settings["count"] = np.array(options.count, "int32")
         kept = [index for index, (text, _) in enumerate(requests) if text.strip()]
-        sources = [[*ids, END_ID] for ids in self.subwords[0].encode([requests[n][0] for n in kept])]
+        sources = [
+            [*ids, END_ID] for ids in self.subwords[0].encode([requests[n][0] for n in kept])
+        ]
         outputs = [[Output("")] for _ in requests]
 
         def search(rows: list[int]) -> None:
@@ -218,7 +229,9 @@ class LiteRTEngine(Engine):
             ranked = zip(rows, found["ids"].tolist(), plain(found["scores"]), strict=True)
             for row, ids, scores in ranked:
                 # A model can spell a line break in bytes, which would shift every later line.
-                texts = [t.replace("\r", " ").replace("\n", " ") for t in self.subwords[1].decode(ids)]
+                texts = [
+                    t.replace("\r", " ").replace("\n", " ") for t in self.subwords[1].decode(ids)
+                ]
                 outputs[kept[row]] = _ranked(texts, scores, [END_ID not in each for each in ids])
 
         workers = self._interpreters.count

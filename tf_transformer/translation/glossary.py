@@ -38,7 +38,9 @@ class Glossary:
         # Character for character, so that a match has the same place in the text as it was typed.
         forms = lexicon.replacements.items() if terms else ()
         self._forms = {old: new for old, new in forms if len(new) == 1}
-        self._terms = {old.translate(self._forms).strip(): new.strip() for old, new in terms.items()}
+        self._terms = {
+            old.translate(self._forms).strip(): new.strip() for old, new in terms.items()
+        }
         self._capitals = {term.upper(): wanted.upper() for term, wanted in self._terms.items()}
         # A pattern of all the terms would be slow, so each text gets one of those that it may have.
         self._by_first_word = defaultdict(list)
@@ -71,7 +73,7 @@ class Glossary:
 
 
 def read_glossary(path: str | os.PathLike[str], source: str, target: str) -> dict[str, str]:
-    """Each term's translation, from a file in any format of a corpus. Of several, the first counts."""
+    """Each term's first translation, from a file in any format of a corpus."""
     from tf_transformer.data.parallel.corpus import read_corpus
 
     corpus = read_corpus(Path(path), source, target)

@@ -46,6 +46,9 @@ class GraphArrays(Arrays):
     def length(self, texts: Array) -> Array:
         return tf.strings.length(texts, unit="UTF8_CHAR")
 
+    def count(self, texts: Array, characters: str) -> Array:
+        return self.length(self.replace(texts, (f"[^{characters}]+", "")))
+
     def substring(self, texts: Array, starts: Array, ends: Array) -> Array:
         return tf.strings.substr(texts, starts, ends - starts, unit="UTF8_CHAR")
 

@@ -93,9 +93,9 @@ def is_in_target(ops: Arrays, texts: Array, source: str | None, target: str | No
     """
     if not _only_in(target, source):
         return ops.length(texts) < 0
-    table = dict.fromkeys(_only_in(source, target), "source")
-    table |= dict.fromkeys(_only_in(target, source), "target")
-    words, rows = ops.split(ops.replace(texts, (r"[^\pL]+", " ")), " ")
+    table, word = _sides_of_words(source, target)
+    texts = ops.where(ops.has(texts, rf"(?i:(?:^|\PL){word}\PL.*{word}(?:\PL|$))"), texts, "")
+    words, rows = ops.split(ops.replace(texts, (r"\PL+", " ")), " ")
     # A capital inside a sentence makes a name, such as Charles de Gaulle or La Paz.
     found = ops.look_up(ops.where(ops.occurrence(rows) == 0, ops.lower(words), words), table, "")
     of_source, of_target = (
@@ -105,6 +105,16 @@ def is_in_target(ops: Arrays, texts: Array, source: str | None, target: str | No
     return (of_target >= 2) & (of_target > 4 * of_source) & (of_target >= names)
 
 
+@cache
+def _sides_of_words(source: str | None, target: str | None) -> tuple[dict[str, str], str]:
+    """Which of the two languages each word is from, and a pattern for the target's words."""
+    table = dict.fromkeys(_only_in(source, target), "source")
+    return table | dict.fromkeys(_only_in(target, source), "target"), any_of(
+        _only_in(target, source)
+    )
+
+
+@cache
 def _only_in(language: str | None, other: str | None) -> list[str]:
     """The common words that tell a language from another, if both are in the table."""
     own, others = (set(_COMMON_WORDS.get(each or "", "").split()) for each in (language, other))

@@ -66,7 +66,8 @@ class Lexicon:
     @cached_property
     def translated_names(self) -> dict[str, str]:
         """The words of CLDR's names, as Korea is of South Korea. They are never just copied."""
-        return {word: word for name in self.proper_nouns.values() for word in name.split()}
+        words = [word for name in self.proper_nouns.values() for word in name.split()]
+        return {form: word for word in words for form in (word, f"{word}s")}
 
     @cached_property
     def usual_case(self) -> dict[str, str]:

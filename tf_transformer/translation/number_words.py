@@ -13,14 +13,17 @@ from tf_transformer.translation.languages import is_unspaced, locale_of
 _CHINESE = dict(zip("零一二三四五六七八九两〇", [*range(10), 2, 0], strict=True))
 _CHINESE_SCALES = {"十": 1, "百": 2, "千": 3, "万": 4, "亿": 8}
 CHINESE_NUMERAL = f"[{''.join([*_CHINESE, *_CHINESE_SCALES])}]"
-_NUMERAL_OR_DIGITS = rf"(?<![\d.]|{CHINESE_NUMERAL})([一二两三四五六七八九十]{{1,2}}|\d\d?(?:\.\d)?)"
+_NUMERAL_OR_DIGITS = (
+    rf"(?<![\d.]|{CHINESE_NUMERAL})([一二两三四五六七八九十]{{1,2}}|\d\d?(?:\.\d)?)"
+)
 _DISCOUNT = regex.compile(rf"打?{_NUMERAL_OR_DIGITS}折(?![叠断磨腾射])")
 _TENTHS = regex.compile(rf"{_NUMERAL_OR_DIGITS}成(半)?(?![员功为立本绩长果年不群])")
 _HALF_PAST = regex.compile(rf"{_NUMERAL_OR_DIGITS}(?=点半)")
 # With these around it, a number in words is vague, a fraction or a month, and is left to the model.
 _NOT_AFTER = regex.compile(r"(?ri)(?:half (?:an? )?|point |[几数点]|[^百]分之|\d ?)$")
 _NOT_BEFORE = regex.compile(
-    rf"(?i)[多几余来月]|分之|点{CHINESE_NUMERAL}| point| and a half|-\pL*(?:th|first|second|third)\b"
+    rf"(?i)[多几余来月]|分之|点{CHINESE_NUMERAL}| point| and a half"
+    r"|-\pL*(?:th|first|second|third)\b"
 )
 
 
@@ -89,7 +92,7 @@ def numbers_in_words(text: str, language: str | None, strict: bool = True) -> It
             continue
         whole = _value(word.findall(found[0].lower()), language, strict)
         if whole is not None:
-            yield Spelled(*found.span(), whole)
+            yield Spelled(found.start(), found.end(), whole)
         elif (middle := found[0].lower().find(" and ")) > 0:  # two hundred and three hundred
             for start, end in (0, middle), (middle + 5, len(found[0])):
                 if value := _value(word.findall(found[0][start:end].lower()), language, strict):
@@ -109,7 +112,11 @@ def with_chinese_idioms_in_digits(text: str) -> str:
 
     def discount(found: regex.Match[str]) -> str:
         paid = digits(found[1]).replace(".", "").ljust(2, "0")
-        return f"有{100 - int(paid)}%的折扣" if len(paid) == 2 and digits(found[1]) != "10" else found[0]
+        return (
+            f"有{100 - int(paid)}%的折扣"
+            if len(paid) == 2 and digits(found[1]) != "10"
+            else found[0]
+        )
 
     def tenths(found: regex.Match[str]) -> str:
         if "十" in found[1] or (len(found[1]) == 2 and not found[1].isdecimal()):  # 七八成 is vague

@@ -117,9 +117,13 @@ class Pipeline:
         """The `count` texts again, with a translation in the place of each sentence of prose."""
         ops, indices = self.ops, self.ops.true_indices(layout.is_prose)
         before, after = (
-            ops.change_some(layout.is_prose & ops.has(edge, "[（）「」『』。]"), self.casing.native_punctuation, edge)
+            ops.change_some(
+                layout.is_prose & ops.has(edge, "[（）「」『』。]"),
+                self.casing.native_punctuation,
+                edge,
+            )
             for edge in (layout.before, layout.after)
-        )  # fmt: skip
+        )
         pieces = before + ops.put(layout.sentence, indices, translations) + after
         # Between two pieces that stay, the space stays too.
         following = ops.concatenate(layout.is_prose[1:], layout.is_prose[:1])
@@ -128,7 +132,7 @@ class Pipeline:
         return cutting.respace(ops, ops.join(pieces, layout.row, count))
 
     def translate(self, sentences: Array, search: Search, split: bool = True) -> Drafts:
-        """Translates sentences with marks. With `split`, a doubtful one is also tried by clauses."""
+        """Translates marked sentences. With `split`, a doubtful one is tried by clauses too."""
         ops = self.ops
         sources = self.casing.truecase(self.source.normalize(ops, sentences))
         sources = self.casing.with_chinese_stop(sources)
@@ -140,14 +144,18 @@ class Pipeline:
             cut = self._cut_sentences(*(ops.take(x, rows) for x in (sources, ways, drafts.lost)))
             new = self._in_parts(cut, search)
             # The last way leaves the model no span to lose, so whatever it gives will do.
-            new = new._replace(fault=ops.where(ops.take(ways, rows) == _AROUND_ALL, WHOLE, new.fault))
+            new = new._replace(
+                fault=ops.where(ops.take(ways, rows) == _AROUND_ALL, WHOLE, new.fault)
+            )
             drafts = self._with_better(drafts, rows, new)
             later = ops.where(ways == _NO_CUTS, _AROUND_LOST, ways + 1)
-            is_doubtful = drafts.fault == BROKEN
+            is_doubtful = drafts.fault > WHOLE
             later = ops.where(is_doubtful, later, _DONE)
             is_first = (ways == _NO_CUTS) & has_clauses
             if split:
-                old, new = (self._length(ops.where(is_first, x, "")) for x in (sources, drafts.text))
+                old, new = (
+                    self._length(ops.where(is_first, x, "")) for x in (sources, drafts.text)
+                )
                 is_doubtful = is_doubtful | drafts.is_cut | (new < _SUSPECT_SHARE * old)
             return drafts, ops.where(is_first & is_doubtful, _CLAUSES, later)
 
@@ -184,16 +192,20 @@ class Pipeline:
 
         def around_spans(texts: Array) -> Array:
             pieces, rows, is_span = self._placeholders.find(texts)
-            is_lost = self._placeholders.is_among(pieces, rows, lost) | (ops.take(ways, rows) == _AROUND_ALL)
-            is_left_out = is_span & is_lost & ~ops.has(pieces, r"^\p{Latin}+$")
-            cut = ops.join(ops.where(is_left_out, CUT + pieces + CUT, pieces), rows, ops.size(texts))
+            is_lost = self._placeholders.is_among(pieces, rows, lost) | (
+                ops.take(ways, rows) == _AROUND_ALL
+            )
+            is_left_out = is_span & is_lost
+            cut = ops.join(
+                ops.where(is_left_out, CUT + pieces + CUT, pieces), rows, ops.size(texts)
+            )
             return ops.where(ways > _CLAUSES, cut, texts)
 
         texts = ops.change_some(ways == _CLAUSES, partial(cutting.split_clauses, ops), sentences)
         return ops.if_any(ways > _CLAUSES, around_spans, texts)
 
     def _in_parts(self, sentences: Array, search: Search) -> Drafts:
-        """Translates what stands between the CUTs, and joins it with the spans that were left out."""
+        """Translates what stands between the CUTs, and joins it with the spans left out."""
         ops, quantities, count = self.ops, self._placeholders.quantities, self.ops.size(sentences)
         pieces, rows = ops.split(sentences, CUT)
         place, is_whole = ops.occurrence(rows), ops.take(~ops.has(sentences, CUT), rows)

@@ -52,6 +52,7 @@ _MARKED = rf"'{_RUN}'|\"{_RUN}\"|“{_RUN}”|{_RUN}"
 _COUNT_MARK = f"^[{marks(Kind.COUNT, Kind.POSITIONAL_COUNT)}]$"
 _NOT_POSITIONAL = f"[^{marks(Kind.POSITIONAL_COUNT, Kind.POSITIONAL_NAME)}]+"
 _MONTH = r"\d\d? ?[月월]"  # a month in words has digits in Chinese, and they are no invention
+_SHORT_SENTENCE = 70  # characters
 _LARGE_VOCABULARY = 20_000  # such a model has had the data to learn to spell names itself
 
 
@@ -90,25 +91,31 @@ class Placeholders:
         is_word = pieces.is_span & ops.has(pieces.text, r"^\p{Latin}+$")
 
         def without_common_words(is_span: Array) -> Array:
-            words = ops.true_indices(is_word)
+            indices = ops.true_indices(is_word)
+            words, rows = ops.take(pieces.text, indices), ops.take(pieces.row, indices)
             # The first word of a sentence has a capital whatever it is.
-            is_first = (ops.occurrence(pieces.row) == 1) & (ops.take(pieces.text, _before(ops, pieces.row)) == "")  # fmt: skip
-            is_name = self._is_name(ops.take(pieces.text, words), ops.take(is_first, words))
-            return ops.put(is_span, words, is_name)
+            is_first = ops.take(ops.occurrence(pieces.row), indices) == 1
+            is_first = is_first & (ops.take(pieces.text, indices - 1) == "")
+            is_short = ops.take(ops.length(sentences), rows) < _SHORT_SENTENCE
+            return ops.put(is_span, indices, self._is_name(words, is_first, is_short))
 
         return pieces._replace(is_span=ops.if_any(is_word, without_common_words, pieces.is_span))
 
-    def _is_name(self, words: Array, is_first: Array) -> Array:
+    def _is_name(self, words: Array, is_first: Array, is_in_short_sentence: Array) -> Array:
         """Whether the tokeniser cuts each word so small that the model can only copy it."""
         ops, source = self._ops, self._source
         tokens, lower_tokens = self._count(words), self._count(ops.lower(words))
-        tokens = ops.where(lower_tokens < tokens, lower_tokens, tokens)
-        is_unsure = is_first | (source.size > _LARGE_VOCABULARY or source.language == "de")
-        if is_unspaced(source.language):
-            is_unsure = is_first & False
-        letters = 2 * ops.length(words)
-        is_rare = (tokens > 1) & (letters <= ops.where(is_unsure, 3, 6) * tokens)
-        is_rare &= ~is_unsure | (ops.length(words) > 3)  # "Yes" has few letters to share
+        tokens = ops.to_float(ops.where(lower_tokens < tokens, lower_tokens, tokens))
+        # The most letters in a token of a name. In a short sentence a model needs less help.
+        most = ops.take(
+            [3.0, 2.4, 2.0, 1.5], 2 * ops.to_int(is_first) + ops.to_int(is_in_short_sentence)
+        )
+        if source.size > _LARGE_VOCABULARY or source.language == "de":  # where nouns have capitals
+            most = 1.5
+        elif is_unspaced(source.language):
+            most = 3.0
+        letters = ops.to_float(ops.length(words))
+        is_rare = (tokens > 1) & (letters <= most * tokens) & (~is_first | (letters > 3))
         return is_rare & (ops.look_up(words, source.translated_names, "") == "")
 
     def hide(self, sentences: Array, lost: Array) -> tuple[Array, Spans]:
@@ -182,7 +189,9 @@ class Placeholders:
         texts, faults, lost = ops.if_any(has_spans, put_back, as_they_are)
         return self._without_syntax(texts, sentences), faults, lost
 
-    def _put_back(self, sentences: Array, outputs: Array, spans: Spans) -> tuple[Array, Array, Array]:
+    def _put_back(
+        self, sentences: Array, outputs: Array, spans: Spans
+    ) -> tuple[Array, Array, Array]:
         ops, count = self._ops, self._ops.size(sentences)
         pieces, rows, is_found = self._find_in_outputs(outputs, sentences)
         indices = ops.true_indices(is_found)
@@ -208,7 +217,9 @@ class Placeholders:
 
         # A name that was shown as it is may come twice.
         names = ops.where(spans.is_name & (spans.key == spans.typed), spans.key, "")
-        is_extra = is_extra & (ops.index_in(_in_row(ops, row, found), _in_row(ops, spans.row, names)) < 0)
+        is_extra = is_extra & (
+            ops.index_in(_in_row(ops, row, found), _in_row(ops, spans.row, names)) < 0
+        )
         lacks_span = is_missing & ~spans.is_name
 
         # If one number is wrong, as 12万 is for 12 million, the right one takes its place.
@@ -221,7 +232,9 @@ class Placeholders:
         chosen = ops.where(match < 0, 0, match)
         new = ops.take(spans.output, chosen)
         new = ops.where(ops.take(spans.has_affix, chosen), new, before + new + after)
-        texts = ops.join(ops.put(pieces, indices, ops.where(match < 0, found, JOINT + new + JOINT)), rows, count)
+        texts = ops.join(
+            ops.put(pieces, indices, ops.where(match < 0, found, JOINT + new + JOINT)), rows, count
+        )
         # Two numbers that touched would read as one.
         spacing = (rf"(\d){JOINT}(\d)|{JOINT}{JOINT}", r"\1 \2"), (f"[{GUARD}{JOINT}]", "")
         texts = ops.replace(texts, *spacing)
@@ -236,6 +249,8 @@ class Placeholders:
         faults = ops.where(is_lost, BROKEN, ops.where(lacks_name, LACKS_A_NAME, WHOLE))
         # If nothing is missing from a broken translation, any span may have misled the model.
         is_suspect = ops.take(is_lost & (missing == 0), spans.row) & ~spans.is_name
+        if self._is_trained:  # or the second try would often lose another name
+            is_suspect = is_suspect | (ops.take(lacks_name, spans.row) & spans.is_name)
         lost = ops.where(is_missing | is_suspect, spans.typed + CUT, "")
         return texts, faults, ops.join(lost, spans.row, count)
 
@@ -243,7 +258,9 @@ class Placeholders:
         """Cuts outputs around all that could be a span: placeholders, quantities and words."""
         ops, quantities = self._ops, self.quantities
         outputs = ops.change_some(
-            ops.has(outputs, r"\d"), lambda some: ops.replace(some, *quantities.target.rules), outputs
+            ops.has(outputs, r"\d"),
+            lambda some: ops.replace(some, *quantities.target.rules),
+            outputs,
         )
         words = rf"\p{{Latin}}+|{_ANY_NAME}"
         pattern = rf"[{PLACEHOLDERS}]|{_MONTH}|{quantities.translated}|{words}"
@@ -262,7 +279,9 @@ class Placeholders:
         ops, quantities = self._ops, self.quantities
         has_digits = ops.has(found, r"\p{Nd}") & ~ops.has(found, f"^{_MONTH}$")
         before, core, after = ops.groups(found, quantities.translated)
-        keys = ops.look_up(ops.lower(core), quantities.translated_words, quantities.target.key(core))
+        keys = ops.look_up(
+            ops.lower(core), quantities.translated_words, quantities.target.key(core)
+        )
         keys = ops.where(core == "", ops.look_up(found, _NAME_KEYS, found), keys)
         if quantities.has_dates:
             (month,) = ops.groups(found, quantities.translated_date)
@@ -272,7 +291,8 @@ class Placeholders:
     def _without_inventions(self, outputs: Array) -> Array:
         """Outputs less anything that could pass for a span, or would break a line."""
         ops = self._ops
-        invented = rf"{NOT_PROSE}|[{CUT}{GUARD}{JOINT}{MARKS}]|[^\P{{Cc}}{PLACEHOLDERS}]|[\p{{Zl}}\p{{Zp}}🀀-🫿]"
+        invented = rf"{NOT_PROSE}|[{CUT}{GUARD}{JOINT}{MARKS}]|[^\P{{Cc}}{PLACEHOLDERS}]"
+        invented += r"|[\p{Zl}\p{Zp}\x{1F000}-\x{1FAFF}]"  # the last are emoji
         if not self._is_trained:
             invented += f"|[{PLACEHOLDERS}]"
         # Taking one out can join the halves of another.
@@ -291,7 +311,9 @@ class Placeholders:
             has_number = ops.has(sentences, rf"\p{{Nd}}|{self._number_word}")
             percent = ops.where(has_number, percent, ops.replace(texts, ("%", "")))
             texts = ops.where(ops.has(sentences, r"(?:^|[^\d ]|\D )%"), texts, percent)
-            texts = ops.where(ops.has(sentences, "[{}<>`]"), texts, ops.replace(texts, ("[{}<>`]", "")))
+            texts = ops.where(
+                ops.has(sentences, "[{}<>`]"), texts, ops.replace(texts, ("[{}<>`]", ""))
+            )
             return ops.replace(texts, (f"[{PLACEHOLDERS}]", ""))
 
         return ops.if_any(ops.has(texts, f"[%{{}}<>`{PLACEHOLDERS}]"), removed, texts)
@@ -317,9 +339,3 @@ class Placeholders:
 def _in_row(ops: Arrays, rows: Array, texts: Array) -> Array:
     """Texts that equal each other only within one sentence."""
     return ops.to_text(rows) + " " + texts
-
-
-def _before(ops: Arrays, values: Array) -> Array:
-    """The index before each one. The first has its own."""
-    indices = ops.range(ops.size(values))
-    return ops.where(indices > 0, indices - 1, indices)

@@ -35,16 +35,26 @@ _UNIT = rf"[%‰]|°[CF]?|\p{{Sc}}|{_SYMBOL}(?:/(?:{_SYMBOL}|[hslL]\b))?"
 _CURRENCY = rf"(?:{_SIGN}|\b[A-Z]{{1,3}})?\p{{Sc}}"
 _CURRENCIES = {"$": "USD", "US$": "USD", "€": "EUR", "£": "GBP"}
 _CHINESE_CURRENCIES = {"美元": "$", "欧元": "€", "英镑": "£"}
-_YUAN = {"元": "yuan", "块钱": "yuan", "元人民币": "yuan", "日元": "yen"}
+_CHINESE_UNITS = {
+    "元": "yuan",
+    "块钱": "yuan",
+    "元人民币": "yuan",
+    "日元": "yen",
+    "公里": "km",
+    "公斤": "kg",
+}
 _OF = {"fr": " de ", "es": " de ", "pt": " de ", "it": " di "}  # 3 millions de dollars
 # A model may spell out a unit, or put another in its place.
-_UNITS = """kilometer meter centimeter millimeter mile kilogram gram milligram pound liter milliliter
-    celsius fahrenheit angle-degree kilometer-per-hour square-meter square-kilometer percent"""
-_OTHER_NAMES = "元 块钱 块 千米 公斤 度 点钟 点 o'clock h heure heures Uhr yuan yen RMB".split()  # noqa: SIM905
+_UNITS = """kilometer meter centimeter millimeter mile kilogram gram milligram pound liter
+    milliliter celsius fahrenheit angle-degree kilometer-per-hour square-meter square-kilometer
+    percent"""
+_OTHER_NAMES = "元 块钱 块 千米 公斤 度 点钟 点 o'clock h heure heures Uhr yuan yen RMB"
 _ORDINAL = r"(?:st|nd|rd|th)\b"
 # An ordinal is first written with "th", and these give it its ending.
 _ORDINAL_ENDINGS: dict[str | None, list[Rule]] = {
-    "en": [(rf"((?:\b|[02-9]){n})th\b", rf"\1{end}") for n, end in enumerate(("st", "nd", "rd"), 1)],
+    "en": [
+        (rf"((?:\b|[02-9]){n})th\b", rf"\1{end}") for n, end in enumerate(("st", "nd", "rd"), 1)
+    ],
     "fr": [(r"\b1th\b", "1er"), (r"(\d)th\b", r"\1e")],
     "de": [(r"(\d)th\b", r"\1.")],
     **{language: [(r"(\d)th\b", r"\1º")] for language in ("es", "pt", "it")},
@@ -114,8 +124,11 @@ class Notation:
             *rules,
             *(ranges if self.locale else []),
             # The two ends of a range are two quantities, unless both are bare digits.
-            (rf"(\d[-–])(\d+(?:[.,]\d\d?\b|,\d{{3}}|(?:[.:]\d+)?(?:{self.scale}| ?{_AM_PM})))", rf"\1{GUARD}\2"),
-        ]  # fmt: skip
+            (
+                rf"(\d[-–])(\d+(?:[.,]\d\d?\b|,\d{{3}}|(?:[.:]\d+)?(?:{self.scale}| ?{_AM_PM})))",
+                rf"\1{GUARD}\2",
+            ),
+        ]
 
     def value(self, cores: Array) -> Array:
         """The value of each amount that has scale words, such as 1亿2000万. Others give 0."""
@@ -128,7 +141,9 @@ class Notation:
         is_number = ops.has(digits, r"^\d{1,15}(?:\.\d{1,9})?$")
         powers = {word: str(power) for word, power in self.scales.items()}
         first, second = (ops.to_number(ops.look_up(word, powers, "0")) for word in (first, second))
-        values = ops.to_number(ops.where(is_number, digits, "0") + "e" + ops.to_text(first + second))
+        values = ops.to_number(
+            ops.where(is_number, digits, "0") + "e" + ops.to_text(first + second)
+        )
         return ops.sum_by_row(values, rows, ops.size(cores))
 
     def key(self, cores: Array) -> Array:
@@ -158,7 +173,7 @@ class Quantities:
         before, after = _CURRENCY, _UNIT
         if self.source.language == "zh" and not is_unspaced(target):
             before += "|第"
-            after += f"|{any_of([*_CHINESE_CURRENCIES, *_YUAN])}"
+            after += f"|{any_of([*_CHINESE_CURRENCIES, *_CHINESE_UNITS])}"
         ordinal = _ORDINAL if self.source.language == "en" else any_of([])
         self._parts = f"({before})?({self.source.core})({ordinal}| ?(?:{after}))?"
         self.has_dates = is_unspaced(self.source.language) and not is_unspaced(target)
@@ -292,11 +307,13 @@ class Quantities:
                 continue
             sign_is_first = locale.currency_formats["standard"].pattern.startswith("¤")
             table[sign] = (sign, "") if sign_is_first else ("", f"\xa0{sign}")
-            in_words = f"{of}{name.split()[0].lower()}".replace(" de e", " d’e" if of and locale.language == "fr" else " de e")  # fmt: skip
+            in_words = f"{of}{name.split()[0].lower()}".replace(
+                " de e", " d’e" if of and locale.language == "fr" else " de e"
+            )
             table[f"{sign}+"] = ("", in_words) if of else table[sign]
         for word, sign in _CHINESE_CURRENCIES.items():
             table |= {word: table[sign], f"{word}+": table[f"{sign}+"]}
-        table |= {word: ("", f" {name}") for word, name in _YUAN.items()}
+        table |= {word: ("", f" {name}") for word, name in _CHINESE_UNITS.items()}
         return {a: each[0] for a, each in table.items()}, {a: each[1] for a, each in table.items()}
 
     def _write_times(self, spans: Array) -> Array:
@@ -324,7 +341,7 @@ class Quantities:
             whole = full.replace("37", "00") if whole.isdecimal() else whole
             whole = whole.replace("时", "点").replace("\u202f", " ")
             written.append((whole, *full.replace("\u202f", " ").split("37")))
-        hours = {}
+        hours: dict[str, int] = {}
         for hour in range(24):
             morning, afternoon = (hour % 12, hour % 12 + 12) if hour <= 12 else (hour, hour)
             hours |= {f"{period}{hour}": morning for period in _MORNING}
@@ -369,11 +386,13 @@ class Quantities:
     @cached_property
     def translated(self) -> str:
         """A pattern for a quantity in a model's output. Its groups are the core and its affixes."""
-        names, periods = list(_OTHER_NAMES), []
+        names, periods = _OTHER_NAMES.split(), []
         if locale := self.target.locale:
             periods = list(locale.day_periods["format"]["wide"].values())
             for count in (1, 2):
-                names += [units.format_unit(count, u, "long", locale=locale) for u in _UNITS.split()]
+                names += [
+                    units.format_unit(count, u, "long", locale=locale) for u in _UNITS.split()
+                ]
                 for code in (*_CURRENCIES.values(), "CNY"):
                     words = numbers.get_currency_name(code, count, locale).split()
                     names += [" ".join(words), words[-1 if locale.language == "en" else 0]]
@@ -414,7 +433,8 @@ class Quantities:
             return f"({any_of([])})"
         month = any_of(self.target.locale.months["format"]["wide"].values())
         day = rf"\d\d?(?:{_ORDINAL}|er|\.)?"
-        return rf"(?:{day}(?: of| de)? )?({month})(?: \d\d?(?:{_ORDINAL}|\b))?(?:(?:,| of| de)? \d{{4}})?"  # fmt: skip
+        year = r"(?:,| of| de)? \d{4}"
+        return rf"(?:{day}(?: of| de)? )?({month})(?: \d\d?(?:{_ORDINAL}|\b))?(?:{year})?"
 
     @cached_property
     def translated_months(self) -> dict[str, str]:

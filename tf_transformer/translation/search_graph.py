@@ -221,7 +221,10 @@ def checked_beam(beam_size: tf.Tensor, length_penalty: tf.Tensor) -> tf.Tensor:
 
 
 def _beam_options(beam_size: tf.Tensor, length_penalty: tf.Tensor, count: tf.Tensor) -> Outputs:
-    beam_size, allowed = checked_beam(beam_size, length_penalty), (count >= 1) & (count <= beam_size)
+    beam_size, allowed = (
+        checked_beam(beam_size, length_penalty),
+        (count >= 1) & (count <= beam_size),
+    )
     beam_size = TENSORFLOW.require(beam_size, allowed, "count must be 1 to beam_size")
     return {"beam_size": beam_size, "length_penalty": length_penalty, "alternatives": count - 1}
 

@@ -35,7 +35,10 @@ TRUNCATED, LOOPS, SHORT = "was cut at its length limit", "repeats itself", "is f
 UNCHANGED = "is just its source"
 
 _SENTENCES_AT_ONCE = 1024
-_TERM, _TAG = regex.compile(f"[{marks(Kind.TERM)}]"), regex.compile(f"[{marks(Kind.OPEN, Kind.CLOSE)}]")  # fmt: skip
+_TERM, _TAG = (
+    regex.compile(f"[{marks(Kind.TERM)}]"),
+    regex.compile(f"[{marks(Kind.OPEN, Kind.CLOSE)}]"),
+)
 _PREFIX = "\ufdd5"  # holds the place of a target prefix in the model's output
 # A stretch four times in a row, a word three times, or a letter five times.
 _LETTER = r"[^\W\d_]"
@@ -103,7 +106,9 @@ class SegmentTranslator:
     def __post_init__(self) -> None:
         self._glossary = Glossary(self.glossary, self.pipeline.source)
 
-    def __call__(self, segments: Sequence[Segment], prefixes: Sequence[str] = ()) -> list[Translation]:  # fmt: skip
+    def __call__(
+        self, segments: Sequence[Segment], prefixes: Sequence[str] = ()
+    ) -> list[Translation]:
         """`prefixes` has what each translation must begin with, if anything."""
         tables = [Marks() for _ in segments]
         layout = self._lay_out(segments, tables)
@@ -131,7 +136,9 @@ class SegmentTranslator:
 
     def _lay_out(self, segments: Sequence[Segment], tables: list[Marks]) -> Layout:
         texts = NUMPY.texts(
-            table.with_names(self._glossary.mark(table.of_segment(segment), table), self.pipeline.bare_spans)
+            table.with_names(
+                self._glossary.mark(table.of_segment(segment), table), self.pipeline.bare_spans
+            )
             for segment, table in zip(segments, tables, strict=True)
         )
         pieces, rows = self.pipeline.cut(texts, self.most_tokens, self.split)
@@ -146,7 +153,11 @@ class SegmentTranslator:
         while pending := [index for index in range(len(sentences)) if index not in outputs]:
             tried = [sentences[index]._replace(text=versions[index].pop(0)) for index in pending]
             for index, output in zip(pending, self._with_prefixes(tried), strict=True):
-                text = output.text if not versions[index] else self._checked(sentences[index], output.text)  # fmt: skip
+                text = (
+                    output.text
+                    if not versions[index]
+                    else self._checked(sentences[index], output.text)
+                )
                 if text is not None:
                     outputs[index] = output._replace(text=_begun_well(sentences[index], text))
         return [outputs[index] for index in range(len(sentences))]
@@ -171,7 +182,9 @@ class SegmentTranslator:
         for start, end, value in reversed(self._spelled_numbers(text)):
             digits = format_decimal(value, locale=locale)
             if value >= 10_000 and len(str(value).rstrip("0")) <= 4:
-                digits = format_compact_decimal(value, format_type="long", locale=locale, fraction_digits=3)  # fmt: skip
+                digits = format_compact_decimal(
+                    value, format_type="long", locale=locale, fraction_digits=3
+                )
             text = text[:start] + (str(value) if value < 10_000 else digits) + text[end:]
         return text
 
@@ -184,8 +197,11 @@ class SegmentTranslator:
             each
             for each in found
             if each.value > 10
-            or any(text.startswith(to, each.end) and each.end + len(to) in starts for to in (" to ", "到", "至"))
-        ]  # fmt: skip
+            or any(
+                text.startswith(to, each.end) and each.end + len(to) in starts
+                for to in (" to ", "到", "至")
+            )
+        ]
 
     def _checked(self, sentence: _Sentence, text: str) -> str | None:
         """A translation with marks for its terms, or None if it lacks a term or a number."""
@@ -231,12 +247,14 @@ class SegmentTranslator:
             found = self.search([Request(text, prefix) for text in shown])
             start = _PREFIX if prefix else ""
             return (
-                NUMPY.texts(start + each.text.removeprefix(prefix).replace(_PREFIX, "") for each in found),
+                NUMPY.texts(
+                    start + each.text.removeprefix(prefix).replace(_PREFIX, "") for each in found
+                ),
                 np.array([each.score for each in found], float),
                 np.array([each.truncated for each in found], bool),
-            )  # fmt: skip
+            )
 
-        drafts = self.pipeline.translate(NUMPY.texts(texts), search, self.split and not prefix)  # fmt: skip
+        drafts = self.pipeline.translate(NUMPY.texts(texts), search, self.split and not prefix)
         return list(map(Output, drafts.text, drafts.score.tolist(), drafts.is_cut.tolist()))
 
 
@@ -247,7 +265,11 @@ def problem_with(source: str, output: Output) -> str | None:
     if _LOOP.search(output.text.lower()) and not _LOOP.search(source.lower()):
         return LOOPS
     old, new = cutting.length(NUMPY, NUMPY.texts([source, output.text]))
-    if output.text == source and old > 20 and re.search(rf"{_LETTER}{{2}} [a-z]{{2}}|[^\x00-\u2fff]", source):  # fmt: skip
+    if (
+        output.text == source
+        and old > 20
+        and re.search(rf"{_LETTER}{{2}} [a-z]{{2}}|[^\x00-\u2fff]", source)
+    ):
         return UNCHANGED
     return SHORT if 3 * new + 10 < old else None
 

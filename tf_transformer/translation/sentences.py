@@ -39,7 +39,9 @@ _FIRST_WORDS = """A An The This That These Those There I You He She It We They M
     Der Die Das Ein Eine Ich Er Sie Es Wir Aber Dann Le La Les Je Il Elle Nous Mais El Los"""
 # German writes ordinals with a full stop: "am 3. Oktober".
 _BEFORE_AN_ORDINAL = "am im vom zum zur beim der die das den dem des seinem ihrem"
-_GERMAN_MONTHS = "Januar Februar März April Mai Juni Juli August September Oktober November Dezember"
+_GERMAN_MONTHS = (
+    "Januar Februar März April Mai Juni Juli August September Oktober November Dezember"
+)
 # What follows a quotation without starting a sentence: “Who?” Tom asked.
 _SPEECH_TAG = (
     r" ?(?:(?:[\pL.]+ ){1,2}(?:said|asked|shouted|replied|cried|answered|whispered)[.,]"
@@ -72,7 +74,10 @@ _NOT_ENDS = [
     (rf"((?:{_WORD_START}(?i:{_words(_TRAILING)}|\p{{Latin}})|\.\pL)\.){CUT}", rf"\1{GUARD}"),
     (rf"{GUARD}({SPACE}+{_words(_FIRST_WORDS)}[ ,'’])", rf"{CUT}\1"),
     (GUARD, ""),
-    (rf"((?:^|[{CUT}{marks(Kind.BREAK)}]|\b(?i:{_words(_BEFORE_AN_ORDINAL)}) )\s*\d\d?\.){CUT}", r"\1"),
+    (
+        rf"((?:^|[{CUT}{marks(Kind.BREAK)}]|\b(?i:{_words(_BEFORE_AN_ORDINAL)}) )\s*\d\d?\.){CUT}",
+        r"\1",
+    ),
     (rf"(\d\.){CUT}( {_words(_GERMAN_MONTHS)})", r"\1\2"),
     (rf"(\.\.|…){CUT}({SPACE}+(?:I\b|[^\p{{Lu}}\s]))", r"\1\2"),
     (rf"([\"”’」』)）]){CUT}({_SPEECH_TAG})|(》){CUT}", r"\1\2\3"),
@@ -135,7 +140,9 @@ def split_sentences(ops: Arrays, texts: Array) -> Array:
         texts = ops.where(ops.has(texts, r"\p{Lu}|[\p{Han}]"), usual, small)
         return ops.replace(texts, *_OTHER_ENDS, *_NOT_ENDS, (f"{CUT}$", ""), (CUT, JOINT + CUT))
 
-    return ops.change_some(ops.has(texts, rf"[.!?…。！？｡{_FLOATING}].|[{WORD_MARKS}],"), split, texts)
+    return ops.change_some(
+        ops.has(texts, rf"[.!?…。！？｡{_FLOATING}].|[{WORD_MARKS}],"), split, texts
+    )
 
 
 def pieces_of(ops: Arrays, texts: Array, rows: Array) -> tuple[Array, Array]:
@@ -144,7 +151,9 @@ def pieces_of(ops: Arrays, texts: Array, rows: Array) -> tuple[Array, Array]:
     return pieces, ops.take(rows, own_rows)
 
 
-def cut_long(ops: Arrays, texts: Array, rows: Array, count: Count, limit: int) -> tuple[Array, Array]:
+def cut_long(
+    ops: Arrays, texts: Array, rows: Array, count: Count, limit: int
+) -> tuple[Array, Array]:
     """Halves texts until each has fewer tokens than the limit, and returns them with their rows."""
 
     def halve(texts: Array) -> Array:
@@ -196,8 +205,7 @@ def split_clauses(ops: Arrays, sentences: Array) -> Array:
 
 def length(ops: Arrays, texts: Array) -> Array:
     """A length that translation roughly keeps: a Chinese character counts as three letters."""
-    letters, wide = (rf"[^\pL{WORD_MARKS}]+", ""), (rf"[^\p{{Han}}{WORD_MARKS}]+", "")
-    return ops.length(ops.replace(texts, letters)) + 2 * ops.length(ops.replace(texts, wide))
+    return ops.count(texts, rf"\pL{WORD_MARKS}") + 2 * ops.count(texts, rf"\p{{Han}}{WORD_MARKS}")
 
 
 def respace(ops: Arrays, texts: Array) -> Array:

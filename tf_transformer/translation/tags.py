@@ -18,7 +18,7 @@ from tf_transformer.translation.sentences import Count
 from tf_transformer.translation.spans import MARKS, TAG_MARKS, WORD_MARKS, Kind, marks
 
 Pair = tuple[str, str]  # a sentence and its translation
-# Gives each pair's cross-attention, `(layers, heads, target, source)`, without start and end tokens.
+# Gives each pair's cross-attention, `(layers, heads, target, source)`, without the end tokens.
 Align = Callable[[Sequence[Pair]], Sequence[np.ndarray]]
 
 _PLACED = regex.compile(f"([{TAG_MARKS}]| ?[{marks(Kind.FLOATING)}])")

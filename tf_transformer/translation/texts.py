@@ -66,13 +66,13 @@ class TextTranslator:
 
     def __init__(self, engine: Engine) -> None:
         self.engine, self.manifest = engine, engine.manifest
-        self._search: Search = engine.search
+        self.search: Search = engine.search
         self._pipelines: dict[str, Pipeline] = {}
 
     def searching_with(self, search: Search) -> Self:
         """The same translator with something in front of its engine, such as a queue."""
         other = copy(self)
-        other._search = search
+        other.search = search
         return other
 
     def search_options(
@@ -92,7 +92,9 @@ class TextTranslator:
         self, texts: Sequence[str], options: TranslateOptions, target_prefixes: Sequence[str] = ()
     ) -> list[Translation]:
         """Each text's translation, with its line breaks."""
-        return self._translate(texts, options, target_prefixes, self._of_rank(options.search, 0, {}))
+        return self._translate(
+            texts, options, target_prefixes, self._of_rank(options.search, 0, {})
+        )
 
     def alternatives(
         self,
@@ -112,10 +114,14 @@ class TextTranslator:
         for rank in range(ranks):
             if all(len(own) >= count for own in found):
                 break
-            others = self._translate(texts, options, target_prefixes, self._of_rank(wide, rank, beams))
+            others = self._translate(
+                texts, options, target_prefixes, self._of_rank(wide, rank, beams)
+            )
             for own, other in zip(found, others, strict=True):
                 is_copy = any(each.source == each.translation for each in other.sentences)
-                if other.score <= next(iter(own.values())).score and not (other.warnings or is_copy):
+                if other.score <= next(iter(own.values())).score and not (
+                    other.warnings or is_copy
+                ):
                     own.setdefault(other.text, other)
         return [sorted(own.values(), key=lambda each: -each.score)[:count] for own in found]
 
@@ -128,13 +134,17 @@ class TextTranslator:
             self.split_task(source)  # refuses one that names no task
         return self.engine.score(self.normalize(sources), targets)
 
-    def alignment(self, text: str, translation: str, most_tokens: int, as_pieces: bool = False) -> Alignment:
+    def alignment(
+        self, text: str, translation: str, most_tokens: int, as_pieces: bool = False
+    ) -> Alignment:
         """The cross-attention between a text and a translation of it.
 
         The tokens are named for a plot, or `as_pieces` just as the vocabulary has them.
         """
         if not self.engine.has_attention:
-            raise InputError("this model gives no attention weights: train a Transformer to see them")
+            raise InputError(
+                "this model gives no attention weights: train a Transformer to see them"
+            )
         (text,) = self.normalize([text])
         sides = zip(self.engine.subwords, (text, translation), strict=True)
         source, target = (
@@ -178,7 +188,7 @@ class TextTranslator:
 
         def search(requests: Sequence[Request]) -> list[Output]:
             new = [request for request in dict.fromkeys(requests) if request not in beams]
-            beams.update(zip(new, self._search(new, options), strict=True))
+            beams.update(zip(new, self.search(new, options), strict=True))
             return [beams[request][: rank + 1][-1] for request in requests]
 
         return search
@@ -210,7 +220,9 @@ class TextTranslator:
             for index, number, translation in zip(indices, numbers, found, strict=True):
                 lines[index][number] = translation.text
                 sentences[index] += translation.sentences
-        return [Translation(["\n".join(own)], each) for own, each in zip(lines, sentences, strict=True)]
+        return [
+            Translation(["\n".join(own)], each) for own, each in zip(lines, sentences, strict=True)
+        ]
 
     def _translate_raw(
         self,
@@ -254,7 +266,9 @@ class TextTranslator:
         outputs = search(asked)
         if len(outputs) == len(requests):
             return list(outputs)
-        texts = NUMPY.join(NUMPY.texts(each.text.strip() for each in outputs), rows, len(requests), JOINT)
+        texts = NUMPY.join(
+            NUMPY.texts(each.text.strip() for each in outputs), rows, len(requests), JOINT
+        )
         grouped: list[list[Output]] = [[] for _ in requests]
         for row, output in zip(rows, outputs, strict=True):
             grouped[row].append(output)
@@ -268,7 +282,9 @@ class TextTranslator:
         source, target = self.engine.subwords
         pairs = [(f"{task} {old}".lstrip(), new) for old, new in pairs]
         most = min(_LONGEST_TO_ALIGN, self.manifest.max_length) if self.engine.has_attention else 0
-        fitting = [pair for pair in pairs if max(source.count(pair[0]), target.count(pair[1])) < most]
+        fitting = [
+            pair for pair in pairs if max(source.count(pair[0]), target.count(pair[1])) < most
+        ]
         maps = dict(zip(fitting, self.engine.attention(fitting), strict=True))
         first = source.count(task)
         return [maps[pair][..., :-1, first:-1] if pair in maps else np.zeros(0) for pair in pairs]

@@ -30,8 +30,7 @@ _CONTROL_CHARACTER = re.compile("[\x01-\x1f]")
 
 def translate_po(text: str, job: Job) -> str:
     """A catalogue or a template, with a fuzzy translation in each entry that had none."""
-    lines = (_RARE_ESCAPE.sub(_unescape, line) for line in LINE_ENDING.split(text))
-    catalogue = parse_po(lines, job.name)
+    catalogue = _parse(text, job.name)
     entries = [entry for entry in catalogue if entry.msgid and not entry.obsolete]
     untranslated = [entry for entry in entries if not _is_translated(entry)]
     if not untranslated:
@@ -50,6 +49,30 @@ def translate_po(text: str, job: Job) -> str:
         if not entry.fuzzy:
             edits.append(_fuzzy_edit(written, newline))
     return splice(text, edits)
+
+
+def with_entries_of(text: str, name: str, template: str, template_name: str) -> str:
+    """A catalogue as it is written, and after it the entries of a template that it lacks."""
+    newline, present = line_ending(text), {_identity(entry) for entry in _parse(text, name)}
+    obsolete = {each[:2] for each in present if each[2]}
+    added = []
+    for entry in _parse(template, template_name):
+        if entry.msgid and not entry.obsolete and _identity(entry) not in present:
+            if _identity(entry)[:2] in obsolete:  # gettext refuses an entry that stands twice
+                raise InputError(
+                    f"{name} has {entry.msgid[:40]!r} as an obsolete entry: "
+                    f"update it with `msgmerge -U` first"
+                )
+            added.append(str(entry).replace("\n", newline))
+    return newline.join([text.rstrip("\r\n") + newline, *added]) if added else text
+
+
+def _identity(entry: polib.POEntry) -> tuple[str | None, str, bool]:
+    return entry.msgctxt, entry.msgid, bool(entry.obsolete)
+
+
+def _parse(text: str, name: str) -> polib.POFile:
+    return parse_po((_RARE_ESCAPE.sub(_unescape, line) for line in LINE_ENDING.split(text)), name)
 
 
 def _is_translated(entry: polib.POEntry) -> bool:

@@ -38,17 +38,11 @@ class Checkpoints:
         if not path.exists():
             run = path.parents[1]
             raise InputError(f"{run} has no {path.name} yet: run its command again")
-        with path.open("rb") as file:
-            try:
-                with np.load(file, allow_pickle=False) as archive:
-                    arrays = dict(archive)
-                return arrays, Progress(**json.loads(str(arrays.pop("progress"))))
-            except MemoryError:
-                raise
-            except Exception:  # damage can surface anywhere in the zip's or NumPy's parser
-                raise InputError(
-                    f"{path} is damaged: restore it, or train in a new folder"
-                ) from None
+        arrays = read_arrays(path)
+        try:
+            return arrays, Progress(**json.loads(str(arrays.pop("progress"))))
+        except (KeyError, ValueError, TypeError):
+            raise _damaged(path) from None
 
     def best_history(self) -> list[dict[str, Any]]:
         """The validations up to that of the best checkpoint."""
@@ -93,6 +87,22 @@ class Checkpoints:
     def _set_aside(path: Path) -> None:
         if path.exists():
             path.replace(path.with_suffix(".damaged"))
+
+
+def read_arrays(path: Path) -> Arrays:
+    """The arrays of an `.npz` file of a run."""
+    with path.open("rb") as file:
+        try:
+            with np.load(file, allow_pickle=False) as archive:
+                return dict(archive)
+        except MemoryError:
+            raise
+        except Exception:  # damage can surface anywhere in the zip's or NumPy's parser
+            raise _damaged(path) from None
+
+
+def _damaged(path: Path) -> InputError:
+    return InputError(f"{path} is damaged: restore it, or train in a new folder")
 
 
 def averaged_weights(arrays: Arrays) -> Arrays:

@@ -42,6 +42,7 @@ class RunFolder:
         self.target_tokenizer_file = path / "target_tokenizer.model"
         self.examples_file = path / "examples.bin"
         self.general_file = path / "general.json"
+        self.start_file = path / "start.npz"
         self.checkpoints = Checkpoints(path / "checkpoints")
         self.logs = path / "logs"
         self.history_file = path / "history.csv"
@@ -94,7 +95,7 @@ class RunFolder:
         finally:
             if not self.exists:  # or the folder would look like someone else's
                 tokenizers = self.tokenizer_file, self.target_tokenizer_file
-                for path in (*tokenizers, self.examples_file, self.general_file):
+                for path in (*tokenizers, self.examples_file, self.general_file, self.start_file):
                     path.unlink(missing_ok=True)
                     path.with_name(path.name + PARTIAL).unlink(missing_ok=True)
 

@@ -52,6 +52,7 @@ class AdaptingJob(TranslationJob):
 
     def begin(self, run: RunFolder) -> tuple[Manifest, Tokenizer]:
         self.tokenizer = self.start.tokenizer
+        self.start.store_in(run)
         self.general = self._find_general()
         with replacing(run.general_file) as file:
             file.write(json.dumps(asdict(self.general), ensure_ascii=False, indent=0).encode())
