@@ -57,3 +57,4 @@ nav:
       - docs/api.md
       - docs/reference.md
       - docs/code.md
+      - CHANGELOG.md

@@ -43,6 +43,11 @@ def test_a_saved_model_translates_and_gives_its_weights_to_keras(sample):
     assert np.argmax(logits[0], axis=-1).tolist() == [*target, 3]
 
 
+@pytest.mark.parametrize("sample", SAMPLES[4:], ids=lambda path: path.name)
+def test_a_litert_export_translates(sample):
+    assert Translator.load(sample / "litert").translate(TEXTS) == TRANSLATIONS
+
+
 # Other tests resume runs of the newest format.
 @pytest.mark.parametrize("sample", RUNS[:5], ids=lambda path: path.name)
 def test_a_run_trains_further_and_exports_a_new_version(sample, tmp_path):

@@ -16,7 +16,14 @@ from mkdocs.commands.build import build
 from mkdocs.config import load_config
 
 ROOT = Path(__file__).parents[1]
-PAGES = ("README*.md", "docs/*.md", "docs/images/*", "saved_models/**/README.md", "notebooks/*.md")
+PAGES = (
+    "README*.md",
+    "CHANGELOG.md",
+    "docs/*.md",
+    "docs/images/*",
+    "saved_models/**/README.md",
+    "notebooks/*.md",
+)
 EDITIONS = {"en": ("Course", "Download this notebook"), "zh": ("课程", "下载本章的笔记本")}
 _CODE_OR_FORMULA = re.compile(r"```.*?```|`[^`]*`|\$\$(.+?)\$\$|\$(.+?)\$", re.DOTALL)
 

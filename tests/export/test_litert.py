@@ -146,7 +146,8 @@ def test_a_thin_form_gives_the_same_file_back_or_names_the_damage(trained_run, t
     folder = shutil.copytree(find_saved_model(trained_run), tmp_path / "model")
     whole, weights = litert_file(folder).read_bytes(), Translator.load(folder).model.get_weights()
     make_thin(folder, weights)
-    assert read_thin(thin := litert_file(folder)) == whole
+    thin = litert_file(folder)
+    assert read_thin(thin) == whole
     matrices = sum(weight.nbytes for weight in weights if weight.ndim == 2)
     assert len(np.load(thin)["rest"]) == len(whole) - matrices
     assert Translator.load(folder).translate("一二。") == "two one."
@@ -155,7 +156,7 @@ def test_a_thin_form_gives_the_same_file_back_or_names_the_damage(trained_run, t
     for damaged in (variables.read_bytes()[::-1], b""):
         variables.write_bytes(damaged)
         with pytest.raises(InputError, match="is damaged, or the weights"):
-            Translator.load(folder)
+            read_thin(thin)
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 import shutil
 import threading
 from contextlib import contextmanager
+from dataclasses import replace
 from unittest import mock
 
 import pytest
@@ -68,7 +69,11 @@ def old_translates(client, source, target):
     """Passes `old` off as a translator between other languages."""
     servable = client.core.models["old"].servable
     direction = servable.directions[0]._replace(source=source, target=target)
-    with mock.patch.object(servable, "directions", [direction]):
+    manifest = replace(servable.manifest, source=source, target=target)
+    with (
+        mock.patch.object(servable, "directions", [direction]),
+        mock.patch.multiple(servable.translator, manifest=manifest, _pipelines={}),
+    ):
         yield
 
 

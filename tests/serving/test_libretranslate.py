@@ -68,15 +68,12 @@ def test_html_and_files_are_translated_as_translator_does(client, translator, tm
     assert client.ask("/download_file/guessed/a.html")[0] == 404
 
 
-def test_alternatives_are_other_translations(client):
+def test_alternatives_are_other_translations(client, translator):
     answer = post(client, json={"q": ["一二三。", ""], "alternatives": 99, **ZH_EN})[1]
     others, none = answer["alternatives"]
     assert (answer["translatedText"], none) == (["three two one.", ""], [])
     assert 1 <= len(set(others) - {"three two one."}) == len(others) <= 3
-    assert (
-        post(client, json={"q": "一二。", "alternatives": 1, "model": "old"})[1]["alternatives"]
-        == []
-    )
+    assert others == [text for text, _ in translator.alternatives("一二三。", 4)[1:]]
 
 
 def test_two_models_join_in_a_third_language(client):

@@ -15,7 +15,8 @@ from tests.serving.conftest import holding, serving
 from tf_transformer import InputError
 from tf_transformer.serving.keys import read_keys
 
-LARGE = json.dumps({"instances": ["六五。" * 40] * 4})
+MANY = "\n".join(f"六{chr(0x4E00 + n)}。" for n in range(999))  # repeats would be translated once
+LARGE = json.dumps({"instances": [MANY[:2000]]})
 
 
 def connect(client, sent=b""):
@@ -108,7 +109,7 @@ def test_the_logs_hold_nothing_that_a_client_wrote(client, caplog):
         client.ask("/v1/models/secret:predict", {}, headers={"X-Forwarded-For": "secret"})
         client.ask("/download_file/secret/secret.txt")
         with mock.patch.object(servable, "search", side_effect=KeyError("secret")):
-            assert client.ask(PREDICT, {"instances": ["secret"]})[0] == 500
+            assert client.ask(PREDICT, {"instances": ["secret 一"]})[0] == 500
     assert "secret" not in caplog.text
     lines = [record.getMessage() for record in caplog.records if record.name.endswith("access")]
     assert [line.split()[:4] for line in lines] == [
@@ -123,7 +124,7 @@ def test_large_requests_hold_up_no_small_one_and_leave_the_queue_with_their_clie
     waiting = "tf_transformer_waiting_sentences"
     with serving(like=client, max_waiting=1) as small, holding(small) as held:
         with small.connect() as first:
-            first.request("POST", PREDICT, json.dumps({"instances": ["六五。" * 300] * 4}))
+            first.request("POST", PREDICT, json.dumps({"instances": [MANY]}))
             wait_until(lambda: held)
             status, answer = small.ask(PREDICT, LARGE)
             assert (status, "queue is full" in answer["error"]) == (503, True)
@@ -131,8 +132,7 @@ def test_large_requests_hold_up_no_small_one_and_leave_the_queue_with_their_clie
             assert small.ask("/translate", {"q": "一二。", "model": "numbers"})[0] == 200
         wait_until(lambda: small.metric(waiting) == 0)
         with small.connect() as second:
-            many = "\n".join(f"六{chr(0x4E00 + n)}。" for n in range(99))
-            second.request("POST", "/translate", json.dumps({"q": many, "model": "numbers"}))
+            second.request("POST", "/translate", json.dumps({"q": MANY, "model": "numbers"}))
             wait_until(lambda: small.metric(waiting) > 0)
         wait_until(lambda: small.metric(waiting) == 0)
 

@@ -152,7 +152,8 @@ def test_it_follows_the_browsers_language_until_it_is_switched(open_page):
 
 
 def test_swap_and_back_keep_the_model_and_the_text(open_page, client):
-    with old_translates(client, "en", "zh-Hans"):
+    engine = type(client.core.models["old"].servable.translator.engine)
+    with old_translates(client, "en", "zh-Hans"), mock.patch.object(engine, "has_attention", False):
         page = open_page()
         typed(page, "一二。", "two one.")
         page.click("#swap")

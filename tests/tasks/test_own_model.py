@@ -172,9 +172,9 @@ def test_our_transformer_keeps_its_cache_its_attention_and_its_weights(tokenizer
 
 def test_a_transformer_that_was_changed_after_it_was_made_is_not_stored_as_ours(tokenizers):
     model = Transformer(1, 8, 1, 8, 300, 300)
-    assert Translator.from_model(model, tokenizers)._manifest.architecture == "Transformer"
+    assert Translator.from_model(model, tokenizers)._engine.manifest.architecture == "Transformer"
     model.decoder.blocks[0].feed_forward.hidden_dense.activation = keras.activations.sigmoid
-    assert Translator.from_model(model, tokenizers)._manifest.architecture is None
+    assert Translator.from_model(model, tokenizers)._engine.manifest.architecture is None
 
 
 def test_what_cannot_translate_is_refused_in_one_line(tokenizers):

@@ -45,7 +45,7 @@ def test_paragraphs_lines_and_blanks_keep_their_places(translator):
 
 @pytest.mark.parametrize("raw", [True, False])
 @pytest.mark.parametrize("split", [True, False])
-def test_all_of_an_endless_sentence_reaches_the_model(translator, split, raw):
+def test_all_of_an_endless_sentence_reaches_the_model(trained_run, split, raw):
     text, asked = "一二三，四五六" * 500, []
 
     def copy(self, requests, search):
@@ -53,6 +53,7 @@ def test_all_of_an_endless_sentence_reaches_the_model(translator, split, raw):
         return [[Output(request.text)] for request in requests]
 
     with mock.patch.object(LiteRTEngine, "search", copy):
+        translator = Translator.load(trained_run)
         assert re.sub(r"\W", "", translator.translate(text, split=split, raw=raw)) == text.replace(
             "，", ""
         )
@@ -71,10 +72,9 @@ def test_all_of_an_endless_sentence_reaches_the_model(translator, split, raw):
 )
 def test_a_model_that_does_not_translate_gets_text_as_it_is(source, target, corpus, is_raw):
     manifest = Manifest("translate", None, {}, source=source, target=target)
-    translator = Translator(Engine(Bundle(None, Tokenizer.learn([corpus], 300), manifest)))
-    with mock.patch.object(
-        Engine, "search", lambda _, asked, options: [[Output("x")]] * len(asked)
-    ):
+    engine = Engine(Bundle(None, Tokenizer.learn([corpus], 300), manifest))
+    with mock.patch.object(engine, "search", lambda asked, _: [[Output("x")]] * len(asked)):
+        translator = Translator(engine)
         assert translator.translate("1 2") == ("x" if is_raw else "1 2")
 
 

@@ -31,6 +31,12 @@ from tf_transformer.translation.pipeline import Pipeline
         ("en-fr", "Is Tom Canadian?", "Is Tom Canadian?"),
         ("en-fr", "1. Wait…", "Wait."),
         ("en-fr", "HELLO", "Hello"),
+        (
+            "en-zh",
+            "Ｗｅ ｈａｖｅ ２，７００ ｃａｔｓ．",
+            "We have 2,700 cats.",
+        ),
+        ("en-zh", "TOM HID THE FOX.", "Tom hid the fox."),
         ("en-fr", "I KNOW XKCDQ.", "I know XKCDQ."),
         ("en-fr", "(a) Use Ctrl+C and/or 5 km.", "Use Tom and/or 5 km."),
         ("en-fr", '"Thanks for the gift!"', "Thanks for the gift!"),
@@ -161,8 +167,8 @@ def test_a_model_that_knows_placeholders_gets_one_only_for_what_it_lost():
 def test_a_rare_name_is_copied_but_its_stand_in_does_not_leak():
     answers = {"I met Zorblat.": "我见了。", "I met Tom.": "我见了汤姆。"}
     assert Fake(answers, "en-zh")("I met Zorblat.") == "我见了Zorblat。"
-    answers["I met Tom."] = "我见了汤姆和玛丽。"
-    assert Fake(answers, "en-zh")("I met Zorblat.") == "我见了。"
+    answers |= {"I met Tom.": "我见了汤姆和玛丽。", "I met": "我见了"}
+    assert Fake(answers, "en-zh")("I met Zorblat.") == "我见了Zorblat。"
 
 
 def test_the_last_resort_is_to_translate_around_a_span():

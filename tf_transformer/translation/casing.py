@@ -51,16 +51,19 @@ class Casing:
         pieces, rows, is_word = find(ops, texts, _WORD)
         stem, ending = ops.groups(pieces, "([^'’]*)(.*)")  # the 't of don't is no word
         lower, is_capitals = ops.lower(stem), ops.has(stem, r"^\p{Lu}{2,}$")
-        tokens = count(lower)
+        usual = ops.look_up(lower, self._source.usual_case, lower)
+        tokens, letters = count(usual), ops.length(stem)
         is_shouted, is_small = self.is_shouted(texts), ~ops.has(texts, r"\p{Lu}")
         # A word that the tokeniser cuts small may be a name or an acronym, and keeps its capitals.
-        is_acronym = is_capitals & (tokens > 1) & (3 * tokens >= 2 * ops.length(stem))
+        is_spelled_out = ops.where(letters > 3, 3 * tokens >= 2 * letters, tokens >= letters)
+        is_acronym = is_capitals & (tokens > 1) & is_spelled_out
         is_name = (tokens > 2) & (count(stem) <= tokens)
-        is_stressed = is_capitals & (ops.length(stem) > 2) & (tokens == 1) & (count(stem) > 1)
+        is_stressed = is_capitals & (letters > 2) & (tokens == 1) & (count(stem) > 1)
         changes = is_stressed | (ops.take(is_shouted | is_small, rows) & ~is_acronym)
         changes |= ops.take(self._is_title(texts), rows) & ~is_capitals & ~is_name
-        usual = ops.look_up(lower, self._source.usual_case, lower) + ops.lower(ending)
-        pieces = ops.where(is_word & changes & ~ops.has(stem, r"\d"), usual, pieces)
+        pieces = ops.where(
+            is_word & changes & ~ops.has(stem, r"\d"), usual + ops.lower(ending), pieces
+        )
         recased = ops.join(pieces, rows, ops.size(texts))
         # A sentence that began in lower case still does, so that its translation will.
         before, first, word, rest = ops.groups(recased, _FIRST_WORD)

@@ -108,10 +108,9 @@ def is_in_target(ops: Arrays, texts: Array, source: str | None, target: str | No
 @cache
 def _sides_of_words(source: str | None, target: str | None) -> tuple[dict[str, str], str]:
     """Which of the two languages each word is from, and a pattern for the target's words."""
-    table = dict.fromkeys(_only_in(source, target), "source")
-    return table | dict.fromkeys(_only_in(target, source), "target"), any_of(
-        _only_in(target, source)
-    )
+    targets = _only_in(target, source)
+    table = dict.fromkeys(_only_in(source, target), "source") | dict.fromkeys(targets, "target")
+    return table, any_of(targets)
 
 
 @cache

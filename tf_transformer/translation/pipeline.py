@@ -102,7 +102,12 @@ class Pipeline:
             texts = cutting.split_sentences(ops, texts)
         edge = self._edge if split else f"[{marks(Kind.BREAK)}]"
         pieces, rows = ops.split(ops.replace(texts, (f"((?:{edge})+)", rf"{CUT}\1{CUT}")), CUT)
-        return cutting.cut_long(ops, pieces, rows, self.counts[0], most_tokens)
+
+        def count(texts: Array) -> Array:
+            normalize = partial(self.source.normalize, ops)
+            return self.counts[0](ops.change_some(ops.has(texts, "[^ -~]"), normalize, texts))
+
+        return cutting.cut_long(ops, pieces, rows, count, most_tokens)
 
     def lay_out(self, pieces: Array, rows: Array) -> Layout:
         ops, source, target = self.ops, self.source.language, self.target.language

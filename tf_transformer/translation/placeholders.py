@@ -295,6 +295,7 @@ class Placeholders:
         invented += r"|[\p{Zl}\p{Zp}\x{1F000}-\x{1FAFF}]"  # the last are emoji
         if not self._is_trained:
             invented += f"|[{PLACEHOLDERS}]"
+        outputs = ops.replace(outputs, (r"(\d ?%)([A-Za-z])", r"\1 \2"))  # 20%GDP has no %G
         # Taking one out can join the halves of another.
         return ops.while_any(
             lambda texts: ops.has(texts, invented),

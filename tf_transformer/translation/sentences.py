@@ -55,7 +55,7 @@ def _words(words: str) -> str:
 
 def _spaced_end(first_letter: str) -> Rule:
     following = rf"{SPACE}+{_OPENERS}[{first_letter}\p{{Lo}}\pN{WORD_MARKS}]"
-    return rf"([.!?…]{_CLOSERS})({following})", rf"\1{CUT}\2"
+    return rf"([.!?…．]{_CLOSERS})({following})", rf"\1{CUT}\2"
 
 
 _CLOSING_QUOTES = ('"([^"]*)"', rf'"\1{GUARD}"')
@@ -141,7 +141,7 @@ def split_sentences(ops: Arrays, texts: Array) -> Array:
         return ops.replace(texts, *_OTHER_ENDS, *_NOT_ENDS, (f"{CUT}$", ""), (CUT, JOINT + CUT))
 
     return ops.change_some(
-        ops.has(texts, rf"[.!?…。！？｡{_FLOATING}].|[{WORD_MARKS}],"), split, texts
+        ops.has(texts, rf"[.!?…．。！？｡{_FLOATING}].|[{WORD_MARKS}],"), split, texts
     )
 
 

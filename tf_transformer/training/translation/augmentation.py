@@ -38,7 +38,7 @@ class Augmenter:
 
     >>> import random
     >>> Augmenter([])(("I have 2 cats.", "J'ai 2 chats."), random.Random(3))
-    ('I have 23 cats.', "J'ai 23 chats.")
+    ('I have 9896 cats.', "J'ai 9896 chats.")
     """
 
     def __init__(
