@@ -1,6 +1,7 @@
 """Marian, M2M-100 and NLLB against transformers, on tiny checkpoints that it trained."""
 
 import json
+import random
 import shutil
 
 import numpy as np
@@ -22,6 +23,7 @@ TARGETS = {"marian": "fr", "marian-separate": "en", "m2m100": "fr", "nllb": "en"
 # The longer ones are beyond what the models learned, so that beams and limits matter.
 TEXTS = [zh for zh, _ in number_pairs(30, seed=999) if len({*zh}) == len(zh)][:8]
 TEXTS += ["一二三四五六" * n for n in (1, 2, 3)]
+TEXTS += ["".join(random.Random(seed).choices("一二三四五六", k=8)) + "。" for seed in range(8)]
 TEXTS += ["六 五，“四” 7 fox", "三"]
 
 

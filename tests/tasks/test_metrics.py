@@ -2,9 +2,9 @@ from unittest import mock
 
 import pytest
 import sacrebleu
-from tf_transformer.tasks.translate import metrics
 
 from tf_transformer import InputError
+from tf_transformer.translation import metrics
 from tf_transformer.translation.metrics import Metrics
 
 CASES = {  # a translation, its reference, sacreBLEU's tokeniser, and what picks the best checkpoint

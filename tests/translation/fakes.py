@@ -17,7 +17,7 @@ SHIPPED = Path(__file__).parents[2] / "saved_models"
 
 @cache
 def subwords(name):
-    folder = SHIPPED / name.replace("fr-en", "en-fr").replace("zh-fr", "zh-en")
+    folder = SHIPPED / ("zh-en" if "zh" in name else "en-fr")
     return Subwords.read(folder / "assets.extra" / "tokenizer.model")
 
 

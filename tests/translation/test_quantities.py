@@ -75,7 +75,7 @@ def test_random_amounts_keep_their_values(name):
 
 def only_spans(name):
     """A model that gives each placeholder back between two words, and never copies a digit."""
-    word = {"en": "Go", "fr": "Va", "zh": "走"}[name[-2:]]
+    word = {"fr": "Va", "zh": "走"}.get(name[-2:], "Go")
     return Fake(
         lambda text: " ".join([word, *re.findall("[\x01-\x15]", text), word]),
         name,
@@ -92,6 +92,9 @@ IN_DIGITS = [
     ("en-zh", "HK$2 million", "HK$200万"),
     ("en-zh", "3 to 5 million", "300万 500万"),
     ("en-zh", "500 to 2 million", "500 200万"),
+    ("en-zh", "$50 to $10k", "50美元 1万美元"),
+    ("en-zh", "between 0.5 and 12 million", "50万 1200万"),
+    ("en-zh", "room 5 and 7 million", "5 700万"),
     ("en-zh", "7pm", "晚上7点"),
     ("en-zh", "9:30 p.m.", "晚上9:30"),
     ("en-zh", "22nd", "第22"),
@@ -117,6 +120,9 @@ IN_DIGITS = [
     ("zh-en", "第113", "113th"),
     ("zh-en", "1992年8月3日", "August 3, 1992"),
     ("zh-fr", "8月3日", "3 août"),
+    ("en-de", "2.5 billion", "2,5 Milliarden"),
+    ("en-ko", "386 million", "3.86억"),
+    ("en-ru", "5 million", "5\xa0000\xa0000"),
     *[
         ("en-fr", typed, typed)
         for typed in ["555-0142", "+33 6 12 34 56 78", "(555) 123-4567", "1.2.3", "799318", "007"]
@@ -179,6 +185,18 @@ def test_a_graph_writes_quantities_in_digits_in_the_same_way(name):
 def test_the_models_own_wording_stays_around_the_right_value(name, typed, answer, right):
     model = Fake(lambda _: answer, name)
     assert (model(typed), len(model.asked)) == (right, 1)
+
+
+@pytest.mark.parametrize("language", "ar de es fi hi ja ko pt ru sw ta th tr".split())  # noqa: SIM905
+def test_any_language_keeps_the_digits_of_each_kind_of_quantity(language):
+    english, chinese = "At 7:35 pm, 22nd, 1,249.5% of $386 million.", "1992年8月23日有5万7000人。"
+    for name, text, digits in [
+        (f"en-{language}", english, ["35", "22", "12495", "386"]),
+        (f"zh-{language}", chinese, ["1992", "23", "57"]),
+        (f"{language}-en", "Tom 走 иди اذهب जा ไป 가 4711 ok.", ["4711"]),
+    ]:
+        found = re.sub(r"\D", "", Fake(lambda _: "Ok.", name)(text))
+        assert all(each in found for each in digits), name
 
 
 @pytest.mark.parametrize("language", ["en", "fr", "zh"])

@@ -7,7 +7,7 @@ TensorFlow until it is asked for something that the LiteRT form lacks.
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
@@ -32,12 +32,10 @@ from tf_transformer.export.runner import call_signature, padded, plain
 from tf_transformer.export.threads import claim_tensorflow
 from tf_transformer.text.special_ids import END_ID, START_ID
 from tf_transformer.text.subwords import Subwords
-from tf_transformer.translation.arrays import NUMPY, Array, Arrays
+from tf_transformer.translation.batching import batches
 
 if TYPE_CHECKING:
     from tf_transformer.export.bundle import Bundle
-
-_HYPOTHESES_AT_ONCE, _TOKENS_AT_ONCE = 64, 2048  # more would not stay in the processor's cache
 
 
 class Request(NamedTuple):
@@ -78,16 +76,6 @@ def require_within(number: object, least: int, most: int, name: str) -> None:
         raise InputError(f"{name} must be {least} to {most}, not {number!r}")
 
 
-def batch_size(
-    ops: Arrays, longest: Array, beam_size: Array, hypotheses: int, tokens: int
-) -> Array:
-    """How many sources, longest first, fit a batch of so many hypotheses and source tokens."""
-    fitting = tokens // longest
-    rows = ops.where(fitting < hypotheses, fitting, hypotheses)
-    rows //= ops.where(beam_size < 2, 2, beam_size)
-    return ops.where(rows < 1, 1, rows)
-
-
 class Engine:
     """TensorFlow's engine, for a saved translator or for a Keras model whose weights it follows."""
 
@@ -124,7 +112,7 @@ class Engine:
         sources = [[*ids, END_ID] for ids in self.subwords[0].encode([old for old, _ in pairs])]
         targets = [[START_ID, *ids] for ids in self.subwords[1].encode([new for _, new in pairs])]
         maps = {}
-        for rows in _batches([*map(max, map(len, sources), map(len, targets))], beam_size=4):
+        for rows in batches([*map(max, map(len, sources), map(len, targets))], beam_size=4):
             weights = self._attend(
                 *(padded([side[n] for n in rows]) for side in (sources, targets))
             )
@@ -235,12 +223,12 @@ class LiteRTEngine(Engine):
                 outputs[kept[row]] = _ranked(texts, scores, [END_ID not in each for each in ids])
 
         workers = self._interpreters.count
-        batches = list(_batches([*map(len, sources)], options.beam_size, workers))
-        if len(batches) == 1:
-            search(batches[0])
+        groups = list(batches([*map(len, sources)], options.beam_size, workers))
+        if len(groups) == 1:
+            search(groups[0])
         else:
             with ThreadPoolExecutor(workers) as pool:
-                list(pool.map(search, batches))
+                list(pool.map(search, groups))
         return outputs
 
     def _attend(self, source_ids: np.ndarray, target_ids: np.ndarray) -> np.ndarray:
@@ -261,14 +249,3 @@ def _ranked(texts: Sequence[str], scores: Sequence[float], are_cut: Sequence[boo
     """A beam that was never filled has no output."""
     best, *others = map(Output, texts, scores, are_cut)
     return [best, *(each for each in others if each.score > -math.inf)]
-
-
-def _batches(lengths: Sequence[int], beam_size: int, workers: int = 1) -> Iterator[list[int]]:
-    """The indices, longest first, in batches that bound memory and give each worker one."""
-    order = sorted(range(len(lengths)), key=lambda index: -lengths[index])
-    share, start = -(-len(order) // workers), 0
-    while start < len(order):
-        longest = lengths[order[start]]
-        size = int(batch_size(NUMPY, longest, beam_size, _HYPOTHESES_AT_ONCE, _TOKENS_AT_ONCE))
-        yield order[start : start + min(size, share)]
-        start += min(size, share)

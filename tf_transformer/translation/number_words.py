@@ -7,9 +7,11 @@ from typing import NamedTuple
 import regex
 from babel.numbers import format_compact_decimal
 from unicode_rbnf import FormatPurpose, RbnfEngine
+from unicode_rbnf.engine import NoRuleForNumberError
 
 from tf_transformer.translation.languages import is_unspaced, locale_of
 
+_MOST_SPELLINGS = 3
 _CHINESE = dict(zip("零一二三四五六七八九两〇", [*range(10), 2, 0], strict=True))
 _CHINESE_SCALES = {"十": 1, "百": 2, "千": 3, "万": 4, "亿": 8}
 CHINESE_NUMERAL = f"[{''.join([*_CHINESE, *_CHINESE_SCALES])}]"
@@ -42,12 +44,13 @@ def spellings(number: int, language: str | None, ordinal: bool = False) -> tuple
         return ()
     try:
         spelled = speller.format_number(number, FormatPurpose.ORDINAL if ordinal else None)
-    except ValueError:  # the language has no rules for ordinals
+    except (ValueError, NoRuleForNumberError):  # the language's rules have gaps
         return ()
     texts = (text.lower().replace("\xad", "") for text in spelled.text_by_ruleset.values())
     if is_unspaced(language):  # CLDR also has the forms for cheques and for days of the month
         texts = (text for text in texts if regex.fullmatch(f"{CHINESE_NUMERAL}+", text))
-    return tuple(dict.fromkeys(texts))
+    # Finnish has dozens of forms, which would make patterns huge. The plainest are the shortest.
+    return tuple(sorted(dict.fromkeys(texts), key=len)[:_MOST_SPELLINGS])
 
 
 @cache

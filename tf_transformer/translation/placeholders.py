@@ -52,7 +52,10 @@ _MARKED = rf"'{_RUN}'|\"{_RUN}\"|“{_RUN}”|{_RUN}"
 _COUNT_MARK = f"^[{marks(Kind.COUNT, Kind.POSITIONAL_COUNT)}]$"
 _NOT_POSITIONAL = f"[^{marks(Kind.POSITIONAL_COUNT, Kind.POSITIONAL_NAME)}]+"
 _MONTH = r"\d\d? ?[月월]"  # a month in words has digits in Chinese, and they are no invention
+# Two numbers that touched would read as one. The rule comes twice, for a digit between two others.
+_NUMBERS_APART = [(rf"(\d){JOINT}+(\d)", r"\1 \2")] * 2 + [(JOINT, "")]
 _SHORT_SENTENCE = 70  # characters
+_PERCENT = r"%|(?i:p[eou]+r ?c[ie]+nt|pro[cz]ent)|百分|成|折"
 _LARGE_VOCABULARY = 20_000  # such a model has had the data to learn to spell names itself
 
 
@@ -235,9 +238,7 @@ class Placeholders:
         texts = ops.join(
             ops.put(pieces, indices, ops.where(match < 0, found, JOINT + new + JOINT)), rows, count
         )
-        # Two numbers that touched would read as one.
-        spacing = (rf"(\d){JOINT}(\d)|{JOINT}{JOINT}", r"\1 \2"), (f"[{GUARD}{JOINT}]", "")
-        texts = ops.replace(texts, *spacing)
+        texts = ops.replace(texts, (JOINT + JOINT, " "), (GUARD, ""), *_NUMBERS_APART)
         is_lost = (missing + extra > 0) & ~is_mended
         old, new = (ops.replace(each, (_NOT_POSITIONAL, "")) for each in (sentences, texts))
         if not self._is_trained:  # shown Tom, a model may well bring Mary along
@@ -309,13 +310,14 @@ class Placeholders:
 
         def removed(texts: Array) -> Array:
             percent = ops.replace(texts, (r"(\d\p{Zs}?%)|%", r"\1"))
-            has_number = ops.has(sentences, rf"\p{{Nd}}|{self._number_word}")
-            percent = ops.where(has_number, percent, ops.replace(texts, ("%", "")))
+            percent = ops.where(
+                ops.has(sentences, _PERCENT), percent, ops.replace(texts, ("%", JOINT))
+            )
             texts = ops.where(ops.has(sentences, r"(?:^|[^\d ]|\D )%"), texts, percent)
             texts = ops.where(
-                ops.has(sentences, "[{}<>`]"), texts, ops.replace(texts, ("[{}<>`]", ""))
+                ops.has(sentences, "[{}<>`]"), texts, ops.replace(texts, ("[{}<>`]", JOINT))
             )
-            return ops.replace(texts, (f"[{PLACEHOLDERS}]", ""))
+            return ops.replace(texts, (f"[{PLACEHOLDERS}]", JOINT), *_NUMBERS_APART)
 
         return ops.if_any(ops.has(texts, f"[%{{}}<>`{PLACEHOLDERS}]"), removed, texts)
 

@@ -99,13 +99,18 @@ class Notation:
     @cached_property
     def rules(self) -> list[Rule]:
         """Rewrites that make each quantity one match of the patterns, with its value in it."""
-        small, two, three = (rf"\d{{{digits}}}(?:[.,]\d\d?)?" for digits in (1, 2, 3))
-        to = r"( ?[-–~到至] ?| (?:to|and|or|à|et) )"
-        start = r"(^|[^\d.,])"
         # The first end of "3 to 5 million" is in millions too, unless it is the greater.
+        fraction, to = r"(?:[.,]\d+)?", r"(?: ?[-–~到至] ?| (?:to|or|and|à|et) )\p{Sc}?"
+        rising = "|".join(
+            rf"{digit}\d{{{more}}}{fraction}{to}(?:[{digit}-9]\d{{{more},}}|\d{{{more + 2},}})"
+            for digit in range(10)
+            for more in range(3)
+        )
         ranges = [
-            (rf"{start}({first}){to}(\p{{Sc}}?{second}(?:[.,]\d+)?)({self.scale})", r"\1\2\5\3\4\5")
-            for first, second in ((small, r"\d+"), (two, r"\d{2,}"), (three, r"\d{3,}"))
+            (rf"(^|[^\d.,])((?:{rising}){fraction}{self.scale})", rf"\1{CUT}\2"),
+            (rf"((?i:between|entre) \p{{Sc}}?{CUT})|{CUT}([\d.,]+ (?:and|et) )", r"\1\2"),
+            (rf"{CUT}([\d.,]*\d)({to}[\d.,]*\d)({self.scale})", r"\1\3\2\3"),
+            (CUT, ""),
         ]
         rules = [(r"(\d ?)(千[米克瓦卡]|百分|[a-z]{1,3}[À-ɏ'’])", rf"\1{GUARD}\2")]
         rules.append((r"(\d ?[ap])\.m\.$", r"\1m."))  # the stop is the sentence's too
@@ -177,9 +182,9 @@ class Quantities:
         ordinal = _ORDINAL if self.source.language == "en" else any_of([])
         self._parts = f"({before})?({self.source.core})({ordinal}| ?(?:{after}))?"
         self.has_dates = is_unspaced(self.source.language) and not is_unspaced(target)
-        self.pattern = "|".join(
-            [_CHINESE_DATE] * self.has_dates + [_TIME] * are_known + [self._parts]
-        )
+        self.pattern = f"{_TIME}|{self._parts}" if are_known else self._parts
+        if self.has_dates:
+            self.pattern = f"{_CHINESE_DATE}|{self.pattern}"
 
     def prepare(self, texts: Array) -> Array:
         """Rewrites sources, so that `pattern` finds each quantity whole."""
@@ -278,16 +283,18 @@ class Quantities:
         locale = self.target.locale
         assert locale is not None
         scales = [(0, "", "", "")]
-        for power in (4, 8, 12) if is_unspaced(locale.language) else (6, 9, 12):
-            words = [
+        for power in range(4, 13):
+            texts = [
                 numbers.format_compact_decimal(
                     factor * 10**power, format_type="long", locale=locale, fraction_digits=1
-                ).lstrip("0123456789.,")
+                )
                 for factor in (1, 1.5, 2, 5)
             ]
+            words = [text.lstrip("0123456789.,") for text in texts]
+            has_own_word = bool(words[2]) and texts[2] == f"2{words[2]}" and words[2] == words[3]
             # In French, 10^12 is a "billion", which readers take for the English word.
             is_misread = power == 12 and "billion" in words[0].lower()
-            if words[0] and words[2] == words[3] and not is_misread:
+            if has_own_word and texts[0] == f"1{words[0]}" and not is_misread:
                 scales.append((power, words[0], words[1], words[2]))
         return scales
 
@@ -297,8 +304,8 @@ class Quantities:
         locale = self.target.locale
         assert locale is not None
         of = _OF.get(locale.language)
-        table = {"%": ("", numbers.format_percent(0, locale=locale).replace("%", "").strip("0"))}
-        table["%"] = "", table["%"][1] + "%"
+        space = numbers.format_percent(0, locale=locale).replace("%", "").strip("0")
+        table = {"%": ("", f"{space}%")}
         table |= dict.fromkeys(["第", "th"], ("", "th"))
         for sign, code in _CURRENCIES.items():
             name = numbers.get_currency_name(code, 2, locale)
@@ -307,9 +314,9 @@ class Quantities:
                 continue
             sign_is_first = locale.currency_formats["standard"].pattern.startswith("¤")
             table[sign] = (sign, "") if sign_is_first else ("", f"\xa0{sign}")
-            in_words = f"{of}{name.split()[0].lower()}".replace(
-                " de e", " d’e" if of and locale.language == "fr" else " de e"
-            )
+            in_words = f"{of}{name.split()[0].lower()}"
+            if locale.language == "fr":
+                in_words = in_words.replace(" de e", " d’e")
             table[f"{sign}+"] = ("", in_words) if of else table[sign]
         for word, sign in _CHINESE_CURRENCIES.items():
             table |= {word: table[sign], f"{word}+": table[f"{sign}+"]}
@@ -374,7 +381,7 @@ class Quantities:
     def with_ordinal_endings(self, translations: Array) -> Array:
         """Gives each ordinal the ending that its number has in the target language."""
         ops = self._ops
-        rules = _ORDINAL_ENDINGS.get(self.target.language, [(r"(\d)th\b", r"\1.")])
+        rules = _ORDINAL_ENDINGS.get(self.target.language, [(r"(\d)th\b", r"\1")])
         if self.target.locale is None:
             return translations
         return ops.change_some(

@@ -17,17 +17,15 @@ from tf_transformer.search.forced import forced_search
 from tf_transformer.search.graph_control import shape_invariant
 from tf_transformer.search.interface import Step
 from tf_transformer.text.special_ids import END_ID, PAD_ID
+from tf_transformer.translation.batching import GRAPH_LIMITS, batch_size
 from tf_transformer.translation.decoding import (
     decode,
     output_limits,
     searches_of,
     weights_read_once,
 )
-from tf_transformer.translation.engine import batch_size
 from tf_transformer.translation.graph_arrays import TENSORFLOW
 from tf_transformer.translation.uncached import Uncached
-
-_HYPOTHESES_AT_ONCE, _TOKENS_AT_ONCE = 512, 16_384
 
 Outputs = dict[str, tf.Tensor]
 Search = Callable[..., Hypotheses]  # takes a step function, a state, and its rows in the batch
@@ -179,7 +177,7 @@ class SearchGraph:
         lengths = tf.gather(tf.cast(sources.row_lengths(), tf.int32), order)
 
         def search_group(decoded: _Decoded) -> tuple[_Decoded]:
-            limit = tf.reduce_max(tf.gather(limits, order[decoded.inputs :][:_HYPOTHESES_AT_ONCE]))
+            limit = tf.reduce_max(tf.gather(limits, order[decoded.inputs :][: GRAPH_LIMITS[0]]))
             size = self._group_size(lengths[decoded.inputs :], limit, beam_size)
             rows = order[decoded.inputs : decoded.inputs + size]
             source_ids, own_limits = tf.gather(sources, rows).to_tensor(), tf.gather(limits, rows)
@@ -205,7 +203,7 @@ class SearchGraph:
 
     def _group_size(self, lengths: tf.Tensor, limit: tf.Tensor, beam_size: Any) -> tf.Tensor:
         """How many of the sources with these `lengths`, longest first, to decode together."""
-        size = batch_size(TENSORFLOW, lengths[0], beam_size, _HYPOTHESES_AT_ONCE, _TOKENS_AT_ONCE)
+        size = batch_size(TENSORFLOW, lengths[0], beam_size, GRAPH_LIMITS)
         if isinstance(self.model, Uncached):
             size = tf.minimum(size, self.model.rows_at_once(limit) // beam_size)
             if not self.model.masks_padding:  # or a translation would depend on its batch

@@ -151,11 +151,12 @@ def learn_terms(pairs: Iterable[Pair]) -> dict[str, str]:
         if dice >= _LEAST_DICE and old not in terms and new not in taken:
             terms[old] = new
             taken.add(new)
+    # A name may be as common as it likes.
     most = max(_MOST_SHARE * sentences, _LEAST_COUNT)
     return {
         old: new
         for old, new in terms.items()
-        if old != new and (sources[old] <= most or old.istitle() or new.istitle())
+        if old != new and (sources[old] <= most or not (old.islower() or new.islower()))
     }
 
 
