@@ -65,7 +65,7 @@ def test_a_translation_preset_takes_a_step(preset, tmp_path):
     assert row["step"] == 1
     assert math.isfinite(row["loss"] + row["valid_loss"])
     if preset != "cpu":  # which fits its recipe to the corpus
-        given = {"num_layers": 1, "precision": "auto"}
+        given = {"num_layers": 1, "precision": "auto", "placeholders": True}
         assert stored_recipe(run) == asdict(PRESETS[preset][0]) | given
 
 
