@@ -63,10 +63,12 @@ def test_a_run_resumes_after_its_shipped_translator_was_replaced(
 ):
     old, new = find_saved_model(trained_run), SAMPLE / "run/saved_model/1"
     options = {"start_from": "zh-en", "general": number_pairs(50, 1), "valid": VALID}
-    monkeypatch.setattr(folders, "shipped_translators", lambda: {"zh-en": old})
+    shipped = {"zh-en": old}
+    for module in (folders, start):
+        monkeypatch.setattr(module, "shipped_translators", lambda: shipped)
     main(DOMAIN, tmp_path, steps=4, **options)
 
-    monkeypatch.setattr(folders, "shipped_translators", lambda: {"zh-en": new})
+    shipped["zh-en"] = new
     with pytest.raises(InputError, match="differs in starting model"):
         main(DOMAIN, tmp_path, steps=6, **options | {"start_from": new})
     main(DOMAIN, tmp_path, steps=6, **options)
