@@ -24,7 +24,7 @@ WEIGHTS = {
     **{"cataclysm-dda": 0.6, "taiwan-laws": 0.5, "massive": 0.5, "interface": 2},
 }
 SETTINGS = {"batch_tokens": 5000, "dropout_rate": 0.05, "rehearsal": 0, "augment": True}
-BOTH_STEPS, LAST_STEPS = 20_000, 3000
+BOTH_STEPS, LAST_STEPS = 10_000, 1500
 
 
 def sources(data: Path, work: Path) -> list[Path]:

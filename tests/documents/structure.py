@@ -31,4 +31,7 @@ def structure(html):
         is_code = element.tag in ("code", "pre", "script", "style")
         return repr((ancestors, element.tag, attributes, is_code and element.text_content()))
 
-    return sorted(map(describe, parse(html).iter()))
+    def is_added_anchor(element):
+        return element.tag == "a" and element.keys() == ["id"] and not element.text
+
+    return sorted(describe(each) for each in parse(html).iter() if not is_added_anchor(each))

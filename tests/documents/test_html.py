@@ -35,7 +35,18 @@ def translated(text, translate=upper):
             '<img src=a alt="CAT" TITLE=\'A CAT\' data-alt="a">',
         ),
         ('<a href="?title=a" title="b > c">d</a>', '<a href="?title=a" title="B &gt; C">D</a>'),
-        ('<input value="a" placeholder="a"><link title="a"><meta content="a">', None),
+        ('<input value="a"><link title="a"><meta content="a"><p label="a">', None),
+        ('<input type=submit name=a value="a"><meta name="author" content="a">', None),
+        (
+            '<input type=reset value=a placeholder="b" aria-label="c"><optgroup label="d">',
+            '<input type=reset value="A" placeholder="B" aria-label="C"><optgroup label="D">',
+        ),
+        ('<meta property="og:title" content="a">', '<meta property="og:title" content="A">'),
+        ("<html><p>a", '<html lang="fr"><p>A'),
+        ('<html lang=de xml:lang="de">a', '<html lang=fr xml:lang="fr">A'),
+        ('<html lang="{{ code }}">a', '<html lang="{{ code }}">A'),
+        ('<p lang="en-GB">a <q lang="de">b</q>', '<p lang="fr">A <q lang="de">b</q>'),
+        ("<p>a&#" + "9" * 5000, "<p>A\ufffd"),
         (
             '<p translate="no" title="a">b <img alt="c"></p>d',
             '<p translate="no" title="a">b <img alt="c"></p>D',
@@ -74,6 +85,12 @@ def test_only_prose_changes(source, expected):
         ("<span>It is </span><span>so.</span>", ["⟨It is ⟩⟨so.⟩"]),
         ("Ask <span translate=no>Big Co</span> now", ["Ask ◊ now"]),
         ('<a href=a><i class="icon"></i> Home</a> <a href=b>Shop</a>', ["Home", "Shop"]),
+        ("Mix H<sub>2</sub>SO<sub>4</sub> on 2 km<sup>2</sup>.", ["Mix ◊ on 2 ◊."]),
+        (
+            "It is long<sup><a href=#n>1</a></sup> and extra&shy;wide",
+            ["It is long⟨⟩ and extrawide"],
+        ),
+        ("是<ruby>学<rp>(</rp><rt>xué</rt>生<rt>shēng</rt></ruby>。", ["是⟨学⟨⟩⟨⟩生⟨⟩⟩。"]),
         ("<td>One<br>Two<td>Three", ["One", "Two", "Three"]),
     ],
 )

@@ -51,7 +51,7 @@ def translated(text, translate=upper):
         ("> One  \n> two\\\n> three", "> ONE  \n> TWO\\\n> THREE"),
         (
             "| a | a \\| b |\n|---|--:|\n| `x\\|y` | | extra |",
-            "| A | A \\| B |\n|---|--:|\n| `x\\|y` | | extra |",
+            "| A | A &#124; B |\n|---|--:|\n| `x\\|y` | | extra |",
         ),
         ("So.[^note]\n\n[^note]: A note.", "SO.[^note]\n\n[^note]: A NOTE."),
         ("Let $a_i$ cost $5 or $6.\n\n$$\na b\n$$", "LET $a_i$ COST $5 OR $6.\n\n$$\na b\n$$"),
@@ -121,7 +121,7 @@ def test_the_translation_stays_text(source):
         ("**a** b", {"a": "注意：", " b": "很好"}, "<strong>注意：</strong>很好"),
         ("a https://a.org b", {"a ": "见", " b": "。好"}, "见https://a.org 。好"),
         ("~~a~~_b_ c", {"a": "a", "b": "b", " c": "."}, "<del>a</del><em>b</em>."),
-        ("a", {"a": " $ or $x"}, r"\$ or \$x"),
+        ("a", {"a": " $ or $x"}, "&#36; or &#36;x"),
         ("a [b](c)", {"a ": "Oh!", "b": "b"}, r"Oh\![b](c)"),
         ("a", {"a": "snake_case & R&D < $5"}, "snake_case & R&D < $5"),
     ],

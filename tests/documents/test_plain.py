@@ -40,8 +40,8 @@ def test_a_translation_of_the_same_length_keeps_the_layout(seed):
     words = ["the", "cat", "Paris", "sleeps,", "a", "long-winded", "here.", "why?"]
     paragraphs = [
         textwrap.fill(
-            " ".join(generator.choices(words, k=generator.randint(1, 40))) + ".",
-            generator.randint(20, 80),
+            " ".join(["So", *generator.choices(words, k=generator.randint(1, 40))]) + ".",
+            generator.randint(50, 80),
             initial_indent=generator.choice(["", "\t", "  * ", "> "]),
             subsequent_indent=generator.choice(["", "    ", "> "]),
             break_on_hyphens=False,
@@ -65,3 +65,19 @@ def test_lines_never_begin_with_closing_punctuation():
         "我们明天上午去学校，",
         "下午去图书馆看书。",
     ]
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "    rm -rf build\n    make all",
+        "\t# Clean up.\n\tcp a .",
+        "  SELECT * FROM users",
+        "$ git status",
+        "  for book in books:\n      print(book)",
+    ],
+)
+@pytest.mark.parametrize("before", ["Run this:\n", "Run it.\n\n", "- Run this:\n", "Run\n"])
+def test_commands_stay_as_typed(before, code):
+    translation = run(translate_plain, f"{before}{code}\n\n    Then wait\n    a while.", upper)
+    assert translation == f"{before.upper()}{code}\n\n    THEN WAIT\n    A WHILE."

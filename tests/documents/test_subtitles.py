@@ -5,8 +5,7 @@ import pytest
 import webvtt
 
 from tests.documents.translators import MARKS, always, backwards, identity, run, segments, upper
-from tf_transformer.documents.srt import translate_srt
-from tf_transformer.documents.webvtt import translate_webvtt
+from tf_transformer.documents.subtitles import translate_srt, translate_webvtt
 from tf_transformer.errors import InputError
 
 WEBVTT = """WEBVTT - a title
@@ -132,3 +131,8 @@ def test_the_translation_stays_text():
 def test_broken_subtitles_are_refused(translate_format, source, message):
     with pytest.raises(InputError, match=message):
         run(translate_format, source, upper)
+
+
+def test_substation_tags_cut_no_sentence():
+    source = srt(r"{\an8}I {\i1}never{\i0} said {\c&HFF&}that.")
+    assert segments(translate_srt, source) == ["I ⟨never⟩ said ⟨⟩that."]

@@ -93,7 +93,7 @@ def test_each_model_option_converts(options, tmp_path):
     chance = np.random.default_rng(0)
     model.set_weights([chance.normal(size=weight.shape) for weight in model.weights])
     bundle = Bundle(model, tokenizer, Manifest("translate", "Transformer", {}, length_ratio=6.0))
-    (tmp_path / LITERT_FILE).write_bytes(convert(bundle, litert_signatures(bundle)))
+    (tmp_path / LITERT_FILE).write_bytes(b"".join(convert(bundle, litert_signatures)))
     run, source = Interpreters(tmp_path / LITERT_FILE).run, padded([[7, 9, 8, 5, 3], [6, 3]])
     inputs = {"source_ids": source, "length_penalty": np.array(1, "float32")}
     beam = {"beam_size": np.array(4, "int32"), "count": np.array(1, "int32")}

@@ -113,6 +113,21 @@ def test_weights_come_only_from_the_bots_conversion_of_this_pickle(checkpoint, t
             Checkpoint(NAME, "v9")
 
 
+def test_a_conversion_is_found_past_a_404_and_for_sharded_weights(checkpoint, tmp_path):
+    with serving(checkpoint("marian"), tmp_path) as hub:
+        del hub.revisions["refs/pr/2"]["pytorch_model.bin"]
+        hub.authors = {9: "SFconvertbot", **hub.authors}  # whose branch is gone
+        assert "final_logits_bias" in Checkpoint(NAME).weights()
+    with serving(checkpoint("marian"), tmp_path / "sharded") as hub:
+        for files in hub.revisions.values():
+            for name in {"pytorch_model.bin", "model.safetensors"} & files.keys():
+                files[f"1-{name}"] = files.pop(name)
+                files[f"{name}.index.json"] = json.dumps(
+                    {"weight_map": {"a": f"1-{name}"}}
+                ).encode()
+        assert "final_logits_bias" in Checkpoint(NAME).weights()
+
+
 def test_a_mistyped_name_or_path_gets_one_line(checkpoint, tmp_path, capfd, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "runs").mkdir()

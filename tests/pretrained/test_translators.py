@@ -27,9 +27,9 @@ TEXTS += ["".join(random.Random(seed).choices("一二三四五六", k=8)) + "。
 TEXTS += ["六 五，“四” 7 fox", "三"]
 
 
-def direction_of(folder, target):
+def direction_of(folder, target, source="zh"):
     checkpoint = Checkpoint(folder)
-    return family_of(checkpoint).direction(checkpoint, "zh", target)
+    return family_of(checkpoint).direction(checkpoint, source, target)
 
 
 @pytest.fixture(scope="module", params=TARGETS)
@@ -126,10 +126,18 @@ def test_languages_come_from_the_checkpoint_where_it_has_one_pair(checkpoint):
         ("pt-BR", "por"),
         ("ROMANCE", None),
         ("gl", None),
+        ("zh-Hans", "cmn_Hans"),
+        ("cmn", "cmn"),
+        ("ko", "kor_Hang"),
+        ("ko-Latn", None),
+        ("ps", "pbt_Arab"),
+        ("ff", "fuv_Latn"),
+        ("Quechua", "quy_Latn"),
     ],
 )
 def test_a_language_is_found_however_it_is_written(wanted, code):
     codes = ["yue_Hant", "cmn_Hant", "cmn_Hans", "cmn_Latn", "ary_Arab", "arb_Arab", "por", "spa"]
+    codes += ["cmn", "kor_Hang", "pbt_Arab", "fuv_Latn", "quy_Latn"]
     assert find_language(wanted, codes) == code
 
 

@@ -30,7 +30,7 @@ def test_the_real_clients_work_with_a_key_and_fail_without(client):
         api = LibreTranslateAPI(keyed.url, "k2")
         assert api.translate("一二三。", "zh", "en") == "three two one."
         assert api.detect("一二三。")[0]["language"] == "zh-Hans"
-        assert [each["code"] for each in api.languages()] == ["en", "zh-Hans", "zh-Hant"]
+        assert [each["code"] for each in api.languages()] == ["en", "zh", "zh-Hans", "zh-Hant"]
         deep = LibreTranslator("auto", "en", "k1", custom_url=keyed.url + "/")
         assert deep.translate_batch(["一二三。", "六五。"]) == ["three two one.", "five six."]
 
@@ -79,7 +79,7 @@ def test_alternatives_are_other_translations(client, translator):
 def test_two_models_join_in_a_third_language(client):
     with old_translates(client, "en", "fr"):
         chinese = next(each for each in client.ask("/languages")[1] if each["code"] == "zh-Hans")
-        assert chinese["targets"] == ["en", "fr", "zh-Hans", "zh-Hant"]
+        assert chinese["targets"] == ["en", "fr", "zh", "zh-Hans", "zh-Hant"]
         second = post(client, json={"q": "three two one.", "source": "en", "target": "fr"})[1]
         for kind in ("text", "html"):
             both = post(
@@ -153,7 +153,7 @@ def test_a_bad_request_gets_its_cause(client, fields, status, cause):
 
 def test_a_bad_file_gets_its_cause(client):
     assert "file format not supported" in upload(client, "a.docx", b"PK")[1]["error"]
-    legacy = "一二。".encode("gb18030")
+    legacy = "一二三四五六。".encode("gb18030")
     assert upload(client, "a.txt", legacy)[0] == 200
     assert upload(client, "a.txt", legacy, source="auto", target="en")[1]["error"].endswith(
         "as UTF-8"
@@ -180,3 +180,28 @@ def test_random_requests_never_give_a_500(client):
         fields = {"model": "numbers", "text": "一。"} if "page" in path else good
         statuses.add(post(client, path, json=fields | {name: generator.choice(odd)})[0])
     assert statuses == {200, 400, 404}
+
+
+def test_what_dialect_and_mastodon_ask_for(client):
+    assert client.ask("/spec")[1]["info"]["title"] == "LibreTranslate"
+    assert client.ask("/frontend/settings")[1]["keyRequired"] is False
+    with serving(like=client, keys=["k1"]) as keyed:
+        assert keyed.ask("/frontend/settings")[1]["keyRequired"] is True
+    assert "en" in next(e["targets"] for e in client.ask("/languages")[1] if e["code"] == "zh")
+    answer = client.ask("/translate", {"q": "一二三。", "source": "AUTO", "target": "en"})[1]
+    assert answer["translatedText"] == "three two one."
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("a.md", '---\ntitle: "一二。\\ud83d\\ude00"\n---\n'),
+        ("a.html", '<meta charset="idna"><p>一二。'),
+        ("a.html", "<p>一二。&#" + "9" * 5000),
+    ],
+    ids=["surrogates", "charset", "reference"],
+)
+def test_an_odd_upload_is_translated(client, name, text):
+    fields, file = {"source": "zh", "target": "en"}, {"file": (name, text.encode())}
+    answer = requests.post(f"{client.url}/translate_file", fields, files=file, timeout=120)
+    assert "two one" in requests.get(answer.json()["translatedFileUrl"], timeout=120).text

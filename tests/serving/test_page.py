@@ -30,7 +30,7 @@ def open_page(browser, client):
     def open_page(url=client.url, before=lambda page: None, **options):
         pages.append(page := browser.new_page(**options))
         page.on("pageerror", problems.append)
-        page.on("request", lambda sent: sent.url.startswith(url) or problems.append(sent.url))
+        page.on("request", lambda sent: url in sent.url or problems.append(sent.url))
         page.on("console", lambda line: "Security Policy" in line.text and problems.append(line))
         before(page)
         page.goto(url)
@@ -164,6 +164,71 @@ def test_swap_and_back_keep_the_model_and_the_text(open_page, client):
         expect(page.locator("#details-notice")).to_contain_text("No attention to show")
 
 
+@pytest.fixture
+def both_ways(open_page, client):
+    with old_translates(client, "en", "zh-Hans"):
+        page = open_page()
+        expect(page.locator("#start")).to_be_visible()
+        yield page
+
+
+def expect_state(page, model, text):
+    expect(page.locator("#model")).to_have_value(model)
+    expect(page.locator("#text")).to_have_value(text)
+
+
+def test_what_was_typed_comes_back_after_a_swap(both_ways):
+    page = both_ways
+    page.keyboard.insert_text("一二。")
+    for undo in (
+        lambda: page.keyboard.press("Control+z"),
+        lambda: page.click("#swap"),
+        page.go_back,
+    ):
+        page.click("#swap")  # the first time, before the answer has come
+        expect_state(page, "old", "two one.")
+        undo()
+        expect_state(page, "numbers", "一二。")
+
+
+def test_one_click_corrects_the_direction_and_a_return_keeps_it(both_ways, client):
+    page, text = both_ways, "The weather is very nice today."
+    page.fill("#text", text)
+    expect(page.locator("#message")).to_contain_text("This text looks like English.")
+    page.click("text=Translate from English")
+    expect_state(page, "old", text)
+    page.goto(client.url)
+    expect_state(page, "old", text)
+
+
+def test_the_sentences_are_one_tab_stop_with_arrows_between_them(page):
+    typed(page, "一二。三四。六五。", "two one. four three. five six.")
+    for key in ("Tab", "Tab", "ArrowRight", "Tab"):
+        page.keyboard.press(key)
+    expect(page.locator("#translation span:focus")).to_have_count(0)
+    expect(page.locator("#target-words span").first).to_have_text("four")
+    expect(page.locator("#translation [aria-current=true]")).to_have_text("four three.")
+
+
+def test_on_a_phone_errors_are_in_view_and_in_chinese_and_buttons_are_large(open_page):
+    page = open_page(viewport={"width": 320, "height": 568}, locale="zh-CN", has_touch=True)
+    expect(page.locator("#start")).to_be_visible()
+    files = {
+        "a.txt": (b"\x89PNG\0\0\n", "编码"),
+        "a.po": (b'msgid "a"\nmsgstr "', "第 2 行"),
+        "a.md": (b"The weather is very nice today, and we are all going out. " * 9, "语言"),
+        "b.md": (b">" * 99, "嵌套"),
+    }
+    for name, (data, words) in files.items():
+        page.set_input_files("#file", {"name": name, "mimeType": "text/plain", "buffer": data})
+        expect(page.locator("#file-notice")).to_contain_text(words)
+        assert not re.search("[a-z]{2}", page.inner_text("#file-notice"))
+    page.fill("#text", "一二。" * 12_000)
+    expect(page.locator("#message")).to_contain_text("太长")
+    expect(page.locator("#message")).to_be_in_viewport(ratio=0.9)
+    assert min(each.bounding_box()["height"] for each in page.locator("button:visible").all()) >= 44
+
+
 def test_a_file_comes_back_translated(page):
     def choose(name, text):
         with page.expect_file_chooser() as chooser:
@@ -175,6 +240,8 @@ def test_a_file_comes_back_translated(page):
     choose("a.xlf", "<xliff")
     expect(page.locator("#file-notice")).to_contain_text("could not be translated: a.xlf")
     choose("数 #1.md", "> 一二。\n")
+    page.wait_for_selector("#file-notice a")
+    page.route("**/download_file/**", lambda route: route.fulfill(status=404))  # as when it is old
     with page.expect_download() as download:
         page.click("#file-notice a")
     assert download.value.suggested_filename == "数 #1.en.md"

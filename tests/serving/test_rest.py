@@ -280,7 +280,7 @@ def test_concurrent_requests_share_batches_and_get_their_own_answers(client, tra
         answers = pool.map(lambda n: client.translate(*sources[n : n + 2]), range(0, 300, 2))
         assert [text for answer in answers for text in answer] == expected
     sentences, batches = np.array([client.metric(name) for name in counts]) - before
-    assert sentences == sum(len({*sources[n : n + 2]}) for n in range(0, 300, 2))
+    assert sentences == 300
     assert batches < 150
 
 

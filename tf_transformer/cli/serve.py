@@ -107,4 +107,5 @@ def _log_to_stderr(with_access_log: bool) -> logging.Logger:
     log.setLevel(logging.INFO)
     log.getChild("access").setLevel(logging.DEBUG if with_access_log else logging.INFO)
     logging.getLogger("python_multipart").setLevel(logging.CRITICAL)  # it quotes a damaged form
+    warnings.filterwarnings("ignore", module=r"tf_transformer\.documents")  # and these an upload
     return log

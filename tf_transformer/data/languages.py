@@ -6,6 +6,7 @@ from functools import cache, lru_cache
 from typing import Any
 
 import langcodes
+import opencc
 from language_data.names import load_trie, normalize_name
 from language_data.util import data_filename
 
@@ -19,6 +20,8 @@ _OTHER_NAMES = {"汉语": "zh"}
 # Codes of small languages, which in a file are far more often words or abbreviations.
 _MORE_OFTEN_WORDS = "ab an av ce co ho in io li lu mo na os se to ts ve wa za"
 _CODE_WITH_SUBTAGS = re.compile(r"([a-z]{2,3})(-([a-z]{2}|[a-z]{4}|\d{3}))*")
+
+converter = cache(opencc.OpenCC)  # between the scripts of Chinese, by a name such as "t2s"
 
 
 @lru_cache(1024)
@@ -50,6 +53,18 @@ def primary_code(label: str | None) -> str | None:
 def primary(label: str) -> str:
     """The label without its region or script: `zh` for `zh-CN`."""
     return canonical(label).partition("-")[0]
+
+
+def is_traditional(label: str) -> bool:
+    """Whether a label, such as `zh_TW`, is for Chinese in Traditional characters."""
+    return bool(re.match("zh-(hant|tw|hk|mo)", canonical(label)))
+
+
+def in_script(text: str, label: str) -> str:
+    """Chinese in the characters that a label such as `zh-Hans` or `zh_HK` is written in."""
+    region = "s2hk" if canonical(label).endswith(("-hk", "-mo")) else "s2tw"
+    convert = converter(region if is_traditional(label) else "t2s").convert
+    return "\0".join(map(convert, text.split("\0")))  # it would stop at a NUL
 
 
 def is_known_language(label: str) -> bool:

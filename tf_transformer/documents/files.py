@@ -3,12 +3,12 @@
 import os
 import re
 import tempfile
+import warnings
 from collections.abc import Callable
 from dataclasses import replace
-from itertools import product
 from pathlib import Path
 
-from tf_transformer.data.formats.decoding import known_encoding
+from tf_transformer.data.formats.decoding import Decoding, known_encoding
 from tf_transformer.data.formats.text_files import decode_text
 from tf_transformer.documents.html import translate_html
 from tf_transformer.documents.job import Job
@@ -17,8 +17,7 @@ from tf_transformer.documents.markup import TranslateSegments
 from tf_transformer.documents.memory import TranslationMemory
 from tf_transformer.documents.plain import translate_plain
 from tf_transformer.documents.po.document import translate_po, with_entries_of
-from tf_transformer.documents.srt import translate_srt
-from tf_transformer.documents.webvtt import translate_webvtt
+from tf_transformer.documents.subtitles import translate_srt, translate_webvtt
 from tf_transformer.documents.xliff import translate_xliff, with_units_of
 from tf_transformer.errors import InputError
 from tf_transformer.files import replacing
@@ -45,7 +44,6 @@ _DECLARATIONS: dict[_Format, bytes] = {
     translate_po: rb'"Content-Type:[^"]*?charset',
 }
 _HEAD_BYTES = 1 << 14
-_UNICODE_ENCODINGS = ("utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be")
 
 
 def is_document(path: Path) -> bool:
@@ -71,23 +69,16 @@ def translate_document(
     source, out = source.expanduser(), Path(os.path.realpath(out.expanduser()))
     data = _read(source)
     translate_format = _FORMATS[source.suffix.lower()]
-    declared = _declared_encoding(data, translate_format)
-    text = decode_text(data, str(source), [source_language], encoding, declared)
-
     name = str(source)
+    text, encode = _decode(data, name, translate_format, Decoding([source_language], encoding))
     try:
         _check_output(out, source)
         existing = _contents(out)
+        original = text
         if existing.strip() and translate_format in _MERGES:
-            data, name, declared = (
-                existing,
-                str(out),
-                _declared_encoding(existing, translate_format),
-            )
-            kept = decode_text(existing, name, [target_language], None, declared)
-            original, text = kept, _MERGES[translate_format](kept, name, text, str(source))
-        else:
-            original = text
+            data, name = existing, str(out)
+            original, encode = _decode(data, name, translate_format, Decoding([target_language]))
+            text = _MERGES[translate_format](original, name, text, str(source))
 
         memory = TranslationMemory()
         job = Job(name, memory.collect, source_language, target_language)
@@ -97,10 +88,8 @@ def translate_document(
         tempfile.TemporaryFile(dir=out.parent).close()  # so that a bad place costs no translation
         memory.fill(translate, progress)
         translation = translate_format(text, replace(job, translate=memory.look_up))
-        if translation != original and translate_format is translate_po:
-            data = translation.encode()  # gettext takes neither UTF-16 nor a byte order mark
-        elif translation != original:
-            data = _encode_like(translation, original, data, declared)
+        if translation != original:
+            data = encode(translation)
         if _contents(out) != existing:
             raise InputError(f"{out} changed during the translation, and was left as it is")
         with replacing(out, shared=True) as file:
@@ -143,26 +132,27 @@ def _check_output(out: Path, source: Path) -> None:
         raise InputError(f"{out} is read-only: make it writable, or choose another name")
 
 
-def _declared_encoding(data: bytes, translate_format: _Format) -> str | None:
-    if translate_format not in _DECLARATIONS:
-        return None
-    pattern = rb"""(?i)(?:%b)\s*=\s*["']?([\w.-]+)""" % _DECLARATIONS[translate_format]
-    found = re.search(pattern, data[:_HEAD_BYTES])
-    name = found[1].decode() if found else None
-    superset = known_encoding(name)  # as browsers read it. XML parsers take the name at its word
-    return name if superset and translate_format is translate_xliff else superset
-
-
-def _encode_like(translation: str, text: str, data: bytes, declared: str | None) -> bytes:
-    """In the source's form of Unicode or its declared encoding, and otherwise in UTF-8.
-
-    `text` is the source and `data` its bytes. A declared encoding may lack the target's letters,
-    but HTML and XML can write any as `&#20013;`.
-    """
-    is_legacy = declared and not declared.lower().startswith("utf")
-    if is_legacy and data.isascii():
-        return translation.encode(str(declared), "xmlcharrefreplace")
-    for name, mark in product(_UNICODE_ENCODINGS, ("\ufeff", "")):
-        if (mark + text).encode(name) == data:
-            return (mark + translation).encode(name)
-    return translation.encode(str(declared) if is_legacy else "utf-8", "xmlcharrefreplace")
+def _decode(
+    data: bytes, name: str, translate_format: _Format, known: Decoding
+) -> tuple[str, Callable[[str], bytes]]:
+    """A file's text, and what encodes its translation."""
+    declared = None
+    if translate_format in _DECLARATIONS:
+        pattern = rb"""(?i)(?:%b)\s*=\s*["']?([\w.-]+)""" % _DECLARATIONS[translate_format]
+        found = re.search(pattern, data[:_HEAD_BYTES])
+        declared = known.declared = known_encoding(found[1].decode() if found else None)
+        if found and declared and translate_format is translate_xliff:
+            declared = found[1].decode()  # browsers read Latin-1 as cp1252, but XML parsers do not
+    text = decode_text(data, name, known)
+    if known.notes:
+        warnings.warn(known.notes.pop(), stacklevel=1)
+    is_unicode = known.used.lower().startswith("utf")
+    mark = "\ufeff" if is_unicode and data.startswith("\ufeff".encode(known.used)) else ""
+    encoding = known.used if is_unicode else "UTF-8"
+    if translate_format is translate_po:  # gettext takes neither UTF-16 nor a byte order mark
+        mark, encoding = "", "UTF-8"
+    elif declared and not declared.lower().startswith("utf"):
+        is_as_declared = not is_unicode or (known.used == "UTF-8" and data.isascii())
+        encoding = declared if is_as_declared else encoding
+    # A declared encoding may lack the target's letters, but HTML and XML can write `&#20013;`.
+    return text, lambda translation: (mark + translation).encode(encoding, "xmlcharrefreplace")

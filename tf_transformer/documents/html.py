@@ -3,6 +3,7 @@
 import html
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from itertools import pairwise
 from typing import NamedTuple
@@ -10,10 +11,11 @@ from typing import NamedTuple
 import turbohtml
 from turbohtml import TokenType
 
+from tf_transformer.data.languages import primary_code
 from tf_transformer.documents.inline import Kind, Token, text_tokens, translate_tokens, write
 from tf_transformer.documents.job import Job
-from tf_transformer.documents.splicing import Edit, line_starts, splice
-from tf_transformer.documents.tags import attributes
+from tf_transformer.documents.markup import Segment
+from tf_transformer.documents.splicing import Edit, attributes, line_starts, splice
 from tf_transformer.documents.wrapping import one_line
 
 
@@ -31,13 +33,13 @@ _BLOCKS = _names(
 _BOUNDARIES = _BLOCKS | _names(
     """area audio base body br button canvas caption col colgroup datalist frame frameset head html
     iframe label legend link map meta noembed noframes noscript object optgroup option param
-    plaintext rp rt script select source style tbody td template textarea tfoot th thead title tr
+    plaintext script select source style tbody td template textarea tfoot th thead title tr
     track video xmp"""
 )
 _VOID = _names("area base br col embed frame hr img input link meta param source track wbr")
 _NOT_PROSE = _names(
-    """code iframe kbd math noembed noframes plaintext pre samp script style svg textarea tt var
-    xmp"""
+    """code iframe kbd math noembed noframes plaintext pre rp rt samp script style svg textarea
+    tt var xmp"""
 )
 # A start tag, and the open elements that it ends.
 _IMPLIED_ENDS = {
@@ -47,18 +49,25 @@ _IMPLIED_ENDS = {
     **dict.fromkeys(("tbody", "tfoot"), _names("p td th tr thead tbody caption")),
     "tr": _names("p td th tr caption"),
     "li": _names("p li"),
+    **dict.fromkeys(("rp", "rt"), _names("rp rt")),
     "option": _names("option"),
     "optgroup": _names("option optgroup"),
     "body": _names("head"),
 }
 _MAX_OPEN_ELEMENTS = 512  # as in browsers
-_PROSE_ATTRIBUTES = ("alt", "title")
+_PROSE_ATTRIBUTES = _names(
+    """alt title placeholder aria-label aria-description aria-placeholder aria-roledescription
+    aria-valuetext"""
+)
+_PROSE_OF_ELEMENT = {"th": "abbr", **dict.fromkeys(("optgroup", "option", "track"), "label")}
+_PROSE_META = re.compile(r"(?i)(?:og:|twitter:)?(?:description|title|keywords|image:alt)")
 # The tags of template languages. Escaping would break them, so they are never taken for text.
 TEMPLATE_VALUE = r"\{\{\{?[^{}\r\n]{0,500}\}?\}\}"
-TEMPLATE_STATEMENT = r"\{%[^\r\n]{0,500}?%\}|\{\#\s[^\r\n]{0,500}?\#\}"
+# None reads past the start of another, so many starts cost no more than one.
+TEMPLATE_STATEMENT = r"\{%(?:(?!\{%)[^\r\n])*?%\}|\{\#\s(?:(?!\{\#)[^\r\n])*?\#\}"
 _TEMPLATE = re.compile(
-    rf"(?P<value>{TEMPLATE_VALUE}|<[%?]=.{{0,500}}?[%?]>)"
-    rf"|{TEMPLATE_STATEMENT}|<\?php\b.*?(?:\?>|\Z)|<%[ @#-].{{0,500}}?%>",
+    rf"(?P<value>{TEMPLATE_VALUE}|<[%?]=(?:(?!<[%?]).){{0,500}}?[%?]>)"
+    rf"|{TEMPLATE_STATEMENT}|<\?php\b.*?(?:\?>|\Z)|<%[ @#-](?:(?!<%).){{0,500}}?%>",
     re.DOTALL,
 )
 # In XHTML and SVG these may close themselves, but the tokenizer would read on to an end tag.
@@ -68,27 +77,41 @@ _UNFINISHED_MARKUP = re.compile(r"<[A-Za-z!/]")
 
 def translate_html(text: str, job: Job) -> str:
     """A page or a fragment of HTML, translated."""
-    return write(translate_tokens(HtmlReader(text, job).read(text), job.translate), escape)
+    is_changed = False
+
+    def translate(segment: Segment) -> Segment:
+        nonlocal is_changed
+        translation = job.translate(segment)
+        is_changed |= translation is not segment
+        return translation
+
+    tokens = HtmlReader(text, replace(job, translate=translate)).read(text)
+    translation = write(translate_tokens(tokens, translate), escape)
+    return translation if is_changed else text  # and then it keeps its `lang` too
+
+
+def unescape(text: str) -> str:
+    """HTML as text. A soft hyphen would cut its word in two."""
+    return turbohtml.unescape(text).replace("\xad", "")
 
 
 def escape(text: str) -> str:
     """Text as HTML."""
-    escaped = html.escape(one_line(text), quote=False).replace(
-        "\xa0", "&#160;"
-    )  # XHTML lacks &nbsp;
+    escaped = html.escape(one_line(text), quote=False)
+    escaped = escaped.replace("\xa0", "&#160;")  # XHTML lacks &nbsp;
     return re.sub(r"\{(?=[{%#])", "&#123;", escaped)
 
 
 class _Element(NamedTuple):
     name: str
     is_prose: bool  # not inside code
-    is_allowed: bool  # by the nearest `translate` attribute
+    is_allowed: bool  # by the nearest `translate` or `lang` attribute
 
 
 class HtmlReader:
     """Makes tokens of a document's HTML, which may come in several pieces.
 
-    `alt` and `title` are translated on the way.
+    Attributes that readers see are translated on the way, and `lang` becomes the target's.
     """
 
     def __init__(self, document: str, job: Job) -> None:
@@ -145,9 +168,9 @@ class HtmlReader:
         while self.open_elements[-1].name in _IMPLIED_ENDS.get(name, ()):
             self.open_elements.pop()
         parent = self.open_elements[-1]
-        is_allowed = _is_allowed(token, parent.is_allowed)
+        is_allowed = self._is_allowed(token, parent.is_allowed)
         if is_allowed and parent.is_prose and name not in ("link", "style"):
-            source = self._with_attributes_translated(source, masked)
+            source = self._with_attributes_translated(token, source, masked)
         # An inline tag that is never closed is mostly a word in angle brackets: `<name>`.
         is_stray = name not in _BOUNDARIES and name not in self._ever_closed
         is_empty = name in _VOID or token.self_closing or is_stray
@@ -165,10 +188,15 @@ class HtmlReader:
                 break
         return Token(Kind.BOUNDARY if name in _BOUNDARIES else Kind.CLOSE, source, name=name)
 
-    def _with_attributes_translated(self, tag: str, masked: str) -> str:
-        edits = []
+    def _with_attributes_translated(self, token: turbohtml.Token, tag: str, masked: str) -> str:
+        edits, own, language = [], _own_prose_attribute(token), self._job.target_tag
+        if token.tag == "html" and language and token.attr("lang") is None:
+            edits.append(Edit(len("<html"), len("<html"), f' lang="{language}"'))
         for name, start, end, quote in attributes(masked):
-            if name.lower() in _PROSE_ATTRIBUTES:
+            if name.lower() in ("lang", "xml:lang"):
+                if language and re.fullmatch("[A-Za-z0-9-]+", masked[start:end]):  # no template
+                    edits.append(Edit(start, end, language))
+            elif name.lower() in _PROSE_ATTRIBUTES or name.lower() == own:
                 words = _text_with_templates(tag[start:end], masked[start:end])
                 tokens = translate_tokens(words, self._job.translate)
                 value = write(tokens, partial(_escape_attribute, quote=quote or '"'))
@@ -176,22 +204,34 @@ class HtmlReader:
                     edits.append(Edit(start, end, value if quote else f'"{value}"'))
         return splice(tag, edits)
 
+    def _is_allowed(self, tag: turbohtml.Token, inherited: bool) -> bool:
+        if "notranslate" in (tag.attr("class") or "").split():
+            return False
+        # A page's own `lang` is often only its template's, but a quotation's is meant.
+        own = None if tag.tag in ("html", "body") else primary_code((tag.attr("lang") or "")[:40])
+        if own and primary_code(self._job.source_language) not in (own, None):
+            return False
+        choice = str(tag.attr("translate")).lower()
+        return {"no": False, "yes": True, "": True}.get(choice, inherited)
 
-def _is_allowed(tag: turbohtml.Token, inherited: bool) -> bool:
-    if "notranslate" in (tag.attr("class") or "").split():
-        return False
-    return {"no": False, "yes": True, "": True}.get(str(tag.attr("translate")).lower(), inherited)
+
+def _own_prose_attribute(tag: turbohtml.Token) -> str | None:
+    if tag.tag == "meta" and _PROSE_META.fullmatch(tag.attr("name") or tag.attr("property") or ""):
+        return "content"
+    # A button that has a name sends its value to the server.
+    is_button = (tag.attr("type") or "").lower() in ("button", "reset", "submit")
+    if tag.tag == "input" and is_button and not tag.attr("name"):
+        return "value"
+    return _PROSE_OF_ELEMENT.get(tag.tag or "")
 
 
 def _text_with_templates(source: str, masked: str) -> Iterator[Token]:
     start = 0
     for tag in _TEMPLATE.finditer(source):
-        yield from text_tokens(
-            source[start : tag.start()], html.unescape, masked[start : tag.start()]
-        )
+        yield from text_tokens(source[start : tag.start()], unescape, masked[start : tag.start()])
         yield Token(Kind.CODE if tag["value"] else Kind.BOUNDARY, tag[0])
         start = tag.end()
-    yield from text_tokens(source[start:], html.unescape, masked[start:])
+    yield from text_tokens(source[start:], unescape, masked[start:])
 
 
 def _escape_attribute(text: str, quote: str) -> str:

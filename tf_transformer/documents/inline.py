@@ -8,12 +8,17 @@ from itertools import groupby
 from typing import TypeAlias
 
 from tf_transformer.documents.job import TranslateSegment
-from tf_transformer.documents.markup import Segment, Tagged, Verbatim
+from tf_transformer.documents.markup import Segment, Tagged, Verbatim, joined
 from tf_transformer.documents.wrapping import line_joint
 
 # Deeper tags stay in place, so that no file can exhaust the stack.
 _MAX_DEPTH = 30
+FORMULA, _LONGEST_FORMULA = "#formula", 500
 _LAYOUT = re.compile(r"(\A[ \t\r\n]+|[ \t\r\n]{2,}|[\t\r\n]| \Z)")
+# What stands beside a subscript or a superscript in a formula: H₂O, NaHCO₃, km², mc².
+_SYMBOL_BEFORE = re.compile(r"(?<![A-Za-z])(?:(?:[A-Z][a-z]?){1,6}|[a-z]{1,2})\Z")
+_SYMBOL_AFTER = re.compile(r"(?:[A-Z][a-z]?){1,6}(?![A-Za-z])")
+_RAISED_OR_LOWERED = ("sub", "sup", "del")  # the last is Markdown's `H~2~O`
 
 
 class Kind(Enum):
@@ -23,6 +28,7 @@ class Kind(Enum):
     SPACE = auto()  # layout, which is read as one space
     CODE = auto()  # a part of the sentence that is not translated
     ASIDE = auto()  # no part of the sentence, such as an image or a comment
+    NOTE = auto()  # follows the word before it, as the mark of a footnote does
     OPEN = auto()
     CLOSE = auto()
     BOUNDARY = auto()  # stays in place, and no sentence crosses it
@@ -68,7 +74,7 @@ def text_tokens(
 def translate_tokens(tokens: Iterable[Token], translate: TranslateSegment) -> list[Token]:
     """The tokens with their prose translated. Where that changes nothing, they are the same."""
     translated: list[Token] = []
-    for is_boundary, nodes in groupby(_nest(tokens), _is_boundary):
+    for is_boundary, nodes in groupby(_nest(_with_formulas(tokens)), _is_boundary):
         run = list(nodes)
         translated += _flatten(run) if is_boundary else _translate_run(run, translate)
     return translated
@@ -79,6 +85,33 @@ def write(tokens: Iterable[Token], escape: Callable[[str], str]) -> str:
     return "".join(
         escape(token.text) if token.kind is Kind.TRANSLATION else token.source for token in tokens
     )
+
+
+def _with_formulas(tokens: Iterable[Token]) -> list[Token]:
+    """Makes one token of a formula such as `H<sub>2</sub>O`, whose letters are no words."""
+    done: list[Token] = []
+    for token in tokens:
+        if token.kind is Kind.TEXT and done and done[-1].name == FORMULA:
+            if symbol := _SYMBOL_AFTER.match(token.source):
+                done[-1] = Token(Kind.CODE, done[-1].source + symbol[0], name=FORMULA)
+                token = Token(Kind.TEXT, token.source[symbol.end() :], token.text[symbol.end() :])
+            if not token.source:
+                continue
+        done.append(token)
+        if token.kind is Kind.CLOSE and token.name in _RAISED_OR_LOWERED and len(done) > 3:
+            before, opening, index, _ = done[-4:]
+            written = opening.source + index.source + token.source
+            if opening.kind is not Kind.OPEN or index.kind is not Kind.TEXT or len(index.text) > 3:
+                continue
+            symbol = _SYMBOL_BEFORE.search(before.source[-13:])
+            if before.name == FORMULA and len(before.source) < _LONGEST_FORMULA:
+                done[-4:] = [Token(Kind.CODE, before.source + written, name=FORMULA)]
+            elif before.kind is Kind.TEXT and symbol and symbol[0]:
+                end = -len(symbol[0])
+                rest = [Token(Kind.TEXT, before.source[:end], before.text[:end])]
+                formula = Token(Kind.CODE, symbol[0] + written, name=FORMULA)
+                done[-4:] = [*(rest if rest[0].source else []), formula]
+    return done
 
 
 def _nest(tokens: Iterable[Token]) -> list[_Node]:
@@ -121,6 +154,12 @@ def _is_read(node: _Node) -> bool:
     return any(token.kind in (Kind.TEXT, Kind.CODE) for token in _flatten([node]))
 
 
+def _is_note(node: _Node) -> bool:
+    if isinstance(node, _Element):
+        return node.opening.name in ("sup", "rt", "rp") and not _has_words(node)
+    return node.kind is Kind.NOTE
+
+
 def _is_label(element: _Element) -> bool:
     """As `**Note:**` is, which is no part of the sentence after it."""
     return _text([element]).endswith((":", "："))
@@ -155,6 +194,8 @@ def _segment(nodes: Sequence[_Node]) -> Segment:
     for index, node in enumerate(nodes):
         if isinstance(node, _Element) and _has_words(node):
             parts.append(Tagged(node, _segment(node.children)))
+        elif _is_note(node):
+            parts.append(Tagged(node, []))
         elif isinstance(node, _Element) or node.kind in (Kind.CODE, Kind.ASIDE):
             parts.append(Verbatim(node))
         elif node.kind is Kind.TEXT:
@@ -175,16 +216,7 @@ def _tokens(segment: Segment) -> Iterator[Token]:
     for part in joined(segment):
         if isinstance(part, str):
             yield Token(Kind.TRANSLATION, "", part)
-        elif isinstance(part, Verbatim):
+        elif isinstance(part, Verbatim) or _is_note(part.payload):
             yield from _flatten([part.payload])
         else:
             yield from (part.payload.opening, *_tokens(part.content), part.payload.closing)
-
-
-def joined(segment: Segment) -> Segment:
-    """The segment with neighbouring strings as one, and without empty ones."""
-    parts: list[str | Verbatim | Tagged] = []
-    for is_text, group in groupby(filter(None, segment), lambda part: isinstance(part, str)):
-        run = list(group)
-        parts += ["".join(map(str, run))] if is_text else run
-    return parts

@@ -1,13 +1,14 @@
 """What a document format is given besides the text."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import TypeAlias
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Self, TypeAlias
 
 import langcodes
 
-from tf_transformer.data.languages import primary_code
-from tf_transformer.documents.markup import Segment
+from tf_transformer.data.languages import in_script, is_traditional, primary_code
+from tf_transformer.documents.markup import Segment, with_text
 from tf_transformer.errors import InputError
 
 TranslateSegment: TypeAlias = Callable[[Segment], Segment]
@@ -21,6 +22,26 @@ class Job:
     translate: TranslateSegment
     source_language: str
     target_language: str
+
+    @property
+    def target_tag(self) -> str | None:
+        """The target as a tag of BCP 47, such as `fr` or `zh-Hant`, if it is a language."""
+        code = primary_code(self.target_language)
+        return "zh-Hant" if is_traditional(self.target_language) else code
+
+    def for_locale(self, locale: str) -> Self:
+        """The job for a file that names its target. One in `zh_TW` gets Traditional characters."""
+        is_chinese = primary_code(locale) == primary_code(self.target_language) == "zh"
+        if not is_chinese or locale == "zh":
+            return self
+
+        def translate(segment: Segment) -> Segment:
+            translation = self.translate(segment)
+            if translation is segment:
+                return segment
+            return with_text(translation, partial(in_script, label=locale))
+
+        return replace(self, translate=translate)
 
     def require_languages(self, source: str | None = None, target: str | None = None) -> None:
         """Refuses a bilingual file whose languages are known to differ from the model's."""

@@ -5,8 +5,7 @@ from typing import Any, TypeAlias
 
 from tqdm import tqdm
 
-from tf_transformer.documents.inline import joined
-from tf_transformer.documents.markup import Segment, Tagged, TranslateSegments, Verbatim
+from tf_transformer.documents.markup import Segment, Tagged, TranslateSegments, Verbatim, joined
 
 # About a hundred sentences: enough to fill the model's batches, few enough to show progress.
 BATCH_CHARACTERS = 8000

@@ -23,6 +23,10 @@ _LINE = re.compile(
     r"(?P<text>(?:[^\r\n]*\S)?)[^\S\r\n]*(?:\r\n?|\n|\Z)"
 )
 _COLUMN_GAP = re.compile(r"(\t\s*| {4,})")
+_PROMPT = re.compile(r"[ \t]*(?:\$|>>>) \S")
+_COMMAND = re.compile(r"[a-z./~<\[{@-]")
+_CODE_SIGN = re.compile(r"=| \* |\w\(\)|^[\w-]+ -[A-Za-z]|[{}]\Z")
+_FULL_STOP = re.compile(r"""[^\s./]\.?[.!?。！？][)"'”’]?\Z""")
 # Text is wrapped at a width between these. Other lines were ended by their writer.
 _MIN_WIDTH, _MAX_WIDTH = 40, 132
 # Some writers wrap before the margin, to keep the lines even.
@@ -31,7 +35,50 @@ _FULL = 0.85
 
 def translate_plain(text: str, job: Job) -> str:
     """A text file, translated."""
-    return translate_lines(text, partial(_translate_line, job=job))
+    edits, start = [], 0
+    for code_start, code_end in [*_code_blocks(text), (len(text), len(text))]:
+        prose = translate_lines(text[start:code_start], partial(_translate_line, job=job))
+        edits.append(Edit(start, code_start, prose))
+        start = code_end
+    return splice(text, edits)
+
+
+def _code_blocks(text: str) -> Iterator[tuple[int, int]]:
+    """The spans of commands after a prompt, and of indented blocks that are not plainly prose."""
+    lines, index = list(_LINE.finditer(text)), 0
+    while index < len(lines):
+        first, end = lines[index], index + 1
+        if _begins_block(first, lines[index - 1] if index else None):
+            while end < len(lines) and lines[end]["text"] and _indent(lines[end]) >= _indent(first):
+                end += 1
+            if not _is_prose(lines[index:end]):
+                yield first.start(), lines[end - 1].end()
+        elif _PROMPT.match(first[0]):
+            yield first.span()
+        index = end
+
+
+def _begins_block(line: re.Match[str], before: re.Match[str] | None) -> bool:
+    if not line["text"] or _indent(line) < 2:
+        return False
+    if before is None or not before["text"]:
+        return True
+    is_wrapped = before["bullet"] or _width(before) >= _MIN_WIDTH
+    hangs = is_wrapped and not before["text"].endswith((":", "："))
+    return _indent(line) > _indent(before) and not hangs
+
+
+def _is_prose(block: list[re.Match[str]]) -> bool:
+    """A comment's mark looks like a bullet, so the first line that has none decides."""
+    first = next((line for line in block if line["bullet"] != "# "), block[0])
+    if _PROMPT.match(first[0]) or _CODE_SIGN.search(first["text"]):
+        return False
+    is_sentence = _FULL_STOP.search(block[-1]["text"][-20:])
+    return bool(first["bullet"] or is_sentence or not _COMMAND.match(first["text"]))
+
+
+def _indent(line: re.Match[str]) -> int:
+    return len(line["margin"].partition(">")[0].expandtabs(4))
 
 
 def _translate_line(line: str, job: Job) -> str:

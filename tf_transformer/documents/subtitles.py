@@ -1,25 +1,39 @@
-"""What SRT and WebVTT share: cues of wrapped lines with tags, in which only the words change."""
+"""SRT and WebVTT: cues of wrapped lines with tags, in which only the words change."""
 
+import html
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby, pairwise
 from typing import NamedTuple
 
+import pysubs2
+import turbohtml
+import webvtt
+from webvtt.errors import MalformedCaptionError
+from webvtt.models import Timestamp
+
 from tf_transformer.documents.inline import Kind, Token, text_tokens, translate_tokens, write
 from tf_transformer.documents.job import Job
 from tf_transformer.documents.plain import line_edits
 from tf_transformer.documents.splicing import LINE_ENDING, Edit, splice
-from tf_transformer.documents.wrapping import continues_sentence, divide, ends_sentence, join_lines
+from tf_transformer.documents.wrapping import (
+    continues_sentence,
+    divide,
+    ends_sentence,
+    join_lines,
+    one_line,
+)
 from tf_transformer.errors import InputError
 
 _TIMING_LINE = re.compile(r"(?<![^\r\n])[ \t]*\d+:\d[^\r\n]*?-->[^\r\n]*")
 _TIMESTAMP_TAG = r"<\d[\d:.]*>"
-_MARKUP = re.compile(rf"{_TIMESTAMP_TAG}|<(?P<end>/?)(?P<name>[A-Za-z]+)[^<>]*>|\{{\\[^{{}}]*\}}")
+_MARKUP = re.compile(rf"{_TIMESTAMP_TAG}|<(?P<end>/?)(?P<name>[A-Za-z]++)[^<>]*+>|\{{\\[^{{}}]*\}}")
 _ENCLOSED = re.compile(
     r"(?P<before>(?:<[A-Za-z][^<>]*>|\{\\[^{}]*\})*+) *+(?P<text>[^<>{}]*[^\s<>{}]) *"
-    r"(?P<after>(?:</[A-Za-z]+>)*)"
+    r"(?P<after>(?:</[A-Za-z]+>|\{\\[^{}]*\})*)"
 )
+_STYLE = re.compile(r"\{\\([ibus])([01])\}")  # as SubStation Alpha writes `<i>` and `</i>`
 # A dash for another speaker, or the notes around a song.
 _ORNAMENT = re.compile(r"(\A[-–—] *|\A>> *|[♪♫]+)")
 _SPEAKER = re.compile(r"(?:[-–—] *)?[A-Z][A-Z .]+(: +)")
@@ -27,6 +41,10 @@ _NEW_SPEAKER = re.compile(rf"[-–—♪♫(\[]|>>|&gt;&gt;|{_SPEAKER.pattern}")
 # A sentence is followed over at most so many cues, with pauses of at most so many seconds.
 _MAX_CUES = 5
 _MAX_PAUSE = 2.0
+MAX_CUE_CHARACTERS = 5000  # the parsers' time grows faster than a cue's length
+# SRT has no escapes, so what a player would take for markup gets a character that looks alike.
+_SRT_MARKUP = re.compile(r"<(?= */? *[A-Za-z]|\d[\d:.]*>)|(?<=--)>|\{(?=\\)|\\(?=[Nnh])")
+_LOOK_ALIKES = {"<": "＜", ">": "＞", "{": "｛", "\\": "＼"}
 
 
 class Cue(NamedTuple):
@@ -38,7 +56,7 @@ class Cue(NamedTuple):
 
 
 @dataclass(frozen=True)
-class SubtitleFormat:
+class _Format:
     """How a format is read and written."""
 
     name: str
@@ -53,7 +71,52 @@ class _Line(NamedTuple):
     cue: Cue
 
 
-def translate_subtitles(text: str, job: Job, format: SubtitleFormat) -> str:
+def translate_srt(text: str, job: Job) -> str:
+    """An SRT file, translated."""
+    if text.strip() and "-->" not in text:
+        raise InputError(
+            f"{job.name} has no cues: SRT times look like 00:00:01,000 --> 00:00:02,000"
+        )
+    return _translate(text, job, _Format("SRT", _parse_srt, str, _escape_srt))
+
+
+def _parse_srt(text: str) -> list[Cue]:
+    events = pysubs2.SSAFile.from_string(text, "srt", keep_html_tags=True)
+    return [Cue(event.start / 1000, event.end / 1000, event.text.split(r"\N")) for event in events]
+
+
+def _escape_srt(text: str) -> str:
+    return _SRT_MARKUP.sub(lambda found: _LOOK_ALIKES[found[0]], one_line(text))
+
+
+def translate_webvtt(text: str, job: Job) -> str:
+    """A WebVTT file, translated."""
+    if not text.lstrip().startswith("WEBVTT"):
+        raise InputError(f"{job.name} does not begin with WEBVTT: if it is SRT, name it .srt")
+    return _translate(
+        text, job, _Format("WebVTT", _parse_webvtt, turbohtml.unescape, _escape_webvtt)
+    )
+
+
+def _parse_webvtt(text: str) -> list[Cue]:
+    # YouTube begins a cue with a line of one space, at which the parser would end it.
+    text = re.sub(r"\A(.*\n)[ \t]+\n(?=.)", r"\1", text)
+    try:
+        captions = webvtt.from_string(f"WEBVTT\n\n{text}").captions
+    except MalformedCaptionError:
+        return []
+    return [Cue(_seconds(cue.start_time), _seconds(cue.end_time), cue.lines) for cue in captions]
+
+
+def _seconds(time: Timestamp) -> float:
+    return time.in_seconds() + time.milliseconds / 1000
+
+
+def _escape_webvtt(text: str) -> str:
+    return html.escape(one_line(text), quote=False)
+
+
+def _translate(text: str, job: Job, format: _Format) -> str:
     """Subtitles, translated sentence by sentence, with each cue's share in its place."""
     edits: list[Edit] = []
     for lines in _utterances(list(_lines(text, job, format))):
@@ -65,17 +128,21 @@ def translate_subtitles(text: str, job: Job, format: SubtitleFormat) -> str:
     return splice(text, edits)
 
 
-def _lines(text: str, job: Job, format: SubtitleFormat) -> Iterator[_Line]:
+def _lines(text: str, job: Job, format: _Format) -> Iterator[_Line]:
     """The parsers keep no offsets, so each line that they give is looked for in the source."""
     timings = list(_TIMING_LINE.finditer(text))
     ends = [*(timing.start() for timing in timings), len(text)][1:]
     for timing, end in zip(timings, ends, strict=True):
-        cues = format.parse(LINE_ENDING.sub("\n", text[timing.start() : end]))
+        written = re.sub(r"\n{3,}", "\n\n", LINE_ENDING.sub("\n", text[timing.start() : end]))
+        is_long = len(written) > MAX_CUE_CHARACTERS
+        cues = [] if is_long else format.parse(written)
         if len(cues) != 1:
             number = len(LINE_ENDING.findall(text, 0, timing.start())) + 1
+            fault = f"is not valid {format.name}"
+            if is_long:
+                fault = f"has a cue of over {MAX_CUE_CHARACTERS:,} characters"
             raise InputError(
-                f"{job.name}, line {number}, is not valid {format.name}: "
-                "check the timing of this cue and the next"
+                f"{job.name}, line {number}, {fault}: check the timing of this cue and the next"
             )
         position = timing.end()
         for line in filter(None, map(str.strip, cues[0].lines)):
@@ -143,7 +210,7 @@ def _inside_tags(lines: list[_Line]) -> list[_Line]:
     ]
 
 
-def _tokens(source: str, format: SubtitleFormat) -> Iterator[Token]:
+def _tokens(source: str, format: _Format) -> Iterator[Token]:
     def words(text: str) -> Iterator[Token]:
         for index, part in enumerate(_ORNAMENT.split(text)):
             yield from (
@@ -162,8 +229,10 @@ def _tokens(source: str, format: SubtitleFormat) -> Iterator[Token]:
             yield Token(
                 Kind.CLOSE if markup["end"] else Kind.OPEN, markup[0], name=markup["name"].lower()
             )
+        elif style := _STYLE.fullmatch(markup[0]):
+            yield Token(Kind.OPEN if style[2] == "1" else Kind.CLOSE, markup[0], name=style[1])
         else:
-            yield Token(Kind.BOUNDARY if markup[0].startswith("{") else Kind.ASIDE, markup[0])
+            yield Token(Kind.NOTE, markup[0])
     yield from words(source[position:])
 
 

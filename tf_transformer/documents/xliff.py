@@ -2,15 +2,17 @@
 
 import html
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from itertools import zip_longest
 from typing import NamedTuple
 
 from tf_transformer.data.languages import primary_code
+from tf_transformer.documents import icu
 from tf_transformer.documents.inline import Kind, Token, text_tokens, translate_tokens, write
 from tf_transformer.documents.job import Job
-from tf_transformer.documents.splicing import Edit, line_ending, splice
-from tf_transformer.documents.tags import with_attributes
+from tf_transformer.documents.messages import Mnemonics, rst_tokens, with_rst_apart
+from tf_transformer.documents.splicing import Edit, line_ending, splice, with_attributes
 from tf_transformer.documents.xml_tree import Element, parse_xml
 from tf_transformer.errors import InputError
 
@@ -132,10 +134,13 @@ def _edits(scope: Element, version: _Version, text: str, job: Job) -> Iterator[E
     job.require_languages(source, target if has_translations else None)
     code = primary_code(job.target_language)
     if not target or (code and code != primary_code(target)):
-        yield _set_attributes(scope, {version.target_language: code or _UNDETERMINED}, text)
+        target = job.target_tag or _UNDETERMINED
+        yield _set_attributes(scope, {version.target_language: target}, text)
+    job = job.for_locale(target)
+    mnemonics = Mnemonics(_text(unit.child("source")) for unit in units)
     for unit in untranslated:
         yield _set_attributes(unit, version.unit_state, text)
-        yield _target(unit, version.target_state, text, job)
+        yield _target(unit, version.target_state, text, mnemonics, job)
 
 
 def _content(element: Element | None, text: str) -> str:
@@ -168,15 +173,17 @@ def _set_attributes(element: Element, values: dict[str, str], text: str) -> Edit
     return Edit(element.start, element.inside, tag)
 
 
-def _target(unit: Element, state: dict[str, str], text: str, job: Job) -> Edit:
+def _target(
+    unit: Element, state: dict[str, str], text: str, mnemonics: Mnemonics, job: Job
+) -> Edit:
     # Where the source has been cut into sentences, the target must follow that.
     source = unit.child("seg-source") or unit.child("source")
     assert source is not None
-    content = write(translate_tokens(_tokens(source, text), job.translate), _escape)
+    content = _translated(source, text, mnemonics, job)
     if target := unit.child("target"):
         if "xml:lang" in target.attributes:  # it may be left over from another language's file
             state = state | {"xml:lang": _language_of(unit, job)}
-        tag = re.sub(r"\s*/>\Z", ">", with_attributes(text[target.start : target.inside], state))
+        tag = with_attributes(text[target.start : target.inside], state).rstrip("/> \t\r\n") + ">"
         return Edit(target.start, target.end, f"{tag}{content}</{target.qualified_name}>")
     name = source.qualified_name.removesuffix(source.name) + "target"
     if source.attributes.get("xml:space") == "preserve":
@@ -187,25 +194,55 @@ def _target(unit: Element, state: dict[str, str], text: str, job: Job) -> Edit:
     return Edit(source.end, source.end, f"{margin}{tag}{content}</{name}>")
 
 
+def _translated(source: Element, text: str, mnemonics: Mnemonics, job: Job) -> str:
+    """The content of a source's target."""
+
+    def translate(message: str) -> str:
+        tokens = list(rst_tokens(_text_tokens(message, source, str)))
+        translation = write(translate_tokens(tokens, job.translate), str)
+        return message if translation == message else with_rst_apart(translation, message)
+
+    if not source.children:
+        return _escape(mnemonics.translate(_text(source), translate))
+    tokens = list(_tokens(source, text))
+    translation = translate_tokens(tokens, job.translate)
+    if any(each.attributes.get("canReorder", "yes") != "yes" for each in source.descendants()):
+        # With each code as a boundary none can move, but the text around them reads worse.
+        fixed = [replace(each, kind=Kind.BOUNDARY) if _is_code(each) else each for each in tokens]
+        in_place = translate_tokens(fixed, job.translate)
+        if [*filter(_is_code, translation)] != [*filter(_is_code, tokens)]:
+            translation = in_place
+    return write(translation, _escape)
+
+
+def _is_code(token: Token) -> bool:
+    return token.kind in (Kind.CODE, Kind.OPEN, Kind.CLOSE)
+
+
+def _text(element: Element | None) -> str:
+    return "".join(piece for pieces in element.texts for piece in pieces) if element else ""
+
+
+def _text_tokens(text: str, element: Element, unescape: Callable[[str], str]) -> Iterator[Token]:
+    keeps_lines = element.inherited("xml:space") == "preserve" and not icu.CHOICE.search(text)
+    for token in text_tokens(text, unescape):
+        is_kept = keeps_lines and token.kind is Kind.SPACE and token.source != " "
+        yield Token(Kind.BOUNDARY, token.source) if is_kept else token
+
+
 def _language_of(unit: Element, job: Job) -> str:
     """The file's target language, with its region, if that is the model's."""
     code = primary_code(job.target_language)
     declared = unit.inherited("target-language") or unit.inherited("trgLang") or ""
     is_plain = re.fullmatch(r"[\w-]+", declared) and code in (None, primary_code(declared))
-    return declared if is_plain else code or _UNDETERMINED
+    return declared if is_plain else job.target_tag or _UNDETERMINED
 
 
 def _tokens(element: Element, text: str) -> Iterator[Token]:
-    keeps_lines = element.inherited("xml:space") == "preserve"
     protected_until = ""  # the id of the mark at which translation resumes
     for pieces, child in zip_longest(element.texts, element.children):
-        for token in text_tokens(_escape("".join(pieces)), html.unescape):
-            if protected_until:
-                yield Token(Kind.CODE, token.source)
-            elif keeps_lines and token.kind is Kind.SPACE and token.source != " ":
-                yield Token(Kind.BOUNDARY, token.source)
-            else:
-                yield token
+        for token in _text_tokens(_escape("".join(pieces)), element, html.unescape):
+            yield Token(Kind.CODE, token.source) if protected_until else token
         if child is None:
             break
         if child.name == "sm" and child.attributes.get("translate") == "no":

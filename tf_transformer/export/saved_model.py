@@ -1,7 +1,7 @@
 """A bundle as a SavedModel, which needs only tensorflow and tensorflow-text."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -20,7 +20,7 @@ from tf_transformer.files import new_folder
 
 
 def write_saved_model(
-    bundle: Bundle, functions: dict[str, Any], folder: Path, litert: bytes | None = None
+    bundle: Bundle, functions: dict[str, Any], folder: Path, litert: Iterable[bytes] = ()
 ) -> None:
     """Writes the whole of `folder`, or nothing. `functions` are signatures, or `__call__`."""
     module, signatures = tf.Module(), dict(functions)
@@ -39,7 +39,8 @@ def write_saved_model(
         (scratch / EXTRAS).mkdir()
         write_description(bundle, scratch)
         if litert:
-            (scratch / EXTRAS / LITERT_FILE).write_bytes(litert)
+            with (scratch / EXTRAS / LITERT_FILE).open("wb") as file:
+                file.writelines(litert)
         if bundle.manifest.translates:
             write_warm_up(scratch)
         write_checksums(scratch)

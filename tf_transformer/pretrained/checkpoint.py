@@ -3,6 +3,7 @@
 import json
 import os
 import re
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,10 @@ from tf_transformer.errors import InputError
 _WEIGHTS, _INDEX = "model.safetensors", "model.safetensors.index.json"
 _PICKLE, _CONVERSION_BOT = "pytorch_model.bin", "SFconvertbot"
 _MOST_JSON_BYTES = 100_000_000
+
+
+class _NoRevision(InputError):
+    pass
 
 
 class Checkpoint:
@@ -44,7 +49,7 @@ class Checkpoint:
         try:
             return Path(hf_hub_download(self.name, name, revision=self._revision))
         except errors.RevisionNotFoundError:
-            raise InputError(f"{self.name} has no revision {self._revision!r}") from None
+            raise _NoRevision(f"{self.name} has no revision {self._revision!r}") from None
         except (errors.HFValidationError, errors.RepositoryNotFoundError) as error:
             raise InputError(
                 f"{self.name} is no folder, and the hub does not give it "
@@ -130,17 +135,29 @@ class Checkpoint:
 
     def _conversion(self) -> str | None:
         """The pull request in which the hub's own bot turned this very pickle into safetensors."""
-        from huggingface_hub import HfApi, get_hf_file_metadata, hf_hub_url
+        from huggingface_hub import HfApi, errors, get_hf_file_metadata, hf_hub_url
 
-        def pickle_in(revision: str | None) -> str | None:
-            return get_hf_file_metadata(hf_hub_url(self.name, _PICKLE, revision=revision)).etag
+        def pickles_in(revision: str | None) -> list[str | None]:
+            """The checksum of the pickle or of each of its shards, or None for a missing one."""
+            index = Checkpoint(self.name, revision).json(f"{_PICKLE}.index.json")
+            checksums = []
+            for name in sorted({*map(str, index.get("weight_map", {}).values())}) or [_PICKLE]:
+                try:
+                    url = hf_hub_url(self.name, name, revision=revision)
+                    checksums.append(get_hf_file_metadata(url).etag)
+                except errors.EntryNotFoundError:
+                    checksums.append(None)
+            return checksums
 
         try:
+            if None in (own := pickles_in(self._revision)):
+                return None
             for request in HfApi().get_repo_discussions(self.name, author=_CONVERSION_BOT):
                 # Anyone can open a pull request, and the weights may have changed since this one.
                 revision = request.author == _CONVERSION_BOT and request.git_reference
-                if revision and pickle_in(revision) == pickle_in(self._revision):
-                    return revision
+                with suppress(_NoRevision):  # a closed one may have been deleted
+                    if revision and pickles_in(revision) == own:
+                        return revision
         except Exception as error:
             if _status(error) != 404:
                 raise InputError(

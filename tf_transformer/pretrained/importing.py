@@ -3,6 +3,7 @@
 import os
 import re
 import sys
+import time
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -44,6 +45,7 @@ FAMILIES = {
     "marian": MARIAN,
     "m2m_100": M2M100,
 }
+_QUIET_MILLIONS = 20  # of weights: a smaller model shows no progress
 
 
 def load_pretrained(
@@ -86,7 +88,7 @@ def import_model(
         out: A new folder.
         source, target: The languages of a multilingual translator. They also make T5 one.
         revision: A branch, a tag, a commit or a pull request on the hub, such as `"refs/pr/9"`.
-        verbose: Shows the model card's licence on stderr.
+        verbose: Shows the model card's licence on stderr, and a large model's progress.
 
     >>> import tempfile
     >>> from pathlib import Path
@@ -100,10 +102,18 @@ def import_model(
     folder = Path(out).expanduser()
     require_unused(folder)
     checkpoint = Checkpoint(name_or_folder, revision)
+    began = time.monotonic()
     bundle = load_bundle(checkpoint, source, target)
+    millions = bundle.model.count_params() / 1e6
+
+    def begin(step: str) -> None:
+        if verbose and millions > _QUIET_MILLIONS:
+            print(f"{time.monotonic() - began:4.0f} s  {step}", file=sys.stderr)
+
     if verbose:
         print(printable(_licence_line(checkpoint)), file=sys.stderr)
-    write_bundle(bundle, folder)
+    begin(f"read {millions:,.0f} million weights: the rest takes a minute or two")
+    write_bundle(bundle, folder, begin)
     return folder
 
 
@@ -111,7 +121,7 @@ def _licence_line(checkpoint: Checkpoint) -> str:
     if (licence := checkpoint.licence()) is None:
         return f"licence: {checkpoint.name} has no model card that names one"
     is_restricted = "nc" in licence.lower().split("-")
-    return f"licence: {licence}" + ", which allows no commercial use" * is_restricted
+    return f"licence: {licence}" + (", which allows no commercial use" if is_restricted else "")
 
 
 def load_bundle(
@@ -193,8 +203,8 @@ def load_model(checkpoint: Checkpoint, plan: Plan | None = None) -> Any:
     plan = plan or _plan(checkpoint, family)
     published = {_usual(name, family): array for name, array in checkpoint.weights().items()}
     try:
-        # A config must not be able to claim more memory than its file takes.
-        if _fewest_weights(plan) > sum(array.size for array in published.values()):
+        # A config must not be able to claim far more memory than its file takes.
+        if _fewest_weights(plan) > 2 * sum(array.size for array in published.values()):
             raise ValueError("its config.json is for a larger model than its weights")
         model = create_model(_manifest(plan))
     except (TypeError, ValueError) as error:

@@ -40,7 +40,7 @@ def _direction(checkpoint: Checkpoint, source: str | None, target: str | None) -
         sides = renumber(models, ids, config["vocab_size"], first, special, added)
 
     stated = [str(settings.get(f"{side}_lang") or side) for side in ("source", "target")]
-    code = find_language(target or stated[1], codes)
+    code = find_language(target or _short(stated[1]), codes)
     if code is None and len(codes) > 1:
         code = choose_language(checkpoint.name, "target", target, codes)
     for given, own_language in ((source, stated[0]), (None if code else target, stated[1])):

@@ -85,6 +85,8 @@ def _with_pieces(old: Any, pieces: list[str], controls: set[str], words: Collect
     own |= dict.fromkeys(map(_spaced, words), (_KIND.USER_DEFINED, 0))
     for piece in pieces:  # the other language's pieces can be decoded, but cut no text
         kind, score = own.get(piece, (_KIND.UNUSED, -1e9))
+        if "\0" in piece:  # M2M-100 has seven, which SentencePiece no longer loads
+            piece, kind = f"<unused_{piece.encode().hex()}>", _KIND.CONTROL
         model.pieces.add(piece=piece, type=kind, score=score)
     if words:  # the text on each side of an added token is cut by itself, as if after a space
         rules = {}

@@ -6,14 +6,15 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
+from tf_transformer.data.formats.decoding import Decoding
 from tf_transformer.data.formats.text_files import decode_text
 from tf_transformer.errors import InputError
 
 
 def read_keys(path: Path) -> list[str]:
     """The keys of a file that has one on each line, and perhaps `#` comments."""
-    keys = []
-    for number, line in enumerate(decode_text(path.read_bytes(), str(path), []).splitlines(), 1):
+    keys, text = [], decode_text(path.read_bytes(), str(path), Decoding())
+    for number, line in enumerate(text.splitlines(), 1):
         if (key := line.strip()) and not key.startswith("#"):
             if not re.fullmatch("[!-~]+", key):  # all that a header can carry
                 raise InputError(f"{path}, line {number}: a key must be ASCII, without spaces")

@@ -1,17 +1,15 @@
 """Language codes as LibreTranslate's clients write them, and language detection."""
 
-import re
 from collections.abc import Mapping
 
 import langcodes
 
 from tf_transformer.data.language_detection import language_odds
-from tf_transformer.data.languages import canonical, primary_code
+from tf_transformer.data.languages import in_script, is_traditional, primary_code
 from tf_transformer.errors import printable
-from tf_transformer.translation.lexicon import converter
 
 SIMPLIFIED, TRADITIONAL = CHINESE = ("zh-Hans", "zh-Hant")
-_OLD_CODES = {"zt": TRADITIONAL, "pb": "pt"}  # LibreTranslate's own
+_OLD_CODES = {"zt": "zh", "pb": "pt"}  # LibreTranslate's own
 _CHARACTERS_TO_JUDGE = 2000
 _SURE = 0.9
 
@@ -25,18 +23,12 @@ def code_of(label: str | None) -> str | None:
     label = printable((label or "")[:40])
     if (code := _OLD_CODES.get(label) or primary_code(label)) != "zh":
         return code
-    return TRADITIONAL if re.match("zh-(hant|tw|hk|mo)", canonical(label)) else SIMPLIFIED
+    return TRADITIONAL if label == "zt" or is_traditional(label) else SIMPLIFIED
 
 
 def name_of(code: str) -> str:
     """A language's name in English."""
     return langcodes.get(code).display_name()
-
-
-def in_script(text: str, code: str) -> str:
-    """Chinese in Simplified or Traditional characters."""
-    convert = converter("s2tw" if code == TRADITIONAL else "t2s").convert
-    return "\0".join(map(convert, text.split("\0")))  # it would stop at a NUL
 
 
 def detect(text: str, prior: Mapping[str, float]) -> tuple[str, float]:
@@ -51,5 +43,5 @@ def detect(text: str, prior: Mapping[str, float]) -> tuple[str, float]:
     if max(odds.values()) > _SURE or not likely:
         likely = odds
     best = max(likely, key=likely.__getitem__)
-    is_traditional = best == SIMPLIFIED and in_script(sample, SIMPLIFIED) != sample
-    return TRADITIONAL if is_traditional else best, likely[best] / sum(likely.values())
+    has_traditional = best == SIMPLIFIED and in_script(sample, SIMPLIFIED) != sample
+    return TRADITIONAL if has_traditional else best, likely[best] / sum(likely.values())

@@ -11,6 +11,7 @@ from urllib.parse import quote
 from starlette.responses import Response
 from starlette.routing import Route as WebRoute
 
+from tf_transformer import __version__
 from tf_transformer.documents.files import SUFFIXES
 from tf_transformer.errors import printable
 from tf_transformer.serving import languages as language
@@ -24,6 +25,11 @@ from tf_transformer.serving.web import Call, route
 
 MAX_ALTERNATIVES = 3
 FILE_SECONDS, MAX_FILES = 600, 100
+_FIELDS = {
+    "/translate": "q source target format alternatives",
+    "/translate_file": "file source target",
+    "/detect": "q",
+}
 
 
 def routes(core: Core) -> list[WebRoute]:
@@ -31,6 +37,8 @@ def routes(core: Core) -> list[WebRoute]:
     files = _Files()
     handlers = [
         ("GET", "/languages", languages),
+        ("GET", "/frontend/settings", settings),
+        ("GET", "/spec", spec),
         ("POST", "/detect", detect),
         ("POST", "/translate", translate),
         ("POST", "/translate_file", files.translate_file),
@@ -41,15 +49,55 @@ def routes(core: Core) -> list[WebRoute]:
 
 async def languages(call: Call) -> list[dict[str, Any]]:
     directions = await call.core.directions()
-    codes = languages_of(directions)
+    codes = {code: code for code in languages_of(directions)}
+    if language.SIMPLIFIED in codes:
+        codes["zh"] = language.SIMPLIFIED  # Mastodon knows Chinese by no other code
     return [
         {
             "code": code,
             "name": language.name_of(code),
-            "targets": [target for target in codes if find_route(directions, code, target)],
+            "targets": [to for to in sorted(codes) if find_route(directions, source, codes[to])],
         }
-        for code in codes
+        for code, source in sorted(codes.items())
     ]
+
+
+async def settings(call: Call) -> dict[str, Any]:
+    """What a client may offer its user."""
+    directions = [each for each in await call.core.directions() if each.source and each.target]
+    first = (directions[0].source, directions[0].target) if directions else ()
+    needs_key = not call.core.keys.accept("")
+    return {
+        "apiKeys": needs_key,
+        "keyRequired": needs_key,
+        "charLimit": -1,  # the limit is in tokens
+        "frontendTimeout": 200,
+        "suggestions": False,
+        "filesTranslation": True,
+        "supportedFilesFormat": SUFFIXES,
+        "language": {
+            side: {"code": code, "name": language.name_of(str(code))}
+            for side, code in zip(("source", "target"), first, strict=False)
+        },
+    }
+
+
+async def spec(call: Call) -> dict[str, Any]:
+    """The API in Swagger's form. Dialect takes a server only if it has this title."""
+    answers = {"200": {"description": "The answer"}, "400": {"description": "A bad request"}}
+    paths: dict[str, Any] = {
+        path: {"get": {"responses": answers}} for path in ("/languages", "/frontend/settings")
+    }
+    for path, names in _FIELDS.items():
+        fields = [
+            {"name": name, "in": "formData", "type": "file" if name == "file" else "string"}
+            for name in [*names.split(), "api_key"]
+        ]
+        operation = {"consumes": ["multipart/form-data"], "parameters": fields}
+        paths[path] = {"post": operation | {"responses": answers}}
+    description = "LibreTranslate's API, as tf-transformer serves it"
+    info = {"title": "LibreTranslate", "description": description, "version": __version__}
+    return {"swagger": "2.0", "info": info, "paths": paths}
 
 
 async def detect(call: Call) -> list[dict[str, Any]]:

@@ -8,11 +8,13 @@ from starlette.requests import Request
 from starlette.responses import FileResponse, Response
 from starlette.routing import Route as WebRoute
 
+from tf_transformer.data.languages import primary
 from tf_transformer.documents.files import SUFFIXES
 from tf_transformer.export.manifest import MAX_EXPLAINED_TOKENS
 from tf_transformer.serving.core import Core
 from tf_transformer.serving.inputs import utf8
-from tf_transformer.serving.routing import Route, named
+from tf_transformer.serving.languages import detect
+from tf_transformer.serving.routing import Route, languages_of, named
 from tf_transformer.serving.translation import TranslationRequest
 from tf_transformer.serving.web import Call, json_object, route
 from tf_transformer.translation.segments import LOOPS, SHORT, TRUNCATED, UNCHANGED
@@ -23,6 +25,7 @@ _HEADERS = {
     "Content-Security-Policy": "default-src 'self'; base-uri 'none'; form-action 'none'",
     "Cache-Control": "no-cache",
 }
+_FEWEST_BYTES, _SURE = 10, 0.8
 _PROBLEMS = {TRUNCATED: "cut", LOOPS: "loops", SHORT: "short", UNCHANGED: "unchanged", None: None}
 
 
@@ -45,11 +48,21 @@ async def page_translate(call: Call) -> dict[str, Any]:
     """A text's translation, and each sentence's part of it."""
     text, way, job = await _parse(call)
     ((result,),) = await job.run(lambda: job.ranked([text], way.hops[0], 1))
+    served = languages_of(await call.core.directions())
+    detected = await call.core.in_thread(_other_language, text, way.source, served)
     sentences = [
         {"source": old, "translation": new, "problem": _PROBLEMS[problem]}
         for old, new, _, problem in result.sentences
     ]
-    return {"translation": result.text, "sentences": sentences}
+    return {"translation": result.text, "sentences": sentences, "detected": detected}
+
+
+def _other_language(text: str, source: str | None, served: list[str]) -> str | None:
+    """The text's language, if that is very likely not the model's source."""
+    if source is None or len(text.encode()) < _FEWEST_BYTES:
+        return None
+    code, probability = detect(text, dict.fromkeys(served, 1) | {source: 3})
+    return code if probability > _SURE and primary(code) != primary(source) else None
 
 
 async def page_explain(call: Call) -> dict[str, Any]:

@@ -14,7 +14,6 @@ from tf_transformer.serving.inputs import DEFAULT_SIGNATURE, Arrays
 from tf_transformer.serving.limits import Limits, Refusal
 from tf_transformer.serving.translation import TranslationRequest
 from tf_transformer.translation.segments import TRUNCATED
-from tf_transformer.translation.texts import TranslateOptions
 
 if TYPE_CHECKING:
     from tf_transformer.serving.servable import Servable
@@ -53,7 +52,7 @@ def _translate(
         raise Refusal(f"beam_size must be 1 to {MAX_BEAM_SIZE}, and length_penalty at least 0")
     texts, search = _decoded(inputs["text"]), servable.translator.search_options(**settings)
     require_affordable(texts, servable, search.beam_size, limits)
-    found = job.translator(servable).translate(texts, TranslateOptions(search, split=None))
+    found = job.translate(texts, servable, search)
     outputs = {
         "score": np.array([each.score for each in found], "float32"),
         "translation": _encoded([each.text for each in found]),

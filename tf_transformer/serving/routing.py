@@ -42,7 +42,8 @@ class Choice:
             hop = named(directions, fields["model"])
             self._route = Route([hop], hop.source, hop.target)
         else:
-            source = None if fields.get("source") == "auto" else self._code(fields, "source")
+            is_auto = str(fields.get("source")).lower() == "auto"
+            source = None if is_auto else self._code(fields, "source")
             self._target = self._code(fields, "target")
             self._route = self._route_from(source) if source else None
         self.source = self._route.source if self._route else None

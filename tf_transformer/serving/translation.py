@@ -11,17 +11,17 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from tf_transformer.data.languages import in_script
 from tf_transformer.documents.files import translate_document
 from tf_transformer.documents.html import translate_html
 from tf_transformer.documents.job import Job
-from tf_transformer.documents.markup import Segment, Tagged, TranslateSegments
+from tf_transformer.documents.markup import Segment, Tagged, TranslateSegments, with_text
 from tf_transformer.documents.memory import TranslationMemory
 from tf_transformer.errors import InputError
 from tf_transformer.export.manifest import DEFAULT_BEAM_SIZE, MAX_EXPLAINED_TOKENS
-from tf_transformer.serving.batching import Work
+from tf_transformer.serving.batching import Work, is_small
 from tf_transformer.serving.core import Core
 from tf_transformer.serving.costs import require_affordable, sentence_costs
-from tf_transformer.serving.languages import in_script
 from tf_transformer.serving.limits import Refusal
 from tf_transformer.serving.routing import Route
 from tf_transformer.translation.engine import Output, Request, SearchOptions
@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from tf_transformer.serving.servable import Direction, Servable
 
 _Answer = TypeVar("_Answer")
+_MOST_SMALL_CHARACTERS = 2000
 
 
 class TranslationRequest:
@@ -72,11 +73,27 @@ class TranslationRequest:
 
     def ranked(self, texts: Sequence[str], hop: Direction, count: int) -> list[list[Translation]]:
         """What `Translator.alternatives` gives."""
-        translator = self.translator(hop.servable)
-        options = TranslateOptions(translator.search_options(), split=None)
-        found = translator.alternatives([*map(hop.with_task, texts)], count, options)
+        translator, texts = self.translator(hop.servable), [*map(hop.with_task, texts)]
+        search = translator.search_options()
+        if count == 1:
+            found = [[each] for each in self.translate(texts, hop.servable, search)]
+        else:
+            found = translator.alternatives(texts, count, TranslateOptions(search, split=None))
         self.warnings += [warning for best, *_ in found for warning in best.warnings]
         return found
+
+    def translate(
+        self, texts: Sequence[str], servable: Servable, search: SearchOptions
+    ) -> list[Translation]:
+        """What `Translator.translate` gives."""
+        options = TranslateOptions(search, split=None)
+        if sum(map(len, texts)) <= _MOST_SMALL_CHARACTERS:
+            costs = [(servable.count(text) + 1) * search.beam_size for text in texts]
+            if is_small(costs):  # the pipeline too is several times quicker on a batch
+                translator = servable.translator.searching_with(servable.search)
+                run = partial(translator.translate, options=options)
+                return self._wait_for(Work((servable, search, "whole"), run, texts, costs))
+        return self.translator(servable).translate(texts, options)
 
     def explain(self, text: str, servable: Servable) -> tuple[list[Translation], Alignment]:
         """A sentence's alternatives, and the attention between it and the best of them."""
@@ -118,7 +135,9 @@ class TranslationRequest:
             translations = translator.for_segments(hop.task, options)(segments)
             self.warnings += [warning for each in translations for warning in each.warnings]
             segments = [each.segment for each in translations]
-        return [_in_script(each, route.script) if route.script else each for each in segments]
+        if route.script:
+            return [with_text(each, partial(in_script, label=route.script)) for each in segments]
+        return list(segments)
 
     def _wait_for(self, work: Work) -> list[Any]:
         if not work.items:
@@ -177,12 +196,3 @@ def _prose(segments: Sequence[Segment]) -> str:
                 yield part if isinstance(part, str) else " "
 
     return "\n".join("".join(words(segment)) for segment in segments)
-
-
-def _in_script(segment: Segment, script: str) -> Segment:
-    def converted(part: Any) -> Any:
-        if isinstance(part, Tagged):
-            return replace(part, content=_in_script(part.content, script))
-        return in_script(part, script) if isinstance(part, str) else part
-
-    return list(map(converted, segment))

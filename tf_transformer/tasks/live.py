@@ -1,6 +1,6 @@
 """From a Keras model to its task's signatures: run as they are, or exported."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -27,9 +27,10 @@ class LiveRunner(Runner):
         return self._bundle
 
 
-def write_bundle(bundle: Bundle, folder: Path) -> None:
-    """Exports the model of any task as a SavedModel."""
+def write_bundle(bundle: Bundle, folder: Path, begin: Callable[[str], object] = str) -> None:
+    """Exports the model of any task as a SavedModel. `begin` is told of each step."""
     if bundle.manifest.translates:
-        write_translator(bundle, folder)
+        write_translator(bundle, folder, begin)
     else:
+        begin("writing the SavedModel")
         write_saved_model(bundle, TASKS[bundle.manifest.task].signatures(bundle), folder)

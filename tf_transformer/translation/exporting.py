@@ -1,6 +1,8 @@
 """Exports a translator in the format that was asked for."""
 
+import gc
 import shutil
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -28,7 +30,7 @@ def export(engine: Engine, folder: Path, format: str, quantization: str) -> None
             raise InputError(
                 f"LiteRT export takes float32 models of up to {MOST_WEIGHTS:,} weights"
             )
-        write_litert(engine.bundle, litert_signatures(engine.bundle), folder, quantization)
+        write_litert(engine.bundle, litert_signatures, folder, quantization)
     elif engine.folder is not None and engine.is_only_a_graph:
         if folder.expanduser().resolve().is_relative_to(engine.folder.resolve()):
             raise InputError(f"{folder} lies inside the SavedModel: choose another folder")
@@ -38,10 +40,16 @@ def export(engine: Engine, folder: Path, format: str, quantization: str) -> None
         write_translator(engine.bundle, folder)
 
 
-def write_translator(bundle: Bundle, folder: Path) -> None:
-    """Writes a translator's SavedModel, with its LiteRT form if it can have one."""
-    litert = None
+def write_translator(bundle: Bundle, folder: Path, begin: Callable[[str], object] = str) -> None:
+    """Writes a translator's SavedModel, with its LiteRT form if it can have one.
+
+    `begin` is told of each step.
+    """
+    litert: Iterable[bytes] = ()
     if not litert_obstacle(bundle.manifest) and is_convertible(bundle, _MOST_WEIGHTS_UNASKED):
         with suppress(InputError):  # the SavedModel translates without it
-            litert = convert(bundle, litert_signatures(bundle))
+            begin("converting it for LiteRT")
+            litert = convert(bundle, litert_signatures)
+            gc.collect()  # the converter's graphs have reference cycles
+    begin("writing the SavedModel")
     write_saved_model(bundle, signatures(bundle), folder, litert)

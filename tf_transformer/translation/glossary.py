@@ -1,6 +1,7 @@
 """Terms whose translation the user has fixed."""
 
 import os
+import re
 import warnings
 from collections import defaultdict
 from collections.abc import Mapping
@@ -76,7 +77,12 @@ def read_glossary(path: str | os.PathLike[str], source: str, target: str) -> dic
     """Each term's first translation, from a file in any format of a corpus."""
     from tf_transformer.data.parallel.corpus import read_corpus
 
-    corpus = read_corpus(Path(path), source, target)
+    try:
+        corpus = read_corpus(Path(path), source, target)
+    except InputError as error:  # whose advice may be a flag that only a corpus has
+        cause, flags = re.subn(r"[:.][^:.]*?--[a-z].*", "", str(error))
+        advice = f": save it in UTF-8, with {source} and {target} above two columns of terms"
+        raise InputError(cause + advice if flags else cause) from None
     terms: dict[str, str] = {}
     skipped = corpus.skipped.copy()
     del skipped["empty line"]

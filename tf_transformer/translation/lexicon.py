@@ -7,10 +7,9 @@ from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
-import opencc
 import regex
 
-from tf_transformer.data.languages import primary_code
+from tf_transformer.data.languages import converter, primary_code
 from tf_transformer.translation.arrays import Array, Arrays, Rule
 from tf_transformer.translation.languages import is_unspaced, locale_of
 
@@ -18,8 +17,6 @@ _SPECIAL_PIECE = re.compile(r"<.+>|\[.+\]")  # such as <0x41>, </s> and [UNK]
 _APOSTROPHES, _QUOTES, _HYPHENS = "‘’‚‛′ʼ´＇", "“”„‟″＂", "‐‑‒"
 _JOINERS = "\u200c\u200d"  # invisible, but part of the spelling in Persian and Indic scripts
 FULL_WIDTH = dict(zip(",.!?;:", "，。！？；：", strict=True))
-
-converter = cache(opencc.OpenCC)
 
 
 class Lexicon:

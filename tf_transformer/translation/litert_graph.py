@@ -1,5 +1,6 @@
 """The signatures of a translator's LiteRT form. They go from ids to ids, in built-in ops alone."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -16,8 +17,11 @@ from tf_transformer.translation.decoding import (
 )
 
 
-def litert_signatures(bundle: Bundle) -> list[Any]:
-    """`greedy`, `beam` and `attention`, as docs/export.md describes them."""
+def litert_signatures(bundle: Bundle, scope: Callable[[Any], Any] = weights_read_once) -> list[Any]:
+    """`greedy`, `beam` and `attention`, as docs/export.md describes them.
+
+    `scope` is given the model, and says what the graph reads for its weights.
+    """
     source, target = (
         tf.TensorSpec([None, None], tf.int32, n) for n in ("source_ids", "target_ids")
     )
@@ -28,7 +32,7 @@ def litert_signatures(bundle: Bundle) -> list[Any]:
 
     def run(search: Search, source_ids: tf.Tensor) -> dict[str, tf.Tensor]:
         limits = output_limits(bundle, tf.reduce_sum(tf.cast(source_ids != PAD_ID, tf.int32), 1))
-        with weights_read_once(bundle.model):
+        with scope(bundle.model):
             found = decode(bundle, search, source_ids, limits, reserve=True)
         return {"ids": found.ids, "scores": found.scores}
 
@@ -43,7 +47,8 @@ def litert_signatures(bundle: Bundle) -> list[Any]:
         return {name: values[:, :count] for name, values in found.items()}
 
     def attention(source_ids: tf.Tensor, target_ids: tf.Tensor) -> dict[str, tf.Tensor]:
-        _, weights = bundle.model((source_ids, target_ids), return_attention_scores=True)
+        with scope(bundle.model):
+            _, weights = bundle.model((source_ids, target_ids), return_attention_scores=True)
         return {"weights": weights["cross"]}
 
     inputs = {greedy: [penalty], beam: [penalty, size, count], attention: [target]}

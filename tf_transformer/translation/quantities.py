@@ -71,6 +71,9 @@ _HOUR = r"(?:2[0-3]|[01]?\d)"
 _TIME = rf"{_CHINESE_PERIOD} ?{_HOUR}(?::[0-5]\d|[点时]钟?)|\b{_HOUR}(?:[:.][0-5]\d)? ?{_AM_PM}"
 _CHINESE_DATE = r"(?:[12]\d{3} ?年 ?)?(?:1[0-2]|0?[1-9]) ?月份?(?: ?[0-3]?\d ?[日号])?"
 _VERSION_WORD = r"(?i:version|release|section|chapter|figure|table|step|rule|article)|版本号?是?"
+# These have a capital only because they begin the sentence, unlike "Python" before 3.11.
+_BEFORE_AN_AMOUNT = """About After Almost Around At By Every For From In Just Nearly Only Over Some
+    The Under With Add Allow Cut Give Mix Pay Pour Put Take Use Wait"""
 
 
 class Notation:
@@ -195,6 +198,7 @@ class Quantities:
         rules = [
             (rf"((?:{_VERSION_WORD}|\p{{Lu}}\pL*) ?\d+)(\.\d\d?\b)", rf"\1{GUARD}\2"),
             (r"(\d)(\.\d+(?:[a-z]\b|版))", rf"\1{GUARD}\2"),  # 802.11n
+            (rf"^({any_of(_BEFORE_AN_AMOUNT.split())} \d+){GUARD}", r"\1"),
         ]
         if (locale := self.source.locale) and locale.language == "en":
             month = any_of(locale.months["format"]["wide"].values())

@@ -14,14 +14,15 @@ import numpy as np
 import regex
 from babel.numbers import format_compact_decimal, format_decimal
 
-from tf_transformer.documents.markup import Segment
+from tf_transformer.data.languages import converter
+from tf_transformer.documents import icu
+from tf_transformer.documents.markup import Segment, Tagged
 from tf_transformer.translation import sentences as cutting
 from tf_transformer.translation import tags
 from tf_transformer.translation.arrays import NUMPY, Array
 from tf_transformer.translation.engine import Output, Request
 from tf_transformer.translation.glossary import Glossary, whole_word
 from tf_transformer.translation.languages import is_unspaced, locale_of
-from tf_transformer.translation.lexicon import converter
 from tf_transformer.translation.marks import Marks, closer_of, kind_of
 from tf_transformer.translation.number_words import (
     numbers_in_words,
@@ -110,13 +111,29 @@ class SegmentTranslator:
         self, segments: Sequence[Segment], prefixes: Sequence[str] = ()
     ) -> list[Translation]:
         """`prefixes` has what each translation must begin with, if anything."""
+        parts: list[Segment] = []
+        finishes, starts, own_prefixes = [], [0], {}
+        for index, segment in enumerate(segments):
+            own_prefixes[len(parts)] = prefixes[index] if prefixes else ""
+            finishes.append(icu.expand(segment, parts))
+            starts.append(len(parts))
+        found = self._translate_segments(parts, own_prefixes)
+        translations = [each.segment for each in found]
+        return [
+            Translation(finish(translations), [s for each in found[a:b] for s in each.sentences])
+            for finish, (a, b) in zip(finishes, pairwise(starts), strict=True)
+        ]
+
+    def _translate_segments(
+        self, segments: Sequence[Segment], prefixes: Mapping[int, str]
+    ) -> list[Translation]:
         tables = [Marks() for _ in segments]
         layout = self._lay_out(segments, tables)
         rows = layout.row[layout.is_prose].tolist()
         typed, sentences, own_tags = layout.sentence[layout.is_prose], [], []
         for text, row, earlier in zip(typed, rows, [-1, *rows], strict=False):
             bare, found = tags.strip_tags(text)
-            prefix = prefixes[row] if prefixes and row != earlier else ""
+            prefix = prefixes.get(row, "") if row != earlier else ""
             sentences.append(_Sentence(bare, tables[row], prefix))
             own_tags.append(found)
         outputs: list[Output] = []
@@ -275,7 +292,11 @@ def problem_with(source: str, output: Output) -> str | None:
 
 
 def _as_text(text: str, table: Marks) -> str:
-    return "".join(part if isinstance(part, str) else "…" for part in table.restore(text))
+    def flat(segment: Segment) -> str:
+        parts = (flat(part.content) if isinstance(part, Tagged) else part for part in segment)
+        return "".join(part if isinstance(part, str) else "…" for part in parts)
+
+    return flat(table.restore(text))
 
 
 def _cut_at_lone_tags(text: str) -> list[str]:

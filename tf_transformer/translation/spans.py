@@ -86,6 +86,7 @@ IDENTIFIER = "|".join(
         rf"\b(?:[A-Za-z](?:{_PART}?\w)*{_PART}?)?(?:{_SIGN_OF_CODE})\w*(?:{_PART}\w+)*(?:\(\))?",
         r"\b[A-Za-z]\w*\(\)|\b[A-Z](?:\+\+|#)",
         r"\b\d+(?:[.,]\d+)*(?:[A-Z]\b|[A-Za-z_]+\d\w*)",  # 4K, 0x1F
+        r"\b(?:YYYY|MM|DD|HH)(?:[/.:-](?:YYYY|YY|MM|DD|SS|mm|ss)){1,2}\b",
     ]
 )
 _POSITIONAL = r"^(?:%[-+#\d*.]*[hlz]*[a-zA-Z@]|\{(?:[:!][^{}]*)?\})$"

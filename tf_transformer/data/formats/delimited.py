@@ -128,12 +128,16 @@ def _parse(lines: Iterable[str], delimiter: str, doubt: bool) -> Iterator[_Parse
     widest = max((line.count("\t") + 1 for line in waiting), default=0)
     taken: list[str] = []
 
+    number, reread, reader = 1, 0, None
+
     def take() -> Iterator[str]:
-        while (line := waiting.popleft() if waiting else next(lines, None)) is not None:
+        # Quotes that fail only far ahead, line after line, would cost quadratic time.
+        while len(taken) < _USUAL_LINES_IN_A_CELL or reread <= 10 * (number + len(waiting)):
+            if (line := waiting.popleft() if waiting else next(lines, None)) is None:
+                return
             taken.append(line)
             yield line.replace("\r", " ") + "\n"
 
-    number, reader = 1, None
     while True:
         reader = reader or csv.reader(
             take(), delimiter=delimiter, strict=True, skipinitialspace=not is_tsv
@@ -146,6 +150,7 @@ def _parse(lines: Iterable[str], delimiter: str, doubt: bool) -> Iterator[_Parse
                 raise csv.Error
         except csv.Error:
             waiting.extendleft(reversed(taken[1:]))
+            reread += len(taken) - 1
             del taken[1:]
             cells, is_doubtful, reader = _split_leniently(taken[0], delimiter), False, None
         if number > 1 or not _EXCELS_HINT.fullmatch(taken[0]):

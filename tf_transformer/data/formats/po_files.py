@@ -17,7 +17,8 @@ def parse_po(lines: Iterable[str], name: str) -> polib.POFile:
         copy = Path(folder, "catalogue.po")
         with copy.open("w", encoding="utf-8") as out:
             for number, line in enumerate(map(str.strip, lines), 1):
-                if line and not line.startswith("#") and not line.endswith('"'):
+                is_closed = line.endswith('"') and line.count('"') > 1
+                if line and not line.startswith("#") and not is_closed:
                     # polib would drop the last character, taking it for the closing quote.
                     raise InputError(f"{name}, line {number}, is not valid PO: a quote is missing")
                 out.write(line.replace("\r", " ") + "\n")

@@ -2,10 +2,10 @@
 
 import io
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import BinaryIO
 
-from tf_transformer.data.formats.decoding import Decoding, decode_chunks, known_encoding
+from tf_transformer.data.formats.decoding import Decoding, decode_chunks
 from tf_transformer.errors import InputError
 
 MAX_LINE_CHARACTERS = 1_000_000
@@ -13,15 +13,8 @@ MAX_LINE_CHARACTERS = 1_000_000
 _CARRIAGE_RETURN_BEFORE_TEXT = re.compile(r"\r[^\r\n]")
 
 
-def decode_text(
-    data: bytes,
-    name: str,
-    languages: Sequence[str | None] = (),
-    encoding: str | None = None,
-    declared: str | None = None,
-) -> str:
+def decode_text(data: bytes, name: str, known: Decoding) -> str:
     """A whole small file's text, with its own line endings and without a byte order mark."""
-    known = Decoding(languages, encoding, known_encoding(declared))
     return "".join(decode_chunks(io.BytesIO(data), name, known)).removeprefix("\ufeff")
 
 

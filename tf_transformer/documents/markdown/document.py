@@ -1,8 +1,11 @@
 """Finds each paragraph, heading and table cell in the source of a Markdown document."""
 
 import re
+import unicodedata
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any, NamedTuple
+from urllib.parse import unquote
 
 from markdown_it.common.utils import unescapeAll
 
@@ -10,7 +13,8 @@ from tf_transformer.documents import html
 from tf_transformer.documents.inline import Kind, Token, text_tokens, translate_tokens, write
 from tf_transformer.documents.job import Job
 from tf_transformer.documents.markdown.front_matter import FRONT_MATTER, front_matter_edits
-from tf_transformer.documents.markdown.parser import inline_markup, parser
+from tf_transformer.documents.markdown.not_prose import is_code, without_code_between_tags
+from tf_transformer.documents.markdown.parser import block_tokens, inline_markup, with_braces_masked
 from tf_transformer.documents.markdown.writing import PROTECTED_TEXT, escape, write_inline
 from tf_transformer.documents.splicing import Edit, line_starts, splice
 
@@ -18,8 +22,9 @@ _TAG_OF_MARKUP = {"em": "em", "strong": "strong", "s": "del", "link": "a"}
 _KIND_OF_MARKUP = {
     "hardbreak": Kind.BOUNDARY,
     "directive": Kind.BOUNDARY,
-    "footnote_ref": Kind.ASIDE,
+    "footnote_ref": Kind.NOTE,
 }
+_TAB = re.compile(r'(?<![^\r\n])([ >]*+)===[ +!][ "]')
 _LINK_TITLE = re.compile(r"""\s(["'])((?:\\.|(?!\1)[^\\\r\n])*)\1\s*\)\Z""")
 
 
@@ -28,6 +33,7 @@ class _Block(NamedTuple):
     start: int
     end: int
     quote_depth: int
+    heading: str  # its tag, such as "h2", if it is one
 
 
 def translate_markdown(text: str, job: Job) -> str:
@@ -45,6 +51,8 @@ class _Body:
         self._job = job
         self._html = html.HtmlReader(text, job)
         self._definitions: dict[str, Any] = {}  # of links and footnotes
+        self._linked = {unquote(each) for each in re.findall(r"""[(<"'\s]#([^\s()<>"']+)""", text)}
+        self._headings: Counter[tuple[str, str]] = Counter()
 
     def translated(self) -> str:
         edits = []
@@ -55,14 +63,17 @@ class _Body:
                 translation = self._html_block(source, masked)
             else:
                 translation = self._inline(source, masked, block.type == "paragraph_open")
+            if block.heading:
+                translation = self._anchors(block.heading, masked, translation) + translation
             edits.append(Edit(block.start, block.end, translation))
         return splice(self._text, edits)
 
     def _blocks(self) -> Iterator[_Block]:
         """markdown-it gives a block's lines and its content, which is looked for in them."""
-        text, lines = self._text, line_starts(self._text)
-        parent, depth, end = "", 0, 0
-        for token in parser().parse(text, self._definitions):
+        text = with_braces_masked(without_code_between_tags(self._text.replace("\0", "\ufffd")))
+        text = _TAB.sub(r"\1!!! _", text)  # its content is indented as that of a box is
+        lines, parent, heading, depth, end = line_starts(text), "", "", 0, 0
+        for token in block_tokens(text, self._definitions, self._job.name):
             depth += {"blockquote_open": 1, "blockquote_close": -1}.get(token.type, 0)
             content = token.content.strip(" \t\n")
             is_prose = token.type == "inline" and parent != "admonition_title_open"
@@ -79,9 +90,43 @@ class _Body:
                     )
                     start = text.rindex(head, lines[first], lines[first + 1])
                     end = text.rindex(tail, start, lines[last + 1]) + len(tail)
-                yield _Block(parent if is_prose else token.type, start, end, depth)
+                kind = parent if is_prose else token.type
+                may_be_code = kind == "html_block" or (
+                    kind == "paragraph_open" and token.level == 1
+                )
+                if heading or not (may_be_code and is_code(self._text[start:end], kind)):
+                    yield _Block(kind, start, end, depth, heading)
+            heading = token.tag if token.type == "heading_open" else ""
             is_underlined = token.type == "heading_open" and token.markup in ("=", "-")
             parent = "paragraph_open" if is_underlined else token.type  # it begins a line too
+
+    def _anchors(self, tag: str, heading: str, translation: str) -> str:
+        """Keeps the ids that a heading had, as GitHub and MkDocs make them, for links to it."""
+        old, new = (self._slugs(each) for each in (heading, translation))
+        ids = []
+        for joint, slug in old.items():  # a second heading of one text gets a number
+            earlier = self._headings[joint, slug]
+            self._headings[joint, slug] += 1
+            if slug and (slug != new[joint] or earlier) and translation != heading:
+                ids.append(f"{slug}{joint}{earlier}" if earlier else slug)
+        # Other pages link to a page, and not to its title.
+        ids = [each for each in dict.fromkeys(ids) if tag != "h1" or each in self._linked]
+        has_id = re.search(r"\{[^{}]*#[^{}]*\}\Z", heading)
+        return "" if has_id else "".join(f'<a id="{each}"></a>' for each in ids)
+
+    def _slugs(self, heading: str) -> dict[str, str]:
+        """GitHub's and MkDocs's, by the character that each puts before a number."""
+        words, position = [], 0
+        for start, end, token in inline_markup(heading, self._definitions):
+            words += [unescapeAll(heading[position:start])]
+            words += [token.content] if token.type == "code_inline" else []
+            position = end
+        text = ("".join(words) + unescapeAll(heading[position:])).strip().lower()
+        in_ascii = unicodedata.normalize("NFKD", text).encode("ascii", "ignore").decode()
+        return {
+            "-": re.sub(r"[^\w -]", "", text).replace(" ", "-"),
+            "_": re.sub(r"[-\s]+", "-", re.sub(r"[^\w\s-]", "", in_ascii).strip()),
+        }
 
     def _html_block(self, source: str, masked: str) -> str:
         tokens = list(self._html.read(source, masked))
@@ -160,8 +205,9 @@ class _Body:
 
 def _with_label(token: Token) -> Token:
     """`[text]` finds its target by its text, so its translation must be `[texte][text]`."""
-    if token.kind is Kind.CLOSE and token.source in ("]", "][]"):
-        return Token(Kind.CLOSE, f"][{token.text}]", name="a")
+    end, brace, attributes = token.source.partition("{")
+    if token.kind is Kind.CLOSE and end in ("]", "][]"):
+        return Token(Kind.CLOSE, f"][{token.text}]{brace}{attributes}", name="a")
     return token
 
 

@@ -10,6 +10,7 @@ from tf_transformer.documents.splicing import Edit, splice
 from tf_transformer.documents.wrapping import one_line
 
 _PROSE_KEYS = ("title", "subtitle", "description", "summary")
+_MOST_BRACKETS = 300  # each open one costs PyYAML time at every token
 # YAML or TOML. A rule with a blank line under it is only a rule.
 FRONT_MATTER = re.compile(
     r"(?P<fence>---|\+\+\+)[ \t]*(?:\r\n?|\n)(?![\r\n])(?P<data>.*?)"
@@ -21,9 +22,11 @@ FRONT_MATTER = re.compile(
 def front_matter_edits(front_matter: re.Match[str], job: Job) -> list[Edit]:
     """Translates the title and description in YAML. TOML, and YAML with errors, stay."""
     data = front_matter["data"]
+    if data.count("[") + data.count("{") > _MOST_BRACKETS:
+        return []
     try:
         root = yaml.compose(data, yaml.SafeLoader)  # nodes with their offsets, not objects
-    except (yaml.YAMLError, RecursionError):
+    except (yaml.YAMLError, RecursionError, ValueError, OverflowError):
         return []
     edits = []
     for key, value in root.value if isinstance(root, yaml.MappingNode) else ():
@@ -33,7 +36,9 @@ def front_matter_edits(front_matter: re.Match[str], job: Job) -> list[Edit]:
         written = data[start : value.end_mark.index].rstrip()
         if written.startswith(("&", "!")):  # an anchor may be used under another key
             continue
-        if (translation := translate_plain(value.value, job)) != value.value:
+        # JSON, which is also YAML, escapes an emoji as two surrogates.
+        text = value.value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+        if (translation := translate_plain(text, job)) != text:
             edits.append(Edit(start, start + len(written), _scalar(translation, value.style)))
     return [Edit(*front_matter.span("data"), splice(data, edits))]
 

@@ -6,6 +6,7 @@ from functools import cache
 from typing import Any, NamedTuple
 
 from markdown_it import MarkdownIt
+from markdown_it.rules_core import StateCore
 from markdown_it.rules_inline import StateInline
 from markdown_it.token import Token
 from mdit_py_plugins.admon import admon_plugin
@@ -13,28 +14,47 @@ from mdit_py_plugins.dollarmath import dollarmath_plugin
 from mdit_py_plugins.footnote import footnote_plugin
 
 from tf_transformer.documents.html import TEMPLATE_STATEMENT, TEMPLATE_VALUE
+from tf_transformer.errors import InputError
 
+MAX_DEPTH, MAX_TOKENS = 60, 500_000
 _URL_CHARACTER = r"""[^\s<>()\[\]`"\u3000-\u303f\uff00-\uff65]"""
 _MAILBOX = r"(?<![A-Za-z0-9.+-])[A-Za-z0-9][A-Za-z0-9._+-]{0,63}@"
-# CommonMark takes these for text, but GitHub and the site generators do not.
+_BRACES = r"\{(?:[^{}\n]|\{[^{}\n]{0,200}+\}){0,500}+\}"
+_TEMPLATE_TAG = rf"\{{\{{[<%](?:(?!\{{\{{).)*?[%>]\}}\}}|{TEMPLATE_STATEMENT}"
+_SYMBOL = r"[-=/:+^%@;?!|]"
+# Site generators add to CommonMark, each in its own way. So what is not plainly prose stays.
+# That is any line that begins with a run of symbols, and the options under it.
+LINE_MARKUP = re.compile(
+    rf"""[ ]*+(?:
+        (?:([=/:+^%@;?!])\1\1|{_SYMBOL}{{2}}(?:{_SYMBOL}|[<>\d])++(?!\S)|\*\[[^\[\]\n]++\]:).*+
+        (?:\n[ ]*+:?[a-z][\w-]*+:(?!\S).*+)*+
+        |[:~][ \t]++  # a definition, whose text is prose
+    )""",
+    re.VERBOSE,
+)
+# Within a line, it is an address, and anything in braces or between doubled symbols.
 EXTENSIONS = re.compile(
     rf"""(?P<url>(?<![A-Za-z0-9])(?:(?:https?|ftp)://|www\.)[A-Za-z0-9][A-Za-z0-9.:@%_-]*
-        (?:[/?\#](?:{_URL_CHARACTER}|\({_URL_CHARACTER}*\))*)?(?<![?!.,:;*_~'])
+        (?:[/?\#](?:{_URL_CHARACTER}|\({_URL_CHARACTER}*+\))*)?(?<![?!.,:;*_~'])
         |{_MAILBOX}[A-Za-z0-9-]+(?:\.[A-Za-z0-9-]+)+)
-    |(?P<directive>(?-x:{TEMPLATE_STATEMENT})
-        |\{{\{{[<%].{{0,500}}?[%>]\}}\}}      # a Hugo shortcode
-        |\{{(?:[\#.]\w|:)[^{{}}\n]{{0,200}}\}}  # attributes, such as a heading's id
-        |(?<![^\n])[ ]*:::.*                # the fence of a container
-        |\[![A-Za-z]+\](?![(\[])            # the kind of an alert
+    |(?P<footnote_ref>\[\^[^\s\[\]]++\](?!\())
+    |(?P<directive>(?-x:{_TEMPLATE_TAG})
+        |(?=\{{(?:[ _]?[\#.:/]|[ _]?[\w-]{{1,40}}[=≈]))(?-x:{_BRACES})  # attributes, or a comment
+        |\[![A-Za-z]+\](?![(\[])  # the kind of an alert
         |\[(?:TOC|toc)\](?![(\[]))
     |(?P<value>(?-x:{TEMPLATE_VALUE})
-        |\$\{{[^{{}}\n]{{1,200}}\}}
+        |\$?(?-x:{_BRACES})(?:`[^`\n]+`)?  # with MyST's roles
         |\[\[[^\[\]\n]{{1,200}}\]\](?![(\[])  # a wiki link
-        |\{{[\w:-]{{1,40}}\}}`[^`\n]+`        # a MyST role
+        |(?<![\w+=^])(?P<pair>\+\+|==|\^\^)[^\s=+^][^\n=^]{{0,200}}?(?<!\s)(?P=pair)(?!\w)
         |(?<![\w:]):[a-z+][a-z0-9_+-]{{0,40}}:(?![\w:/]))  # an emoji
     """,
     re.VERBOSE,
 )
+_IN_BRACES = re.compile(rf"(?!\{{\#\s)(?:{_TEMPLATE_TAG}|{TEMPLATE_VALUE}|{_BRACES})")
+_MASK = str.maketrans(" \t\"'|=", "__″′¦≈")
+_ATTRIBUTES = re.compile(_BRACES)
+_TAKE_ATTRIBUTES = ("link_close", "image", "code_inline", "value")
+_MARGIN = 200  # characters
 _Rule = Callable[[StateInline, bool], bool]
 
 
@@ -52,7 +72,8 @@ def parser() -> MarkdownIt:
     options = {"html": True, "tasklists": True, "strikethrough_single_tilde": True}
     markdown = MarkdownIt("js-default", options)
     markdown.validateLink = lambda url: True  # type: ignore[method-assign]  # nothing is rendered
-    markdown.use(footnote_plugin, inline=False, move_to_end=False, always_match_refs=True)
+    markdown.use(footnote_plugin, inline=False, move_to_end=False)
+    markdown.disable("footnote_ref")  # its time is quadratic, so `_extension` finds these
     markdown.use(
         dollarmath_plugin,
         allow_space=False,
@@ -75,9 +96,38 @@ def parser() -> MarkdownIt:
     return markdown
 
 
+class _BoundedTokens(list[Token]):
+    """markdown-it would drop what is nested deeply, and pad short rows of a table without end."""
+
+    def __init__(self, name: str, most: int) -> None:
+        self._name, self._most = name, most
+
+    def append(self, token: Token) -> None:
+        if token.level > MAX_DEPTH:
+            raise InputError(f"{self._name} nests over {MAX_DEPTH // 2} lists or quotations")
+        if len(self) > self._most:
+            raise InputError(f"{self._name} has too many paragraphs or cells of tables: split it")
+        super().append(token)
+
+
+def block_tokens(text: str, definitions: dict[str, Any], name: str) -> list[Token]:
+    """The blocks of a document. `name` stands for it in errors."""
+    tokens = _BoundedTokens(name, min(2 * len(text) + 10_000, MAX_TOKENS))
+    state = StateCore(text, parser(), definitions)
+    state.tokens = tokens
+    parser().core.process(state)
+    return tokens
+
+
+def with_braces_masked(text: str) -> str:
+    """A text of the same length, in which what stands in braces cuts no address, tag or cell."""
+    return _IN_BRACES.sub(lambda found: found[0].translate(_MASK), text)
+
+
 def inline_markup(text: str, definitions: dict[str, Any]) -> list[Markup]:
     """The markup in a paragraph, in order. What lies between is text, perhaps with escapes."""
-    found = []
+    found: list[Markup] = []
+    text = with_braces_masked(text)
     for token in parser().inline.parse(text, parser(), definitions, []):
         if token.type in ("text", "text_special", "softbreak") or "span" not in token.meta:
             continue
@@ -85,17 +135,25 @@ def inline_markup(text: str, definitions: dict[str, Any]) -> list[Markup]:
         # Each `*` was a token, and of the two that make `**`, the inner one is kept.
         start -= token.type == "strong_open"
         end += token.type == "strong_close"
-        found.append(Markup(start, end, token))
+        is_attached = found and found[-1].end == start and found[-1].token.type in _TAKE_ATTRIBUTES
+        if is_attached and _ATTRIBUTES.fullmatch(text, start, end):  # `[a](b){ .button }`
+            found[-1] = found[-1]._replace(end=end)
+        else:
+            found.append(Markup(start, end, token))
     return found
 
 
 def _extension(state: StateInline, silent: bool) -> bool:
-    found = EXTENSIONS.match(state.src, state.pos, state.posMax)
+    place = state.src, state.pos, state.posMax
+    is_line_start = (
+        not state.src[max(state.pos - _MARGIN, 0) : state.pos].rpartition("\n")[2].strip(" ")
+    )
+    found = (is_line_start and LINE_MARKUP.match(*place)) or EXTENSIONS.match(*place)
     # A silent rule is helping to find the end of a link's text, where brackets must be counted.
     if not found or (silent and "]" in found[0]):
         return False
     if not silent:
-        state.push(found.lastgroup or "", "", 0)
+        state.push(found.lastgroup or "directive", "", 0)
     state.pos = found.end()
     return True
 

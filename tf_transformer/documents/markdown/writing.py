@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise, product
 from typing import Any
 
-from tf_transformer.documents.inline import Kind, Token
-from tf_transformer.documents.markdown.parser import EXTENSIONS, inline_markup, parser
+from tf_transformer.documents.inline import FORMULA, Kind, Token
+from tf_transformer.documents.markdown.parser import EXTENSIONS, LINE_MARKUP, inline_markup, parser
 from tf_transformer.documents.wrapping import one_line
 
 # The name of a CODE token that is only text to Markdown, as inside `<code>`.
@@ -21,7 +21,7 @@ _MARKS = re.compile(
     """,
     re.VERBOSE,
 )
-_BLOCK_START = re.compile(r"\A(\d{1,9}(?=[.)](?:\s|\Z))|(?=[-+=#>:]|!!!|\?\?\?))")
+_BLOCK_START = re.compile(r"\A(\d{1,9}(?=[.)](?:\s|\Z))|(?=[-+#>]))")
 _BEFORE_ADDRESS = re.compile(r"(?:\A|[\s*_~(\[>])\Z")
 _AFTER_ADDRESS = re.compile(r"""[?!.,:;)'"*_~]*(?:[\s<\]]|\Z)""")
 # Where `_` or `*` is no emphasis, as between Chinese punctuation and a letter, a tag still is.
@@ -52,16 +52,27 @@ def write_inline(tokens: Sequence[Token], definitions: dict[str, Any], is_paragr
 def escape(text: str) -> str:
     """Text as Markdown, away from the start of a line."""
     text = re.sub(r"&(?=#?\w+;)", "&amp;", one_line(text))
-    text = _MARKS.sub(r"\\\g<0>", text)
+    text = _MARKS.sub(_escape_mark, text)
     text = re.sub(r"\\\\\Z", "&#92;", text)  # before the bar of a table, even `\\` escapes it
-    text = re.sub(r"<(?! )", "&lt;", text).replace("\xa0", "&nbsp;")
+    text = re.sub(r"<(?! )", "&lt;", text).replace("\xa0", "&nbsp;").replace("{", "&#123;")
     while (defused := EXTENSIONS.sub(_defuse, text)) != text:
         text = defused
     return text
 
 
+def _escape_mark(mark: re.Match[str]) -> str:
+    """MkDocs would show a backslash before these three."""
+    return _reference(mark) if mark[0] in "~|$" else f"\\{mark[0]}"
+
+
 def _defuse(extension: re.Match[str]) -> str:
-    return re.sub(r"[{:.\[]", lambda mark: f"&#{ord(mark[0])};", extension[0], count=1)
+    if extension["pair"]:
+        return re.sub("[+=^]", _reference, extension[0])
+    return re.sub(r"[:.\[]", _reference, extension[0], count=1)
+
+
+def _reference(character: re.Match[str]) -> str:
+    return f"&#{ord(character[0])};"
 
 
 def _spell(tokens: Sequence[Token], index: int, style: str, is_padded: bool) -> str:
@@ -84,6 +95,8 @@ def _spell(tokens: Sequence[Token], index: int, style: str, is_padded: bool) -> 
 def _spell_text(text: str, before: Token | None, after: Token | None) -> str:
     if before is None or before.kind is Kind.BOUNDARY or re.search(r"[\r\n]", before.source):
         text = _BLOCK_START.sub(r"\1\\", escape(text.lstrip(" \t\r\n")))
+        if text.startswith(("=", ":")) or LINE_MARKUP.match(text):
+            text = re.sub(r"\A(.)\1*", lambda run: re.sub(".", _reference, run[0]), text)
     else:
         text = escape(text)
     if after is None or after.kind in (Kind.SPACE, Kind.BOUNDARY):
@@ -124,18 +137,21 @@ def _reads_back(
     text: str, tokens: Sequence[Token], written: Sequence[str], definitions: dict[str, Any]
 ) -> bool:
     """Whether the parser finds just the markup that is meant, and each `*` on its right side."""
-    meant = [
-        (_unquoted(spelling).strip(), token.kind is Kind.OPEN and spelling[0] in "*_~")
-        for token, spelling in zip(tokens, written, strict=True)
-        if token.kind not in (Kind.TEXT, Kind.SPACE, Kind.TRANSLATION)
-        and token.name != PROTECTED_TEXT
-    ]
-    text = _unquoted(text)
-    read = [
+    meant = []
+    for token, spelling in zip(tokens, written, strict=True):
+        if token.name == FORMULA:
+            meant += _markup_in(spelling, definitions)
+        elif token.kind not in (Kind.TEXT, Kind.SPACE, Kind.TRANSLATION):
+            opens = token.kind is Kind.OPEN and spelling[0] in "*_~"
+            meant += [] if token.name == PROTECTED_TEXT else [(_unquoted(spelling).strip(), opens)]
+    return _markup_in(_unquoted(text), definitions) == meant
+
+
+def _markup_in(text: str, definitions: dict[str, Any]) -> list[tuple[str, bool]]:
+    return [
         (text[start:end].strip(), token.type in ("em_open", "strong_open", "s_open"))
         for start, end, token in inline_markup(text, definitions)
     ]
-    return read == meant
 
 
 def _is_one_paragraph(lines: Sequence[str]) -> bool:
@@ -148,4 +164,4 @@ def _is_one_paragraph(lines: Sequence[str]) -> bool:
 
 def _unquoted(text: str) -> str:
     """Without the marks of the quotations and lists that the paragraph stands in."""
-    return re.sub(r"(?:\r\n?|\n)(?:[ \t]*>(?=[ >]))*[ \t]*", "\n", text)
+    return re.sub(r"(?:\r\n?|\n)(?:[ \t]*>(?=[ \t>]))*[ \t]*", "\n", text)

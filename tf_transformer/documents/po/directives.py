@@ -6,13 +6,15 @@ from functools import partial
 from itertools import count
 from typing import NamedTuple
 
+from tf_transformer.documents import icu
 from tf_transformer.documents.inline import Kind, Token, translate_tokens, write
 from tf_transformer.documents.job import Job
+from tf_transformer.documents.messages import rst_tokens, with_rst_apart
 from tf_transformer.documents.plain import column_tokens, translate_lines
 from tf_transformer.documents.wrapping import one_line
 
 _PRINTF = (
-    r"%%|%(?:\d+\$|\([^()]*\))?[-+ #0'I]*(?:\*(?:\d+\$)?|\d+)?(?:\.(?:\*(?:\d+\$)?|\d*))?"
+    r"%%|%(?:\d+\$|\([^()]*\))?[-+ #0'I]*+(?:\*(?:\d+\$)?|\d++)?(?:\.(?:\*(?:\d+\$)?|\d*+))?"
     r"(?:<PRI\w+>|(?:(?:hh|ll|[hlLqjzt])(?=[diouxXfFeEgGcsn]))?[a-zA-Z@])"
 )
 _BRACES = r"\{\{|\}\}|\{(?:[^{}]|\{[^{}]*\})*\}"
@@ -63,17 +65,20 @@ class Directives:
 
     def translate(self, message: str, job: Job) -> str:
         """The translation, which takes the same arguments as `message`."""
+        if icu.CHOICE.search(message):  # its line breaks and indentation are only layout
+            message = " ".join(message.split())
         is_reordered = False
         numbers = count(1)
 
         def translate_line(line: str, is_numbered: bool) -> str:
             nonlocal is_reordered
-            tokens = list(self._tokens(line))
+            tokens = list(rst_tokens(self._tokens(line)))
             if is_numbered:
                 tokens = [_numbered(token, numbers) for token in tokens]
             translated = translate_tokens(tokens, job.translate)
             is_reordered |= _unnamed(translated) != _unnamed(tokens)
-            return self._write(_in_source_order(translated, tokens))
+            written = self._write(_in_source_order(translated, tokens))
+            return line if written == line else with_rst_apart(written, line)
 
         translation = translate_lines(message, partial(translate_line, is_numbered=False))
         if is_reordered and self._can_number and "*" not in "".join(self.arguments(message)):

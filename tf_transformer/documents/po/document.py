@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Iterator
+from functools import partial
 
 import polib
 
 from tf_transformer.data.formats.po_files import parse_po
-from tf_transformer.data.languages import primary_code
+from tf_transformer.data.languages import is_traditional, primary_code
 from tf_transformer.documents.job import Job
+from tf_transformer.documents.messages import Mnemonics
 from tf_transformer.documents.po.directives import Directives
 from tf_transformer.documents.po.plurals import PluralForms, declared_forms, plural_forms
 from tf_transformer.documents.splicing import LINE_ENDING, Edit, line_ending, line_starts, splice
@@ -37,6 +39,8 @@ def translate_po(text: str, job: Job) -> str:
         return text
     has_translations = len(untranslated) < len(entries)
     fields, forms = _header_fields(catalogue.metadata, has_translations, job)
+    job = job.for_locale(re.split("[.@]", fields["Language"])[0])
+    mnemonics = Mnemonics(entry.msgid for entry in entries)
     starts, newline = line_starts(text), line_ending(text)
     edits = [_header_edit(text, fields)] if fields != catalogue.metadata else []
     for entry in untranslated:
@@ -45,7 +49,8 @@ def translate_po(text: str, job: Job) -> str:
             raise InputError(
                 f"{job.name}, line {entry.linenum}, is not valid PO: check it with msgfmt"
             )
-        edits.append(Edit(*written.span("msgstr"), newline.join(_msgstr(entry, forms, job))))
+        msgstr = newline.join(_msgstr(entry, forms, mnemonics, job))
+        edits.append(Edit(*written.span("msgstr"), msgstr))
         if not entry.fuzzy:
             edits.append(_fuzzy_edit(written, newline))
     return splice(text, edits)
@@ -91,6 +96,8 @@ def _header_fields(
     if is_another_language:
         region = re.search(r"[-_]([A-Za-z]{2})\Z", job.target_language)
         locale = f"{code}_{region[1].upper()}" if region else str(code)
+        if locale == "zh" and is_traditional(job.target_language):
+            locale = "zh_TW"
     forms = declared_forms(old.get("Plural-Forms", ""), locale)
     if forms is None or (is_another_language and not has_translations):
         forms = plural_forms(locale)
@@ -125,16 +132,19 @@ def _fuzzy_edit(entry: re.Match[str], newline: str) -> Edit:
     return Edit(position, position, f"#, fuzzy{newline}")
 
 
-def _msgstr(entry: polib.POEntry, forms: PluralForms, job: Job) -> Iterator[str]:
+def _msgstr(
+    entry: polib.POEntry, forms: PluralForms, mnemonics: Mnemonics, job: Job
+) -> Iterator[str]:
     directives = Directives(entry.flags)
+    translate = partial(mnemonics.translate, translate=partial(directives.translate, job=job))
     if not entry.msgid_plural:
-        yield from _field("msgstr", directives.translate(entry.msgid, job))
+        yield from _field("msgstr", translate(entry.msgid))
         return
     one, many = (directives.arguments(message) for message in (entry.msgid, entry.msgid_plural))
     for form in range(forms.number):
         is_singular = form == forms.singular and (one == many or not forms.is_singular_shared)
         message = entry.msgid if is_singular else entry.msgid_plural
-        yield from _field(f"msgstr[{form}]", directives.translate(message, job))
+        yield from _field(f"msgstr[{form}]", translate(message))
 
 
 def _field(keyword: str, message: str) -> list[str]:

@@ -5,7 +5,7 @@ import { saying } from "./strings.js";
 const PATIENCE_MS = 60_000;
 const REASONS = { 401: "needsKey", 403: "needsKey", 413: "tooLong", 503: "busy" };
 
-/** Gives the answer's JSON. Throws {reason, status, detail}, where `reason` is in strings.js. */
+/** Gives the answer's JSON or file. Throws {reason, status, detail}, where `reason` is in strings.js. */
 export async function ask(path, body, controller = new AbortController()) {
   const key = sessionStorage.getItem("key");
   const patience = new AbortController();
@@ -18,7 +18,7 @@ export async function ask(path, body, controller = new AbortController()) {
       headers: key ? { Authorization: `Bearer ${key}` } : {},
       signal: AbortSignal.any([controller.signal, patience.signal]),
     });
-    answer = await response.json();
+    answer = await (response.headers.has("Content-Disposition") ? response.blob() : response.json());
   } catch {
     throw { reason: REASONS[response?.status] ?? "offline" };
   } finally {

@@ -2,7 +2,7 @@
 
 import { ask, failure } from "./api.js";
 import { showSentences } from "./sentences.js";
-import { EXAMPLES, language, say, saying, showLanguage, switchLanguage } from "./strings.js";
+import { EXAMPLES, languageName, say, saying, showLanguage, switchLanguage } from "./strings.js";
 import { translateFile } from "./upload.js";
 
 const PAUSE_MS = 200;
@@ -13,10 +13,13 @@ const on = (id, type, listener) => element(id).addEventListener(type, listener);
 const [menu, input, output, message] = ["model", "text", "translation", "message"].map(element);
 let models = [];
 let suffixes, timer, inFlight;
+let swapped; // {before, after}: the page on each side of the last swap
 
 const model = () => models[menu.selectedIndex];
 const between = (from, to) => models.find(({ source, target }) => from && to && source === from && target === to);
 const reverse = () => between(model().target, model().source);
+const state = () => ({ model: menu.value, text: input.value });
+const address = () => `?${new URLSearchParams({ model: menu.value })}`;
 const example = () => EXAMPLES[model().source?.split("-")[0]];
 
 async function loadModels() {
@@ -31,7 +34,7 @@ async function loadModels() {
   element("key-form").hidden = true;
   if (!models.length) return message.replaceChildren(saying("span", "noModels"));
   menu.replaceChildren(...models.map(({ name }) => new Option(name, name)));
-  const wanted = new URLSearchParams(location.search).get("model");
+  const wanted = new URLSearchParams(location.search).get("model") ?? sessionStorage.getItem("model");
   menu.selectedIndex = Math.max(0, models.findIndex(({ name }) => name === wanted));
   menu.disabled = element("upload").disabled = false;
   element("file").accept = suffixes.join();
@@ -40,20 +43,61 @@ async function loadModels() {
 }
 
 function nameModels() {
-  const names = new Intl.DisplayNames([language], { type: "language" });
-  const nameOf = (code) => names.of(code.replace("zh-Hans", "zh"));
   models.forEach(({ name, source, target }, index) => {
-    if (source && target) menu[index].text = `${nameOf(source)} → ${nameOf(target)} (${name})`;
+    if (source && target) menu[index].text = `${languageName(source)} → ${languageName(target)} (${name})`;
   });
 }
 
 function chooseModel() {
   const { name, source, target } = model();
-  history.replaceState(null, "", `?${new URLSearchParams({ model: name })}`); // for Back and Reload
+  history.replaceState(state(), "", address()); // for Back and Reload
+  sessionStorage.setItem("model", name);
   input.lang = element("source-words").lang = source ?? "";
   output.lang = element("target-words").lang = element("hypotheses").lang = target ?? "";
   element("swap").disabled = !reverse();
   translate();
+}
+
+function restore({ model: name, text }) {
+  if (models.some((each) => each.name === name)) menu.value = name;
+  if (input.value !== text) input.value = text;
+  translateAfterPause();
+  chooseModel();
+}
+
+/** Makes the translation the text. A second swap, undo and Back each bring back what was typed. */
+async function swap() {
+  const before = state();
+  let text = before.text;
+  if (swapped?.after.text === text && swapped.after.model === before.model) text = swapped.before.text;
+  else if (text.trim()) {
+    if (element("copy-translation").disabled && !(await translate())) return;
+    text = output.textContent;
+  }
+  history.replaceState(before, "");
+  history.pushState(null, "");
+  menu.value = reverse().name;
+  input.select();
+  if (text) document.execCommand("insertText", false, text); // unlike `value`, it can be undone
+  restore({ model: menu.value, text });
+  swapped = { before, after: state() };
+}
+
+function followUndo({ inputType }) {
+  const side = { historyUndo: swapped?.before, historyRedo: swapped?.after }[inputType];
+  if (side?.text === input.value) restore(side);
+}
+
+/** Says what language the text seems to be in, with a button if a model reads that. */
+function languageHint(code) {
+  const readers = models.filter(({ source }) => source?.split("-")[0] === code.split("-")[0]);
+  const into = (language) => readers.find(({ target }) => target === language);
+  const better = into(model().target) ?? into(model().source) ?? readers[0];
+  const hint = saying("span", "looksLike", code);
+  if (!better) return [hint];
+  const button = saying("button", "translateFrom", code);
+  button.addEventListener("click", () => restore({ model: better.name, text: input.value }));
+  return [hint, button];
 }
 
 function showCurl() {
@@ -82,8 +126,10 @@ function show(answer, ...notices) {
   message.replaceChildren(...notices, ...doubtful.map((each) => saying("div", each.problem, shortened(each.source))));
 }
 
+/** Resolves to whether the translation is now shown. */
 async function translate() {
   if (!models.length) return;
+  history.replaceState(state(), "");
   cancel();
   const isEmpty = !input.value.trim();
   element("start").hidden = !isEmpty;
@@ -98,7 +144,8 @@ async function translate() {
   if (controller.signal.aborted) return;
   clearTimeout(timer);
   if (answer.error) show(NOTHING, ...failure(answer.error, translate));
-  else show(answer);
+  else show(answer, ...(answer.detected ? languageHint(answer.detected) : []));
+  return !answer.error;
 }
 
 function translateAfterPause(event) {
@@ -127,12 +174,9 @@ function useKey() {
 on("text", "input", translateAfterPause);
 on("text", "compositionend", translateAfterPause);
 on("model", "change", chooseModel);
-on("swap", "click", () => {
-  menu.value = reverse().name;
-  if (!element("copy-translation").disabled) input.value = output.textContent;
-  translateAfterPause();
-  chooseModel();
-});
+on("swap", "click", swap);
+on("text", "input", followUndo);
+addEventListener("popstate", (event) => event.state && models.length && restore(event.state));
 on("example", "click", () => {
   input.value = example();
   translateAfterPause();

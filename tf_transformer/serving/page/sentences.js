@@ -20,12 +20,21 @@ export function showSentences(model, { translation, sentences }) {
     const index = spans.push(span) - 1;
     const choose = () => {
       chosen = index;
-      for (const other of spans) other.ariaCurrent = other === span && spans.length > 1;
+      for (const other of spans) {
+        other.ariaCurrent = other === span && spans.length > 1;
+        other.tabIndex = other === span ? 0 : -1; // one tab stop, and arrows between sentences
+      }
       explain(model, sentence.source, spans.length > 1);
     };
     span.textContent = sentence.translation;
     span.classList.toggle("doubtful", Boolean(sentence.problem));
-    span.tabIndex = 0;
+    span.addEventListener("keydown", (event) => {
+      const steps = { ArrowLeft: -1, ArrowUp: -1, ArrowRight: 1, ArrowDown: 1 };
+      const next = { Home: spans[0], End: spans.at(-1) }[event.key] ?? spans[index + steps[event.key]];
+      if (!next) return;
+      event.preventDefault();
+      next.focus();
+    });
     span.addEventListener("focus", choose);
     span.addEventListener("click", choose);
     onRest(span, choose);

@@ -1,5 +1,6 @@
 // The page's words, as [English, Chinese]. `{}` is filled in. Text only ever enters as textContent.
 
+const BAD_FILE = "This file could not be translated: {}";
 const STRINGS = {
   otherLanguage: ["中文", "English"],
   model: ["Model", "模型"],
@@ -31,7 +32,12 @@ const STRINGS = {
   scoreHint: ["The nearer a score is to 0, the surer the model is.", "分数越接近 0，模型越有把握。"],
   terminal: ["From a terminal", "在终端中调用"],
 
-  pick: ["Point at a sentence of the translation, or tap it, to see it below.", "指向或点击某句译文，下面就显示那一句。"],
+  pick: [
+    "Point at a sentence of the translation, tap it, or use the arrow keys, to see it below.",
+    "指向、点击或用方向键选择某句译文，下面就显示那一句。",
+  ],
+  looksLike: ["This text looks like {}.", "这段文字像是{}。"],
+  translateFrom: ["Translate from {}", "从{}翻译"],
   noDetails: [
     "No attention to show: this model gives none, or the sentence is too long.",
     "无法显示注意力：此模型不提供，或者句子太长。",
@@ -56,7 +62,12 @@ const STRINGS = {
   download: ["Download {}", "下载 {}"],
   doubtfulFile: ["Sentences that may be incomplete: {}.", "有 {} 句译文可能不完整。"],
   wrongFormat: ["Only these kinds of file can be translated: {}", "只能翻译以下类型的文件：{}"],
-  badFile: ["This file could not be translated: {}", "无法翻译此文件：{}"],
+  // The server gives the reason in English. Chinese has a sentence for each kind of reason.
+  badFile: [BAD_FILE, "无法翻译此文件：内容不符合该格式的规范，请检查或重新导出。"],
+  badEncoding: [BAD_FILE, "无法翻译此文件：无法识别其编码，请另存为 UTF-8 纯文本。"],
+  badLanguage: [BAD_FILE, "无法翻译此文件：它的语言与所选模型不符，请换一个模型。"],
+  badSize: [BAD_FILE, "无法翻译此文件：内容太多或嵌套太深，请拆分或简化。"],
+  atLine: ["", "问题在第 {} 行。"],
 };
 
 export const EXAMPLES = {
@@ -71,8 +82,15 @@ export const EXAMPLES = {
 const preferred = navigator.languages.find((tag) => /^(en|zh)\b/.test(tag)) ?? "en";
 export let language = localStorage.getItem("language") ?? preferred.slice(0, 2);
 
+const NAME_A_LANGUAGE = ["looksLike", "translateFrom"];
+
+export function languageName(code) {
+  return new Intl.DisplayNames([language], { type: "language" }).of(code.replace("zh-Hans", "zh"));
+}
+
 export function words(key, value = "") {
-  return STRINGS[key][+(language === "zh")].replace("{}", () => value);
+  const filling = NAME_A_LANGUAGE.includes(key) ? languageName(value) : value;
+  return STRINGS[key][+(language === "zh")].replace("{}", () => filling);
 }
 
 /** Gives an element a text that follows the page's language. Returns the element. */

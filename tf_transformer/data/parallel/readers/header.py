@@ -21,7 +21,7 @@ _ROLES = dict.fromkeys(["source", "src", "input", "original", "原文"], "source
 _FILLER = re.compile(r"(?<![a-z])(?:text|sentences?|words?|phrases?|segment|string)(?![a-z])")
 _ROLE_BESIDE_LANGUAGE = re.compile(r"\(.*\)|(?<![a-z])(?:source|src|target|tgt|translation)\b")
 _WORD_IN_CAMEL_CASE = re.compile("(?<=[a-z])(?=[A-Z])")
-_LANGUAGE_OF = re.compile(r"(\w+?)[ _-]?(?:lang|language|locale)")
+_LANGUAGE_OF = re.compile(r"(\w{1,40}?)[ _-]?(?:lang|language|locale)")
 _PADDING = " _-/:#*()\"'"
 # Indonesian and Norwegian, but far more often the row's number.
 _ALSO_ROW_NUMBERS = ("id", "no")
