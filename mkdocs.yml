@@ -34,6 +34,7 @@ nav:
       - 中文: README.zh.md
   - Manual:
       - docs/translating.md
+      - docs/documents.md
       - docs/data.md
       - docs/training.md
       - docs/distillation.md

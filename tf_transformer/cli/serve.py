@@ -1,6 +1,7 @@
 """Serve models over TensorFlow Serving's and LibreTranslate's APIs, with a page to try them on."""
 
 import argparse
+import gc
 import logging
 import re
 import signal
@@ -72,6 +73,7 @@ def run(arguments: argparse.Namespace) -> None:
         def load() -> None:
             share_cores()
             shared.load_tensorflow()
+            gc.freeze()  # or each full collection would stall the server on TensorFlow's objects
             core.load()
 
         server = Server(

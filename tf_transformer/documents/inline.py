@@ -35,7 +35,7 @@ class Kind(Enum):
     TRANSLATION = auto()  # new text, which has no source and has yet to be escaped
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Token:
     """A stretch of a document."""
 

@@ -23,6 +23,7 @@ _LINE = re.compile(
     r"(?P<text>(?:[^\r\n]*\S)?)[^\S\r\n]*(?:\r\n?|\n|\Z)"
 )
 _COLUMN_GAP = re.compile(r"(\t\s*| {4,})")
+_MAY_BE_CODE = re.compile(r"(?<![^\r\n])[ \t$>]")
 _PROMPT = re.compile(r"[ \t]*(?:\$|>>>) \S")
 _COMMAND = re.compile(r"[a-z./~<\[{@-]")
 _CODE_SIGN = re.compile(r"=| \* |\w\(\)|^[\w-]+ -[A-Za-z]|[{}]\Z")
@@ -45,7 +46,7 @@ def translate_plain(text: str, job: Job) -> str:
 
 def _code_blocks(text: str) -> Iterator[tuple[int, int]]:
     """The spans of commands after a prompt, and of indented blocks that are not plainly prose."""
-    lines, index = list(_LINE.finditer(text)), 0
+    lines, index = list(_LINE.finditer(text)) if _MAY_BE_CODE.search(text) else [], 0
     while index < len(lines):
         first, end = lines[index], index + 1
         if _begins_block(first, lines[index - 1] if index else None):

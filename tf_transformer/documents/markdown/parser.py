@@ -16,7 +16,7 @@ from mdit_py_plugins.footnote import footnote_plugin
 from tf_transformer.documents.html import TEMPLATE_STATEMENT, TEMPLATE_VALUE
 from tf_transformer.errors import InputError
 
-MAX_DEPTH, MAX_TOKENS = 60, 500_000
+MAX_DEPTH, MAX_TOKENS, MAX_PARAGRAPH = 60, 300_000, 50_000
 _URL_CHARACTER = r"""[^\s<>()\[\]`"\u3000-\u303f\uff00-\uff65]"""
 _MAILBOX = r"(?<![A-Za-z0-9.+-])[A-Za-z0-9][A-Za-z0-9._+-]{0,63}@"
 _BRACES = r"\{(?:[^{}\n]|\{[^{}\n]{0,200}+\}){0,500}+\}"
@@ -116,6 +116,9 @@ def block_tokens(text: str, definitions: dict[str, Any], name: str) -> list[Toke
     state = StateCore(text, parser(), definitions)
     state.tokens = tokens
     parser().core.process(state)
+    for token in tokens:  # markdown-it copies the rest of a paragraph at each `<`
+        if token.type == "inline" and token.map and len(token.content) > MAX_PARAGRAPH:
+            raise InputError(f"{name} has a paragraph of over {MAX_PARAGRAPH:,} characters: split it")
     return tokens
 
 
