@@ -61,13 +61,14 @@ def at_length(length, causal):
     import keras
 
     from tf_transformer import MultiHeadAttention
-    from tf_transformer.attention.multi_head import KERNELS
+    from tf_transformer.base import VARIANTS
 
     shape = (1, length, HEADS * HEAD_DIM)
     x = keras.ops.array(np.random.default_rng(0).normal(size=shape), "float32")
     layers = {PEER: keras.layers.MultiHeadAttention(HEADS, HEAD_DIM)}
     layers |= {
-        name: MultiHeadAttention(HEADS, key_dim=HEAD_DIM, attention=name) for name in KERNELS
+        name: MultiHeadAttention(HEADS, key_dim=HEAD_DIM, attention=name)
+        for name in VARIANTS["attention"]
     }
     prepare = {"tensorflow": on_tensorflow, "jax": on_jax}[keras.backend.backend()]
     runs, seconds, megabytes = {}, {name: [] for name in layers}, {}

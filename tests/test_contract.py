@@ -1,4 +1,4 @@
-"""What every variant must keep. A new line in KERNELS, SCORES or POSITIONS is tested by itself.
+"""What every variant must keep. One that `@variant` names is tested by itself.
 
 The inputs are longer than the windows, blocks and chunks, and than a position's table of distances.
 """
@@ -24,13 +24,10 @@ from tests.small_layers import (
     randomised,
     transformer,
 )
-from tf_transformer import Encoder, MultiHeadAttention, Transformer
-from tf_transformer.attention import LSH, BigBird, Favor, Kernel, Local, Score
-from tf_transformer.attention.kernels import KERNELS, favor
-from tf_transformer.attention.kernels.efficient import Efficient
-from tf_transformer.attention.scores import SCORES
-from tf_transformer.layers.config import StackConfig
-from tf_transformer.positions import POSITIONS, Position, Relative, T5Buckets
+from tf_transformer import Encoder, MultiHeadAttention, Transformer, base
+from tf_transformer.attention import LSH, BigBird, Favor, Kernel, Local, Score, favor
+from tf_transformer.attention.kernel import Efficient
+from tf_transformer.positions import Position, Relative, T5Buckets
 
 on_tensorflow = pytest.mark.skipif(keras.backend.backend() != "tensorflow", reason="needs a graph")
 
@@ -134,8 +131,10 @@ class GatedWindow(Kernel):
 def table_lines():
     """Every line of the tables but the defaults, in as few models as can hold them."""
     models = []
-    for keyword, table in {"attention": KERNELS, "position": POSITIONS, "score": SCORES}.items():
-        for line in ({keyword: name} for name in table if name != getattr(StackConfig, keyword)):
+    for keyword, table in sorted(base.VARIANTS.items()):
+        for line in (
+            {keyword: name} for name in table if name not in ("full", "sinusoidal", "dot")
+        ):
             free = (model for model in models if keyword not in model and combine(model | line))
             if (model := next(free, None)) is None:
                 models.append(model := {})

@@ -10,9 +10,9 @@ from tests.import_graph import ImportGraph
 PACKAGE = ROOT / "tf_transformer"
 # A part may import the parts on earlier lines.
 ORDER = [
-    {"errors", "lazy", "backprop", "bfloat16", "quiet"},
+    {"errors", "lazy", "backprop", "bfloat16", "quiet", "internals"},
     {"files", "base"},
-    {"dense", "text", "search", "plots"},
+    {"primitives", "text", "search", "plots"},
     {"data"},
     {"documents"},
     {"positions"},
@@ -29,7 +29,7 @@ ORDER = [
     {"__main__"},
 ]
 RANK = {part: rank for rank, parts in enumerate(ORDER) for part in parts}
-ANY_BACK_END = ["base", "dense", "attention", "positions", "layers", "models", "search"]
+ANY_BACK_END = ["base", "primitives", "attention", "positions", "layers", "models", "search"]
 GRAPH = ImportGraph(PACKAGE)
 PARTS = sorted({module.split(".")[1] for module in GRAPH.imports if "." in module})
 FOLDERS = sorted({module.rpartition(".")[0] for module in GRAPH.imports} - {""})

@@ -88,7 +88,7 @@ def favor_powers(kernel, queries, keys):
 
 def attention(layer, query, value, real, causal=False, score="dot", position=None):
     """The output and the weights of a `MultiHeadAttention` with any of the package's variants."""
-    kind, table = type(layer.kernel).__name__, layer.position
+    kind, table = type(layer.kernel).__name__ if layer.kernel else "Full", layer.position
 
     def heads_of(projection, x):
         return np.stack(np.split(dense(projection, x), layer.num_heads, -1), 1)

@@ -1,22 +1,10 @@
 """Backpropagation through reversible layers, which keeps no activations (Gomez et al. 2017).
 
-`keras.ops` can neither take a gradient nor tell whether XLA compiles it, so this one part of the
-layers is written for TensorFlow.
+`keras.ops` cannot take a gradient, so this part of Reformer is written for TensorFlow.
 """
 
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
-
-import keras
-
-
-def is_compiled_by_xla() -> bool:
-    """Whether XLA will compile the ops that are being made now."""
-    if keras.backend.backend() != "tensorflow":
-        return keras.backend.backend() == "jax"
-    import tensorflow as tf
-
-    return tf.__internal__.get_enclosing_xla_context() is not None
 
 
 class Sublayer(NamedTuple):

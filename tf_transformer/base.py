@@ -1,26 +1,49 @@
-"""The base classes of the package's layers, models, variants and configs."""
+"""What the package's layers share: configs, freezing, LoRA, and the choice of a variant."""
 
-import inspect
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, fields
-from typing import Any, Self, TypeAlias
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping
+from types import SimpleNamespace
+from typing import Any, ClassVar, NamedTuple, Self, TypeAlias, TypeVar
 
 import keras
+
+from tf_transformer.internals import AfterBuild, sublayers
 
 Tensor: TypeAlias = Any  # of whichever back end Keras runs on
 Shape: TypeAlias = tuple[Any, ...]
 Choice: TypeAlias = "str | dict[str, Any] | Variant | None"
+_Class = TypeVar("_Class", bound="type[Variant]")
+
+# For `score`, `position` and `attention`, the class that each name stands for.
+VARIANTS: dict[str, dict[str | None, Any]] = defaultdict(dict)
 
 
-class Layer(keras.layers.Layer):
+class Outputs(NamedTuple):
+    """What a layer with attention gives. What was not asked for is None."""
+
+    x: Tensor
+    weights: Any = None
+    cache: Any = None
+
+    def returned(self, return_named: bool = False) -> Any:
+        """These outputs, or in Keras's way: `x` alone, or a tuple of all that was asked for."""
+        if return_named:
+            return self
+        present = tuple(each for each in self if each is not None)
+        return present if len(present) > 1 else self.x
+
+
+class Layer(AfterBuild):
     """A Keras layer that passes its input's mask on, and can be given LoRA adapters."""
+
+    stored_trainable: tuple[tuple[str, bool], ...] = ()  # from a config, until the layer is built
 
     def __init__(
         self, *, lora_rank: int | None = None, lora_alpha: float | None = None, **kwargs: Any
     ) -> None:
         super().__init__(**kwargs)
         self.supports_masking, self._awaits_adapters = True, False
-        self.stored_config: dict[str, Any] = {}
+        self.arguments = SimpleNamespace()  # which Keras does not search for layers, unlike a dict
         if lora_rank is not None:
             self.enable_lora(lora_rank, lora_alpha)
 
@@ -33,57 +56,85 @@ class Layer(keras.layers.Layer):
                 )
         return super().__call__(*args, **kwargs)
 
-    def store_config(self, **arguments: Any) -> None:
-        """Makes each argument an attribute, and an entry of `get_config`."""
-        self.stored_config.update(arguments)
-        for name, value in arguments.items():
-            setattr(self, name, value)
+    def keep_arguments(self, arguments: Mapping[str, Any]) -> None:
+        """Keeps a constructor's `locals()` as `self.arguments`, for sublayers and `get_config`."""
+        own = {k: v for k, v in arguments.items() if k not in ("self", "kwargs", "__class__")}
+        vars(self.arguments).update(own)
+
+    def select(self, *names: str) -> dict[str, Any]:
+        """Some of the constructor's arguments, to hand down to a sublayer."""
+        return {name: getattr(self.arguments, name) for name in names}
 
     def named(self, name: str) -> dict[str, Any]:
-        """The arguments that give a sublayer its name and this layer's precision."""
-        return {"name": name, "dtype": self.dtype_policy}
+        """The arguments that name a sublayer, and give it this layer's precision and freezing."""
+        return {"name": name, "dtype": self.dtype_policy, "trainable": self.trainable}
 
-    def create_variant(
-        self, keyword: str, choice: Choice, kind: type, table: Mapping[Any, Any], name: str = ""
-    ) -> Any:
+    def create_variant(self, keyword: str, choice: Choice, name: str = "") -> Any:
         """This layer's own copy of the variant that a name, an object or its description gives."""
-        description, own = describe(choice), self.named(name or keyword)
-        self.stored_config[keyword] = description
+        description, own, table = describe(choice), self.named(name or keyword), VARIANTS[keyword]
         if isinstance(choice, dict):
             choice = keras.saving.deserialize_keras_object(choice)
-        if isinstance(choice, Variant) and isinstance(choice, kind):
+        if isinstance(choice, Variant) and choice.keyword == keyword:
             return type(choice).from_config(choice.get_config() | own)
         if isinstance(description, str | None) and description in table:
             return table[description](**own)
+        kind = "Kernel" if keyword == "attention" else keyword.title()
         names = ", ".join(map(repr, table))
-        raise ValueError(f"{keyword} must be {names} or a {kind.__name__} object, not {choice!r}")
+        raise ValueError(f"{keyword} must be {names} or a {kind} object, not {choice!r}")
 
     def enable_lora(self, rank: int, lora_alpha: float | None = None) -> None:
         """LoRA (Hu et al. 2021): gives every projection an adapter, and freezes all else."""
         require_positive(rank=rank)
-        if "lora_rank" in self.stored_config:
+        if hasattr(self.arguments, "lora_rank"):
             raise ValueError(f"LoRA is already enabled on {self.name}")
-        self.store_config(lora_rank=rank, lora_alpha=lora_alpha)
+        self.keep_arguments({"lora_rank": rank, "lora_alpha": lora_alpha})
         self._awaits_adapters = True
-        if self.built:
-            self._post_build()
+        self.after_build()
 
-    def _post_build(self) -> None:  # Keras calls it after `build`
-        super()._post_build()
-        if self._awaits_adapters:
+    def after_build(self) -> None:
+        """Does what had to wait for the sublayers."""
+        if self._awaits_adapters and self.built:
             self._awaits_adapters = False
-            for layer in self._flatten_layers():
+            for _, _, layer in _descendants(self):
                 if isinstance(layer, keras.layers.Dense) and not layer.lora_enabled:
-                    layer.enable_lora(self.lora_rank, self.lora_alpha)
+                    layer.enable_lora(self.arguments.lora_rank, self.arguments.lora_alpha)
             for weight in self.weights:
-                weight.trainable = weight.name.startswith("lora_kernel_")
+                if not weight.name.startswith("lora_kernel_"):
+                    weight.trainable = False
+        self._restore_trainable()
 
     def compute_output_spec(self, *args: Any, **kwargs: Any) -> Any:
         # Traces `call`, because a shape cannot tell whether scores or a cache were asked for.
         return keras.Operation.compute_output_spec(self, *args, **kwargs)
 
     def get_config(self) -> dict[str, Any]:
-        return super().get_config() | dict(self.stored_config)
+        config = super().get_config()
+        config |= {name: _serialized(name, value) for name, value in vars(self.arguments).items()}
+        # Keras stores `trainable` only for the layers that a config names.
+        differing = {
+            path: layer.trainable
+            for path, parent, layer in _descendants(self)
+            if layer.trainable != parent.trainable
+        }
+        return config | {"trainable_sublayers": differing} if differing else config
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> Self:
+        config = dict(config)
+        trainable = config.pop("trainable_sublayers", {})
+        layer = super().from_config(config)
+        layer.stored_trainable = tuple(trainable.items())
+        layer.after_build()
+        return layer
+
+    def _restore_trainable(self) -> None:
+        """Some sublayers exist only after `build`, so this runs before it and after it."""
+        stored = dict(self.stored_trainable)
+        for path, _, layer in _descendants(self) if stored else ():
+            if path in stored:
+                layer.trainable = stored[path]
+        if stored and self.built:
+            self.stored_trainable = ()
 
 
 class Model(Layer, keras.Model):
@@ -93,84 +144,70 @@ class Model(Layer, keras.Model):
         super().__init__(**kwargs | {"autocast": False})  # ids must not become half precision
 
 
-class Variant(keras.layers.Layer):
+class Variant(keras.Layer):
     """The value of `score`, `position` or `attention`.
 
     The object that a user passes is a template: each layer makes its own copy from
     `get_config`, so one object can configure a whole model without sharing weights.
     """
 
+    keyword: ClassVar[str]  # the argument that takes it
+
     def build(self, shape: Shape) -> None:
         """Adds weights, if any. `shape` is `(batch, heads, length, head_dim)`."""
 
 
-@dataclass(frozen=True)
-class Config:
-    """A list of options, which constructors take as keywords."""
+def variant(name: str | None) -> Callable[[_Class], _Class]:
+    """Lets a name stand for a class, as `"rotary"` does, and lets `.keras` files find it."""
 
-    @classmethod
-    def take(cls, kwargs: dict[str, Any], *sizes: Any, **given: Any) -> Self:
-        """Removes its own keywords from `kwargs`. What is left there is for Keras."""
-        given |= {each.name: kwargs.pop(each.name) for each in fields(cls) if each.name in kwargs}
-        return cls(*sizes, **{name: describe(value) for name, value in given.items()})
+    def register(kind: _Class) -> _Class:
+        VARIANTS[kind.keyword][name] = kind
+        return keras.saving.register_keras_serializable("tf_transformer")(kind)
 
-    @classmethod
-    def as_keywords_of(cls, init: Callable[..., None]) -> Any:
-        """Lists the fields in a constructor's signature, for `help` and for editors."""
-        *own, kwargs = (signature := inspect.signature(init)).parameters.values()
-        added = [
-            inspect.Parameter(each.name, inspect.Parameter.KEYWORD_ONLY, default=each.default)
-            for each in fields(cls)
-            if each.name not in signature.parameters
-        ]
-        vars(init)["__signature__"] = signature.replace(parameters=[*own, *added, kwargs])
-        return init
-
-    def select(self, *names: str) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in names}
+    return register
 
 
 def describe(choice: Any) -> Any:
-    """A variant as plain data, which `get_config` can hold and Keras does not track as a layer."""
+    """A variant as plain data."""
     if choice is keras.layers.dot:  # what Keras's reader of .h5 files makes of the word
         return "dot"
     return keras.saving.serialize_keras_object(choice) if isinstance(choice, Variant) else choice
 
 
 def describe_plainly(choice: Choice) -> Any:
-    """`describe` for a run's fingerprint, which must be equal in every process and release."""
+    """`describe` for a run's fingerprint, which must be equal in every process."""
     description = describe(choice)
     if not isinstance(description, dict):
         return description
     plain = {k: v for k, v in description.items() if k != "shared_object_id"}
     plain["config"] = {k: v for k, v in plain["config"].items() if k not in ("name", "dtype")}
-    if str(plain.get("module")).startswith("tf_transformer."):  # as the first runs stored it
-        plain["module"] = plain["module"].replace(".kernels.", ".")
     return plain
 
 
-def with_extras(output: Tensor, *extras: Any) -> Any:
-    """`output` alone, or a tuple of it and those extras that are not None."""
-    present = [extra for extra in extras if extra is not None]
-    return (output, *present) if present else output
+def _serialized(name: str, value: Any) -> Any:
+    if name == "activation" and callable(value):
+        return keras.activations.serialize(value)
+    if isinstance(value := describe(value), dict):
+        return value
+    return list(value) if isinstance(value, tuple) else keras.saving.serialize_keras_object(value)
 
 
-def split_extras(result: Any, has_scores: bool, has_cache: bool) -> tuple[Tensor, Any, Any]:
-    """Undoes `with_extras`: output, scores, cache, with None for what was not asked for."""
-    if not (has_scores or has_cache):
-        return result, None, None
-    return result[0], result[1] if has_scores else None, result[-1] if has_cache else None
+def _descendants(parent: keras.Layer, above: str = "") -> Iterator[tuple[str, Any, Any]]:
+    """Each layer inside, parents first, with its path and its parent."""
+    for layer in sublayers(parent):
+        yield above + layer.name, parent, layer
+        yield from _descendants(layer, f"{above}{layer.name}/")
 
 
 def require_positive(*, or_zero: bool = False, **sizes: Any) -> None:
     """Refuses a size that is not a whole number above zero."""
+    least, bound = (0, ", 0 or more") if or_zero else (1, " above 0")
     for name, size in sizes.items():
-        if not hasattr(size, "__index__") or isinstance(size, bool) or size < 1 - or_zero:
-            bound = ", 0 or more" if or_zero else " above 0"
+        if not hasattr(size, "__index__") or isinstance(size, bool) or size < least:
             raise ValueError(f"{name} must be a whole number{bound}, not {size!r}")
 
 
 def reshape(x: Tensor, shape: Shape) -> Tensor:
-    """`ops.reshape`. A lone size that a graph would have to look up is left to be inferred."""
+    """`ops.reshape`. Passes -1 for the one dynamic dimension, which saves a shape op in a graph."""
     known = [size if isinstance(size, int) else -1 for size in shape]
     return keras.ops.reshape(x, known if known.count(-1) == 1 else shape)

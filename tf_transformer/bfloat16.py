@@ -29,8 +29,8 @@ def bfloat16_matmuls() -> Iterator[None]:
         _is_on.reset(before)
 
 
-def is_on_for(matrix: Any) -> bool:
-    return _is_on.get() and min(matrix.shape[-2:]) >= _LEAST_WIDTH
+def is_on_for(rows: int, columns: int) -> bool:
+    return _is_on.get() and min(rows, columns) >= _LEAST_WIDTH
 
 
 def product(a: Any, b: Any, transpose_b: bool = False) -> Any:

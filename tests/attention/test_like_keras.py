@@ -7,10 +7,8 @@ import pytest
 from tests.small_layers import (
     SOURCE_MASK,
     TARGET_MASK,
-    WIDTH,
     assert_close,
     masked,
-    no_warnings,
     numpy,
     randomised,
     vectors,
@@ -90,19 +88,6 @@ def test_initialisers_and_constraints_reach_every_projection_and_draw_afresh():
     assert np.min(biases) == np.max(biases) == 1
     assert len({kernel.tobytes() for kernel in kernels}) == 4
     assert [weight.constraint is not None for weight in layer.weights] == [True, False] * 4
-
-
-def test_a_second_argument_that_may_be_a_key_dim_is_warned_of():
-    with pytest.warns(UserWarning, match="write key_dim=8 or d_model=8"):
-        assert MultiHeadAttention(2, 8)(QUERY, QUERY).shape[-1] == 8
-    with no_warnings():
-        for layer in (
-            MultiHeadAttention(2, WIDTH),
-            MultiHeadAttention(2, d_model=8),
-            MultiHeadAttention(2, 8, key_dim=3),
-            MultiHeadAttention.from_config(MultiHeadAttention(2, 8).get_config()),
-        ):
-            layer(QUERY, QUERY)
 
 
 @pytest.mark.parametrize("groups", [1, 2, 3])

@@ -15,10 +15,8 @@ from tests.small_layers import HEADS, WIDTH, assert_close, no_warnings, numpy, v
 from tests.test_contract import EveryHook
 from tf_transformer import MultiHeadAttention
 from tf_transformer.attention import LSH, BigBird, Dot, Favor, Full, Local, Visibility
-from tf_transformer.attention.kernels import KERNELS
-from tf_transformer.attention.scores import SCORES
-from tf_transformer.base import describe_plainly
-from tf_transformer.positions import POSITIONS, Position, Relative, T5Buckets
+from tf_transformer.base import VARIANTS, describe_plainly
+from tf_transformer.positions import Position, Relative, T5Buckets
 
 on_tensorflow = pytest.mark.skipif(keras.backend.backend() != "tensorflow", reason="needs a graph")
 SMALL = {
@@ -52,7 +50,9 @@ def works(kernel, score, position):
     return kernel != "lsh" or score == "dot"
 
 
-SETTINGS = [(score, None) for score in SCORES] + [("dot", position) for position in PLACES]
+SETTINGS = [(score, None) for score in VARIANTS["score"]] + [
+    ("dot", position) for position in PLACES
+]
 CASES = [(kernel, *setting) for kernel in SMALL for setting in SETTINGS if works(kernel, *setting)]
 
 
@@ -153,7 +153,7 @@ def test_gradients_in_a_graph_of_any_length_equal_the_matrix_forms(kernel, causa
 
 
 @on_tensorflow
-@pytest.mark.parametrize("kernel", KERNELS)
+@pytest.mark.parametrize("kernel", VARIANTS["attention"])
 def test_only_full_attention_forms_a_length_by_length_tensor(kernel):
     import tensorflow as tf
 
@@ -233,10 +233,10 @@ def test_the_manuals_table_says_what_combines_and_the_rest_is_refused():
         re.findall(r"[^|` ][^|`]*?(?=[` ]*\|)", row) for row in table.split("\n")[:-2]
     )
     stated = {(row[0], k): cell for row in rows for k, cell in zip(kernels, row[1:], strict=True)}
-    choices = [("score", name) for name in SCORES] + [
-        ("position", name) for name in POSITIONS if name
+    choices = [("score", name) for name in VARIANTS["score"]] + [
+        ("position", name) for name in VARIANTS["position"] if name
     ]
-    for (keyword, name), kernel in itertools.product(choices, KERNELS):
+    for (keyword, name), kernel in itertools.product(choices, VARIANTS["attention"]):
         if stated[f'{keyword}="{name}"', kernel] == "yes":
             MultiHeadAttention(2, 8, attention=kernel, **{keyword: name})
         else:

@@ -8,9 +8,10 @@ import tensorflow as tf
 from tests.data.test_batching import PAIRS, examples  # noqa: F401
 from tf_transformer import Transformer
 from tf_transformer.attention import Full
+from tf_transformer.base import VARIANTS
 from tf_transformer.data.parallel.batching import Shard, teacher_forcing, training_batches
 from tf_transformer.data.parallel.packing import plan_packing
-from tf_transformer.positions import POSITIONS, Position, Rotary
+from tf_transformer.positions import Position, Rotary
 from tf_transformer.training import SmoothedCrossentropy
 
 
@@ -64,7 +65,7 @@ def loss_and_gradients(model, inputs, labels):
 @pytest.mark.parametrize(
     "options",
     [
-        *({"position": name} for name in POSITIONS),
+        *({"position": name} for name in VARIANTS["position"]),
         {"position": Rotary(100.0), "attention": Full(), "norm_first": True},
     ],
     ids=lambda options: "+".join(options) if len(options) > 1 else str(options["position"]),

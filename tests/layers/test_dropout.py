@@ -15,8 +15,7 @@ from tests.small_layers import (
     numpy,
     transformer,
 )
-from tf_transformer import DecoderLayer, Encoder, MultiHeadAttention
-from tf_transformer.layers import dropout
+from tf_transformer import DecoderLayer, Encoder, MultiHeadAttention, primitives
 
 ZEROS = np.zeros((64, 48, WIDTH), "float32")
 
@@ -39,7 +38,7 @@ def fill(variable, value):
 @pytest.mark.parametrize("hashed", [False, True])
 @pytest.mark.parametrize("rate", [0.1, 0.6])
 def test_each_sublayer_drops_by_itself_at_the_rate_and_keeps_the_mean(rate, hashed, monkeypatch):
-    monkeypatch.setattr(dropout, "is_compiled_by_xla", lambda: hashed)
+    monkeypatch.setattr(primitives, "is_compiled_by_xla", lambda: hashed)
     layer = zeroed(DecoderLayer(WIDTH, HEADS, DFF, rate, norm_first=True), ZEROS, ZEROS)
     for bit, sublayer in enumerate(
         [layer.self_attention, layer.cross_attention, layer.feed_forward]
@@ -97,7 +96,7 @@ def test_a_compiled_training_step_draws_afresh():
 def test_the_hash_is_used_only_under_xla(jit_compile):
     import tensorflow as tf
 
-    layer = dropout.Dropout(0.5)
+    layer = primitives.Dropout(0.5)
     function = tf.function(lambda x: layer(x, training=True), jit_compile=jit_compile)
     operations = function.get_concrete_function(tf.ones((2, 3, 4))).graph.get_operations()
     assert any(op.type == "BitwiseXor" for op in operations) == jit_compile

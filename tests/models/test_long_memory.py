@@ -9,7 +9,7 @@ from tf_transformer import Encoder
 from tf_transformer.attention import LSH
 from tf_transformer.backprop import Sublayer, reversibly
 from tf_transformer.models import EncoderOnly, Reformer, TransformerXL
-from tf_transformer.models.xl.memory import in_segments
+from tf_transformer.models.xl import in_segments
 
 SIZES = {"num_layers": 2, "d_model": 16, "num_heads": 2, "dff": 24}
 IDS = np.random.default_rng(0).integers(1, 30, (2, 12))

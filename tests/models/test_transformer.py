@@ -24,7 +24,7 @@ from tests.small_layers import (
     transformer,
 )
 from tf_transformer import Decoder, EncoderLayer, Transformer
-from tf_transformer.layers.config import BlockConfig, StackConfig
+from tf_transformer.layers.stacks import STACK_OPTIONS
 from tf_transformer.models import DecoderOnly, EncoderOnly, Recurrent, Reformer
 from tf_transformer.search import greedy_search
 
@@ -100,11 +100,16 @@ def test_a_source_prefix_goes_before_every_source_and_is_left_out_of_the_weights
     assert model.get_config()["source_prefix"] == [9, 4]
 
 
-@pytest.mark.parametrize("kind", [EncoderLayer, Decoder, Transformer, DecoderOnly, EncoderOnly])
+@pytest.mark.parametrize("kind", [Decoder, Transformer, DecoderOnly, EncoderOnly])
 def test_every_block_option_is_a_keyword_with_the_same_default(kind):
-    parameters = inspect.signature(kind.__init__).parameters
-    config = BlockConfig() if kind is EncoderLayer else StackConfig()
-    assert {name: parameters[name].default for name in vars(config)} == vars(config)
+    own, of_block = (
+        {name: each.default for name, each in inspect.signature(cls.__init__).parameters.items()}
+        for cls in (kind, EncoderLayer)
+    )
+    expected = of_block | {"position": "sinusoidal", "num_layers": 6, "share_layers": False}
+    for name in ("self", "kwargs", "causal"):
+        del expected[name]
+    assert {name: own[name] for name in STACK_OPTIONS} == expected
 
 
 def test_tying_leaves_one_matrix_also_after_loading(tmp_path):

@@ -15,6 +15,6 @@ def test_formula(length, width, offset):
 
 
 def test_half_precision_still_tells_far_positions_apart():
-    waves = Sinusoidal().add_to_embeddings(ops.zeros((1, 5, 12), "float16"), 4000)
-    assert dtype_of(waves) == "float16"
-    assert_close(waves[0], formulas.sinusoids(5, 12, 4000), tolerance=2e-3)
+    sinusoids = Sinusoidal().add_to_embeddings(ops.zeros((1, 5, 12), "float16"), 4000)
+    assert dtype_of(sinusoids) == "float16"
+    assert_close(sinusoids[0], formulas.sinusoids(5, 12, 4000), tolerance=2e-3)

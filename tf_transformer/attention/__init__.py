@@ -1,9 +1,11 @@
 """The attention layer and the parts that plug into it."""
 
-from tf_transformer.attention.cache import KeyValueCache
-from tf_transformer.attention.kernels import LSH, BigBird, Favor, Full, Kernel, Local
-from tf_transformer.attention.masks import Visibility
-from tf_transformer.attention.multi_head import MultiHeadAttention
+from tf_transformer.attention.bigbird import BigBird
+from tf_transformer.attention.favor import Favor
+from tf_transformer.attention.kernel import Full, Kernel
+from tf_transformer.attention.local import Local
+from tf_transformer.attention.lsh import LSH
+from tf_transformer.attention.multi_head import KeyValueCache, MultiHeadAttention, Visibility
 from tf_transformer.attention.scores import Additive, Dot, General, Score
 
 __all__ = [

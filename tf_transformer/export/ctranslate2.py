@@ -73,8 +73,8 @@ def _require_convertible(model: Transformer, config: dict[str, Any]) -> None:
     """Refuses, by its name, each option that the engine would compute differently."""
     attention, heads = model.encoder.blocks[0].self_attention, config["num_heads"]
     fits = {
-        "score='dot'": type(attention.score) is Dot,
-        "attention='full'": type(attention.kernel) is Full,
+        "score='dot'": attention.score is None or type(attention.score) is Dot,
+        "attention='full'": attention.kernel is None or type(attention.kernel) is Full,
         "position='sinusoidal', 'learned' or None": type(attention.position) in _ADDED_POSITIONS,
         f"the activations {', '.join(_ACTIVATIONS)}": config["activation"] in [*_ACTIVATIONS],
         "gated=False": not config["gated"],

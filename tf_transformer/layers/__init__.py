@@ -1,8 +1,7 @@
 """The layers that a Transformer is made of."""
 
-from tf_transformer.layers.blocks import DecoderLayer, EncoderLayer
+from tf_transformer.layers.blocks import DecoderLayer, EncoderLayer, FeedForward
 from tf_transformer.layers.embedding import PositionalEmbedding
-from tf_transformer.layers.feed_forward import FeedForward
 from tf_transformer.layers.stacks import Decoder, Encoder
 from tf_transformer.layers.vectors import PatchEmbedding, VectorEmbedding
 

@@ -6,9 +6,9 @@ import keras
 import numpy as np
 from keras import ops
 
-from tf_transformer import bfloat16
 from tf_transformer.base import Choice, Layer, Shape, Tensor, require_positive
-from tf_transformer.positions import POSITIONS, Position
+from tf_transformer.positions import Position
+from tf_transformer.primitives import tied_logits
 
 
 @keras.saving.register_keras_serializable("tf_transformer")
@@ -51,11 +51,12 @@ class PositionalEmbedding(Layer):
         # Ids that arrive as floats would lose digits if they were cast to half precision.
         super().__init__(**kwargs | {"autocast": False})
         require_positive(vocab_size=vocab_size, d_model=d_model)
-        self.store_config(vocab_size=vocab_size, d_model=d_model, pad_id=pad_id)
-        self.store_config(frozen=frozen, scaled=scaled, norm=norm)
+        self.keep_arguments(locals())
+        self.vocab_size, self.d_model, self.pad_id = vocab_size, d_model, pad_id
+        self.frozen, self.scaled, self.norm = frozen, scaled, norm
         if norm:
             self.layer_norm = keras.layers.LayerNormalization(epsilon=1e-5, **self.named("norm"))
-        self.position = self.create_variant("position", position, Position, POSITIONS)
+        self.position = self.create_variant("position", position)
 
     @classmethod
     def from_vectors(cls, vectors: Any, **kwargs: Any) -> "PositionalEmbedding":
@@ -109,14 +110,6 @@ class PositionalEmbedding(Layer):
 
     def compute_output_shape(self, ids_shape: Shape) -> Shape:
         return (*ids_shape, self.d_model)
-
-
-def tied_logits(x: Tensor, table: Tensor) -> Tensor:
-    """How well `(..., d_model)` fits each row of `(tokens, d_model)`: `(..., tokens)`."""
-    if len(x.shape) == 3 and bfloat16.is_on_for(table):
-        rows = bfloat16.project(x, table, transpose=True)
-        return ops.reshape(rows, (*ops.shape(x)[:-1], table.shape[0]))
-    return ops.matmul(x, ops.transpose(ops.cast(table, x.dtype)))
 
 
 def add_positions(position: Position, x: Tensor, offset: Tensor = 0) -> Tensor:

@@ -7,14 +7,13 @@ import keras
 from keras import ops
 
 from tf_transformer.attention import KeyValueCache
-from tf_transformer.attention.masks import both
-from tf_transformer.base import Layer, Shape, Tensor, require_positive, split_extras, with_extras
-from tf_transformer.layers.blocks import Block, DecoderLayer, EncoderLayer
-from tf_transformer.layers.config import StackConfig
-from tf_transformer.layers.dropout import Dropout
+from tf_transformer.attention.multi_head import combine_masks
+from tf_transformer.base import Choice, Layer, Outputs, Shape, Tensor, require_positive
+from tf_transformer.layers.blocks import BLOCK_OPTIONS, Block, DecoderLayer, EncoderLayer
 from tf_transformer.layers.embedding import PositionalEmbedding
-from tf_transformer.layers.residual import create_norm
+from tf_transformer.primitives import Dropout, create_norm
 
+STACK_OPTIONS = ("num_layers", "share_layers", *BLOCK_OPTIONS)  # what a model hands down
 Caches = tuple[KeyValueCache, ...]  # a KV cache for each block
 
 
@@ -23,7 +22,6 @@ class Stack(Layer):
 
     block_class: ClassVar[type[Block]]
 
-    @StackConfig.as_keywords_of
     def __init__(
         self,
         num_layers: int = 6,
@@ -32,27 +30,43 @@ class Stack(Layer):
         dff: int = 2048,
         vocab_size: int | None = None,
         dropout_rate: float = 0.1,
+        *,
+        causal: bool | None = None,
+        share_layers: bool = False,
+        norm_first: bool = False,
+        norm: str = "layer",
+        norm_epsilon: float = 1e-5,
+        activation: Any = "relu",
+        gated: bool = False,
+        use_bias: bool = True,
+        key_dim: int | None = None,
+        num_key_value_heads: int | None = None,
+        attention_dropout_rate: float = 0.0,
+        drop_path_rate: float = 0.0,
+        kernel_initializer: Any = "glorot_uniform",
+        kernel_regularizer: Any = None,
+        score: Choice = "dot",
+        position: Choice = "sinusoidal",
+        attention: Choice = "full",
         **kwargs: Any,
     ) -> None:
-        require_positive(num_layers=num_layers)
-        sizes = (d_model, num_heads, dff, dropout_rate)
-        config = StackConfig.take(kwargs, *sizes, num_layers=num_layers)
         super().__init__(**kwargs | {"autocast": False})  # ids must not become half precision
-        self.stack_config, self.d_model = config, d_model
-        self.store_config(vocab_size=vocab_size, **config.select("num_layers", "share_layers"))
+        require_positive(num_layers=num_layers)
+        self.keep_arguments(locals())
+        self.num_layers, self.d_model, self.vocab_size = num_layers, d_model, vocab_size
         self.embedding = None
         if vocab_size is not None:
             self.embedding = PositionalEmbedding(
-                vocab_size, d_model, position=config.position, **self.named("embedding")
+                vocab_size, d_model, position=position, **self.named("embedding")
             )
         self.dropout = Dropout(dropout_rate, **self.named("dropout"))
         self.blocks = [
-            self.block_class(**config.for_blocks(), **self.named(f"block_{index}"))
-            for index in range(1 if config.share_layers else num_layers)
+            self.block_class(**self.select("causal", *BLOCK_OPTIONS), **self.named(f"block_{n}"))
+            for n in range(1 if share_layers else num_layers)
         ]
         self.blocks[0].self_attention.position.join(self.blocks)
         # With pre-norm, nothing else would normalise the last block's output.
-        self.norm = create_norm(config, self) if config.norm_first else None
+        self.norm = create_norm(self) if norm_first else None
 
     def blocks_in_order(self) -> list[Any]:
         """The block of each layer: with `share_layers`, the same one throughout."""
@@ -80,46 +94,47 @@ class Stack(Layer):
         cache: Caches | None,
         training: bool | None,
         arguments: Sequence[dict[str, Any]],  # what else each block is given
-    ) -> Any:
+    ) -> Outputs:
         if self.embedding is not None:
             mask = self.compute_mask(x, mask)
             x = self.embedding(x, offset=0 if cache is None else cache[0].length)
         x = self.dropout(x, training=training)
-        all_weights, new_cache = [], []
+        outputs = []
         for index, block in enumerate(self.blocks_in_order()):
-            result = block(
-                x,
-                x_mask=mask,
-                return_attention_scores=scores,
-                cache=None if cache is None else cache[index],
-                training=training,
-                **arguments[index],
+            outputs.append(
+                block(
+                    x,
+                    x_mask=mask,
+                    return_attention_scores=scores,
+                    cache=None if cache is None else cache[index],
+                    training=training,
+                    return_named=True,
+                    **arguments[index],
+                )
             )
-            x, weights, block_cache = split_extras(result, scores, cache is not None)
-            all_weights.append(weights)
-            new_cache.append(block_cache)
-        return with_extras(
-            x if self.norm is None else self.norm(x),
-            keras.tree.map_structure(stack_layers, *all_weights) if scores else None,
-            None if cache is None else tuple(new_cache),
-        )
+            x = outputs[-1].x
+        return gathered(x if self.norm is None else self.norm(x), outputs)
 
     def empty_cache(self, batch_size: Tensor) -> Caches:
         """The KV cache that the first step takes."""
         return tuple(each.self_attention.empty_cache(batch_size) for each in self.blocks_in_order())
 
     def compute_mask(self, x: Tensor, mask: Tensor = None) -> Tensor:
-        return mask if self.embedding is None else both(self.embedding.compute_mask(x), mask)
+        return (
+            mask if self.embedding is None else combine_masks(self.embedding.compute_mask(x), mask)
+        )
 
     def compute_output_shape(self, x_shape: Shape, context_shape: Shape | None = None) -> Shape:
         return (*x_shape[:2], self.d_model)
 
-    def get_config(self) -> dict[str, Any]:
-        return super().get_config() | self.stack_config.serialized()
 
-
-def stack_layers(*weights: Tensor) -> Tensor:
-    return ops.stack(weights, axis=1)  # (batch, layers, heads, queries, keys)
+def gathered(x: Tensor, of_blocks: Sequence[Outputs]) -> Outputs:
+    """A stack's outputs: the blocks' weights with an axis for the layers, and all their caches."""
+    _, weights, caches = zip(*of_blocks, strict=True)
+    stacked = None
+    if weights[0] is not None:  # (batch, layers, heads, queries, keys)
+        stacked = keras.tree.map_structure(lambda *each: ops.stack(each, axis=1), *weights)
+    return Outputs(x, stacked, None if caches[0] is None else caches)
 
 
 @keras.saving.register_keras_serializable("tf_transformer")
@@ -158,10 +173,12 @@ class Encoder(Stack):
         cache: Caches | None = None,
         x_mask: Tensor = None,
         training: bool | None = None,
+        return_named: bool = False,
     ) -> Any:
         masks = {"attention_mask": attention_mask, "use_causal_mask": use_causal_mask}
-        mask, arguments = both(mask, x_mask), [masks] * self.num_layers
-        return self.run_blocks(x, mask, return_attention_scores, cache, training, arguments)
+        mask, arguments = combine_masks(mask, x_mask), [masks] * self.num_layers
+        outputs = self.run_blocks(x, mask, return_attention_scores, cache, training, arguments)
+        return outputs.returned(return_named)
 
 
 @keras.saving.register_keras_serializable("tf_transformer")
@@ -194,6 +211,7 @@ class Decoder(Stack):
         training: bool | None = None,
         attention_mask: Tensor = None,
         cross_attention_mask: Tensor = None,
+        return_named: bool = False,
     ) -> Any:
         masks = {"attention_mask": attention_mask, "cross_attention_mask": cross_attention_mask}
         if isinstance(context, tuple):
@@ -201,7 +219,8 @@ class Decoder(Stack):
         else:
             arguments = [{"context": context, "context_mask": context_mask, **masks}]
             arguments *= self.num_layers
-        return self.run_blocks(x, x_mask, return_attention_scores, cache, training, arguments)
+        outputs = self.run_blocks(x, x_mask, return_attention_scores, cache, training, arguments)
+        return outputs.returned(return_named)
 
     def context_cache(self, context: Tensor, mask: Tensor = None) -> Caches:
         """Every block's keys and values for `context`. Pass it as `context` in each step."""

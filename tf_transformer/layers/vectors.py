@@ -6,9 +6,8 @@ import keras
 from keras import ops
 
 from tf_transformer.base import Choice, Layer, Shape, Tensor, require_positive
-from tf_transformer.dense import Dense
 from tf_transformer.layers.embedding import add_positions
-from tf_transformer.positions import POSITIONS, Position
+from tf_transformer.primitives import Dense
 
 
 @keras.saving.register_keras_serializable("tf_transformer")
@@ -34,9 +33,10 @@ class VectorEmbedding(Layer):
     ) -> None:
         super().__init__(**kwargs)
         require_positive(d_model=d_model)
-        self.store_config(d_model=d_model)
+        self.keep_arguments(locals())
+        self.d_model = d_model
         self.dense = _projection(d_model, self)
-        self.position = self.create_variant("position", position, Position, POSITIONS)
+        self.position = self.create_variant("position", position)
 
     def build(self, x_shape: Shape) -> None:
         if len(x_shape) != 3:
@@ -77,12 +77,11 @@ class PatchEmbedding(Layer):
     ) -> None:
         super().__init__(**kwargs)
         require_positive(patch_size=patch_size, d_model=d_model)
-        self.store_config(patch_size=patch_size, d_model=d_model)
+        self.keep_arguments(locals())
+        self.patch_size, self.d_model = patch_size, d_model
         self.dense = _projection(d_model, self)
-        self.row_position = self.create_variant("position", position, Position, POSITIONS, "rows")
-        self.column_position = self.create_variant(
-            "position", position, Position, POSITIONS, "columns"
-        )
+        self.row_position = self.create_variant("position", position, "rows")
+        self.column_position = self.create_variant("position", position, "columns")
         self.supports_masking = False  # a mask of pixels says nothing about patches
 
     def build(self, images_shape: Shape) -> None:

@@ -5,9 +5,9 @@ from typing import Any
 import keras
 from keras import ops
 
-from tf_transformer.base import Model, Tensor, split_extras, with_extras
+from tf_transformer.base import Choice, Model, Outputs, Tensor
 from tf_transformer.layers import Encoder, PositionalEmbedding
-from tf_transformer.layers.config import StackConfig
+from tf_transformer.layers.stacks import STACK_OPTIONS
 from tf_transformer.search import State
 
 
@@ -34,18 +34,43 @@ class DecoderOnly(Model):
     (1, 3, 50)
     """
 
-    @StackConfig.as_keywords_of
     def __init__(
-        self, vocab_size: int, *, pad_id: int = 0, scale_embeddings: bool = True, **kwargs: Any
+        self,
+        vocab_size: int,
+        *,
+        pad_id: int = 0,
+        scale_embeddings: bool = True,
+        num_layers: int = 6,
+        d_model: int = 512,
+        num_heads: int = 8,
+        dff: int = 2048,
+        dropout_rate: float = 0.1,
+        share_layers: bool = False,
+        norm_first: bool = False,
+        norm: str = "layer",
+        norm_epsilon: float = 1e-5,
+        activation: Any = "relu",
+        gated: bool = False,
+        use_bias: bool = True,
+        key_dim: int | None = None,
+        num_key_value_heads: int | None = None,
+        attention_dropout_rate: float = 0.0,
+        drop_path_rate: float = 0.0,
+        kernel_initializer: Any = "glorot_uniform",
+        kernel_regularizer: Any = None,
+        score: Choice = "dot",
+        position: Choice = "sinusoidal",
+        attention: Choice = "full",
+        **kwargs: Any,
     ) -> None:
-        config = StackConfig.take(kwargs)
         super().__init__(**kwargs)
-        self.store_config(vocab_size=vocab_size, pad_id=pad_id, scale_embeddings=scale_embeddings)
-        self.decoder = self.create_stack(**vars(config), **self.named("decoder"))
+        self.keep_arguments(locals())
+        self.vocab_size, self.pad_id = vocab_size, pad_id
+        self.decoder = self.create_stack(**self.select(*STACK_OPTIONS), **self.named("decoder"))
         self.embedding = PositionalEmbedding(
             vocab_size,
-            config.d_model,
-            position=config.position,
+            d_model,
+            position=position,
             scaled=scale_embeddings,
             pad_id=pad_id,
             **self.named("embedding"),
@@ -63,12 +88,14 @@ class DecoderOnly(Model):
     def call(
         self, ids: Tensor, return_attention_scores: bool = False, training: bool | None = None
     ) -> Any:
-        result = self.hidden_states(ids, return_attention_scores, training)
-        x, weights, _ = split_extras(result, return_attention_scores, has_cache=False)
-        return with_extras(self.embedding.logits(x), weights)
+        x, weights, _ = self._states(ids, return_attention_scores, training)
+        return Outputs(self.embedding.logits(x), weights).returned()
 
     def hidden_states(self, ids: Tensor, scores: bool = False, training: bool | None = None) -> Any:
         """`call` without the output layer: `(batch, length, d_model)`."""
+        return self._states(ids, scores, training).returned()
+
+    def _states(self, ids: Tensor, scores: bool, training: bool | None) -> Outputs:
         mask = self.embedding.compute_mask(ids)
         return self.decoder(
             self.embedding(ids),
@@ -76,6 +103,7 @@ class DecoderOnly(Model):
             use_causal_mask=True,
             return_attention_scores=scores,
             training=training,
+            return_named=True,
         )
 
     def visible_past(self, mask: Tensor, cache: Any = None) -> Tensor:
@@ -107,6 +135,3 @@ class DecoderOnly(Model):
 
     def compute_mask(self, ids: Tensor, mask: Tensor = None) -> Tensor:
         return self.embedding.compute_mask(ids)
-
-    def get_config(self) -> dict[str, Any]:
-        return super().get_config() | self.decoder.stack_config.serialized()

@@ -5,12 +5,10 @@ from typing import Any
 import keras
 from keras import ops
 
-from tf_transformer.base import Model, Tensor, split_extras, with_extras
-from tf_transformer.dense import Dense
+from tf_transformer.base import Choice, Layer, Model, Outputs, Shape, Tensor
 from tf_transformer.layers import Encoder, PositionalEmbedding
-from tf_transformer.layers.config import StackConfig
-from tf_transformer.layers.residual import create_norm
-from tf_transformer.models.head import Head
+from tf_transformer.layers.stacks import STACK_OPTIONS
+from tf_transformer.primitives import Dense, create_norm
 
 _HEADS = (None, "classify", "tag", "answer", "fill-mask")
 
@@ -51,7 +49,6 @@ class EncoderOnly(Model):
     (1, 2)
     """
 
-    @StackConfig.as_keywords_of
     def __init__(
         self,
         vocab_size: int,
@@ -64,40 +61,59 @@ class EncoderOnly(Model):
         pad_id: int = 0,
         scale_embeddings: bool = True,
         direction: str | None = None,
+        num_layers: int = 6,
+        d_model: int = 512,
+        num_heads: int = 8,
+        dff: int = 2048,
+        dropout_rate: float = 0.1,
+        share_layers: bool = False,
+        norm_first: bool = False,
+        norm: str = "layer",
+        norm_epsilon: float = 1e-5,
+        activation: Any = "relu",
+        gated: bool = False,
+        use_bias: bool = True,
+        key_dim: int | None = None,
+        num_key_value_heads: int | None = None,
+        attention_dropout_rate: float = 0.0,
+        drop_path_rate: float = 0.0,
+        kernel_initializer: Any = "glorot_uniform",
+        kernel_regularizer: Any = None,
+        score: Choice = "dot",
+        position: Choice = "sinusoidal",
+        attention: Choice = "full",
         **kwargs: Any,
     ) -> None:
-        config = StackConfig.take(kwargs)
         super().__init__(**kwargs)
+        self.keep_arguments(locals())
         if head not in _HEADS:
             raise ValueError(f"head must be {', '.join(map(repr, _HEADS))}, not {head!r}")
         if direction not in (None, "forward", "both"):
             raise ValueError(f"direction must be None, 'forward' or 'both', not {direction!r}")
         if direction and head == "fill-mask":
             raise ValueError("a model with a direction has no fill-mask head")
-        self.store_config(vocab_size=vocab_size, pad_id=pad_id, scale_embeddings=scale_embeddings)
-        self.store_config(segments=segments, embedding_dim=embedding_dim, direction=direction)
-        self.store_config(num_labels=num_labels, head_activation=head_activation)
-        self.head_kind = head
-        self.encoder = Encoder(**vars(config), **self.named("encoder"))
+        self.vocab_size, self.pad_id, self.segments = vocab_size, pad_id, segments
+        self.head_kind, self.num_labels, self.direction = head, num_labels, direction
+        self.encoder = Encoder(**self.select(*STACK_OPTIONS), **self.named("encoder"))
         if direction == "both":
-            self.backward = Encoder(**vars(config), **self.named("backward"))
-        d_model, width = config.d_model, embedding_dim or config.d_model
+            self.backward = Encoder(**self.select(*STACK_OPTIONS), **self.named("backward"))
+        width = embedding_dim or d_model
         self.embedding = PositionalEmbedding(
             vocab_size,
             width,
-            position=config.position,
+            position=position,
             scaled=scale_embeddings,
             pad_id=pad_id,
             **self.named("embedding"),
         )
-        self.norm = None if direction else create_norm(config, self)
+        self.norm = None if direction else create_norm(self)
         self.projection = embedding_dim and Dense(d_model, **self.named("projection"))
         parts: tuple[int, Any, float | None, float, int | None]
         if head == "fill-mask":
-            parts = (width, head_activation or "gelu", config.norm_epsilon, 0.0, None)
+            parts = (width, head_activation or "gelu", norm_epsilon, 0.0, None)
         else:
             outputs = 2 if head == "answer" else num_labels
-            parts = (d_model, head_activation, None, config.dropout_rate, outputs)
+            parts = (d_model, head_activation, None, dropout_rate, outputs)
         self.head = head and Head(*parts, **self.named("head"))
         self.build((None, None))  # no weight's shape depends on the input
 
@@ -131,8 +147,7 @@ class EncoderOnly(Model):
     def call(
         self, inputs: Any, return_attention_scores: bool = False, training: bool | None = None
     ) -> Any:
-        result = self.encode(inputs, return_attention_scores, training)
-        x, weights, _ = split_extras(result, return_attention_scores, has_cache=False)
+        x, weights, _ = self._encode(inputs, return_attention_scores, training)
         if self.head_kind == "classify":
             x = self._summary(x, _unpack(inputs)[0])
         if self.head:
@@ -141,23 +156,26 @@ class EncoderOnly(Model):
         if self.head_kind == "answer":  # no span starts or ends in padding
             real = self.embedding.compute_mask(_unpack(inputs)[0])
             x = ops.where(ops.expand_dims(real, 1), ops.swapaxes(x, 1, 2), -1e4)
-        return with_extras(x, weights)
+        return Outputs(x, weights).returned()
 
     def encode(
         self, inputs: Any, return_attention_scores: bool = False, training: bool | None = None
     ) -> Any:
         """A vector for each token, `(batch, length, d_model)`, whatever the head."""
+        return self._encode(inputs, return_attention_scores, training).returned()
+
+    def _encode(self, inputs: Any, scores: bool, training: bool | None) -> Outputs:
         x, mask = self.embed(inputs), self.embedding.compute_mask(_unpack(inputs)[0])
         x = self.projection(x) if self.projection else x
-        options = {"mask": mask, "return_attention_scores": return_attention_scores}
+        options = {"mask": mask, "return_attention_scores": scores, "return_named": True}
         result = self.encoder(x, use_causal_mask=bool(self.direction), **options, training=training)
         if self.direction != "both":
             return result
         positions = ops.arange(ops.shape(x)[1])
         not_past = positions >= ops.expand_dims(positions, 1)
         other = self.backward(x, attention_mask=not_past, **options, training=training)
-        # Axis 2 is the vectors' width, and the weights' heads.
-        return keras.tree.map_structure(lambda *both: ops.concatenate(both, 2), result, other)
+        x = ops.concatenate([result.x, other.x], axis=2)
+        return Outputs(x, ops.concatenate([result.weights, other.weights], 2) if scores else None)
 
     def embed(self, inputs: Any) -> Tensor:
         ids, segments = _unpack(inputs)
@@ -189,9 +207,40 @@ class EncoderOnly(Model):
             return None
         return self.embedding.compute_mask(_unpack(inputs)[0])
 
-    def get_config(self) -> dict[str, Any]:
-        own = {"head": self.head_kind}
-        return super().get_config() | self.encoder.stack_config.serialized() | own
+
+class Head(Layer):
+    """Any of these, in this order: a hidden layer, a layer norm, dropout, an output layer."""
+
+    def __init__(
+        self,
+        hidden_units: int,
+        activation: Any,  # None leaves out the hidden layer
+        norm_epsilon: float | None,
+        dropout_rate: float,
+        outputs: int | None,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        self.steps: list[keras.layers.Layer] = []
+        if activation is not None:
+            self.steps.append(Dense(hidden_units, activation, **self.named("hidden")))
+        if norm_epsilon is not None:
+            norm = keras.layers.LayerNormalization(epsilon=norm_epsilon, **self.named("norm"))
+            self.steps.append(norm)
+        if outputs is not None:
+            small = keras.initializers.RandomNormal(stddev=0.02)  # so a new head starts undecided
+            self.steps.append(keras.layers.Dropout(dropout_rate, **self.named("dropout")))
+            self.steps.append(Dense(outputs, kernel_initializer=small, **self.named("output")))
+
+    def build(self, x_shape: Shape) -> None:
+        for step in self.steps:
+            step.build(x_shape)
+            x_shape = step.compute_output_shape(x_shape)
+
+    def call(self, x: Tensor, training: bool | None = None) -> Tensor:
+        for step in self.steps:
+            x = step(x, training=training)
+        return x
 
 
 def _unpack(inputs: Any) -> tuple[Tensor, Tensor]:

@@ -6,12 +6,77 @@ from typing import Any
 import keras
 from keras import ops
 
-from tf_transformer.attention.masks import positions_in, same_segment
-from tf_transformer.base import Tensor, split_extras, with_extras
-from tf_transformer.layers import Decoder, Encoder
-from tf_transformer.layers.config import StackConfig
-from tf_transformer.models.encoder_decoder import EncoderDecoder, after_prefix
+from tf_transformer.base import Choice, Model, Shape, Tensor
+from tf_transformer.layers import Decoder, Encoder, PositionalEmbedding
+from tf_transformer.layers.stacks import STACK_OPTIONS
+from tf_transformer.models.sides import read_sides, with_prefix
+from tf_transformer.primitives import Dense
 from tf_transformer.search import State
+
+
+class EncoderDecoder(Model):
+    """A translator's two ends: its embeddings and its output layer."""
+
+    has_cross_attention = True
+
+    def create_ends(self, position: Choice) -> None:
+        given = self.arguments
+        sizes = self.input_vocab_size, self.target_vocab_size = (
+            given.input_vocab_size,
+            given.target_vocab_size,
+        )
+        if None in sizes:
+            raise ValueError(f"{type(self).__name__} needs input_vocab_size and target_vocab_size")
+        if given.tie_embeddings and sizes[0] != sizes[1]:
+            raise ValueError(
+                f"tie_embeddings needs one vocabulary, but input_vocab_size={sizes[0]} "
+                f"and target_vocab_size={sizes[1]}"
+            )
+
+        def embedding(name: str, size: int) -> PositionalEmbedding:
+            options = {"scaled": given.scale_embeddings, "norm": given.embedding_norm}
+            options |= self.select("d_model", "pad_id") | self.named(name)
+            return PositionalEmbedding(size, position=position, **options)
+
+        self.source_embedding = embedding("source_embedding", sizes[0])
+        if given.tie_embeddings and not given.embedding_norm:
+            self.target_embedding = self.source_embedding
+        else:
+            self.target_embedding = embedding("target_embedding", sizes[1])
+        self.has_output_layer = not given.tie_embeddings or given.tie_embeddings == "inputs"
+        if self.has_output_layer:
+            self.output_dense = Dense(sizes[1], use_bias=given.use_bias, **self.named("output"))
+
+    def build(self, inputs_shape: Any = None) -> None:
+        if self.built:
+            return
+        self.source_embedding.build((None, None))
+        self.build_between(self.d_model)
+        if self.target_embedding is not self.source_embedding:
+            if self.arguments.tie_embeddings:
+                self.target_embedding.embeddings = self.source_embedding.embeddings
+            self.target_embedding.build((None, None))
+        if self.has_output_layer:
+            self.output_dense.build((None, None, self.d_model))
+        elif self.arguments.output_bias:
+            self.bias = self.add_weight((self.target_vocab_size,), "zeros", name="output-bias")
+
+    def build_between(self, d_model: int) -> None:
+        """Builds the subclass's own layers."""
+        raise NotImplementedError
+
+    def logits(self, x: Tensor) -> Tensor:
+        """`(..., d_model)` to `(..., target_vocab_size)`."""
+        if self.has_output_layer:
+            return self.output_dense(x)
+        logits = self.target_embedding.logits(x)
+        return logits + ops.cast(self.bias, logits.dtype) if self.arguments.output_bias else logits
+
+    def compute_mask(self, inputs: Any, mask: Any = None) -> Tensor:
+        return self.target_embedding.compute_mask(inputs[1])
+
+    def compute_output_shape(self, inputs_shape: Any) -> Shape:
+        return (*inputs_shape[1], self.target_embedding.vocab_size)
 
 
 @keras.saving.register_keras_serializable("tf_transformer")
@@ -49,7 +114,6 @@ class Transformer(EncoderDecoder):
     (1, 3, 60)
     """
 
-    @StackConfig.as_keywords_of
     def __init__(
         self,
         num_layers: int = 6,
@@ -63,6 +127,22 @@ class Transformer(EncoderDecoder):
         num_decoder_layers: int | None = None,
         tie_embeddings: bool | str = False,
         pad_id: int = 0,
+        share_layers: bool = False,
+        norm_first: bool = False,
+        norm: str = "layer",
+        norm_epsilon: float = 1e-5,
+        activation: Any = "relu",
+        gated: bool = False,
+        use_bias: bool = True,
+        key_dim: int | None = None,
+        num_key_value_heads: int | None = None,
+        attention_dropout_rate: float = 0.0,
+        drop_path_rate: float = 0.0,
+        kernel_initializer: Any = "glorot_uniform",
+        kernel_regularizer: Any = None,
+        score: Choice = "dot",
+        position: Choice = "sinusoidal",
+        attention: Choice = "full",
         source_prefix: Sequence[int] = (),
         target_prefix: Sequence[int] = (),
         scale_embeddings: bool = True,
@@ -70,16 +150,17 @@ class Transformer(EncoderDecoder):
         output_bias: bool = False,
         **kwargs: Any,
     ) -> None:
-        sizes = (d_model, num_heads, dff, dropout_rate)
-        config = StackConfig.take(kwargs, *sizes, num_layers=num_layers)
-        embeddings = (input_vocab_size, target_vocab_size, tie_embeddings, config.position, pad_id)
-        kwargs |= {"scale_embeddings": scale_embeddings, "embedding_norm": embedding_norm}
-        kwargs |= {"use_bias": config.use_bias, "output_bias": output_bias}
-        super().__init__(d_model, *embeddings, source_prefix, **kwargs)
-        self.store_config(num_decoder_layers=num_decoder_layers, target_prefix=tuple(target_prefix))
-        depth = {} if num_decoder_layers is None else {"num_layers": num_decoder_layers}
-        self.encoder = Encoder(**vars(config), **self.named("encoder"))
-        self.decoder = Decoder(**vars(config) | depth, **self.named("decoder"))
+        super().__init__(**kwargs)
+        source_prefix, target_prefix = tuple(source_prefix), tuple(target_prefix)
+        self.keep_arguments(locals())
+        self.d_model, self.pad_id, self.num_decoder_layers = d_model, pad_id, num_decoder_layers
+        self.source_prefix, self.target_prefix = source_prefix, target_prefix
+        self.create_ends(position)
+        options = self.select(*STACK_OPTIONS)
+        self.encoder = Encoder(**options, **self.named("encoder"))
+        if num_decoder_layers is not None:
+            options["num_layers"] = num_decoder_layers
+        self.decoder = Decoder(**options, **self.named("decoder"))
         self.build(((None, None), (None, None)))  # no weight's shape depends on the input
 
     def build_between(self, d_model: int) -> None:
@@ -89,48 +170,43 @@ class Transformer(EncoderDecoder):
     def call(
         self, inputs: Any, return_attention_scores: bool = False, training: bool | None = None
     ) -> Any:
-        source_ids, target_ids, source_segments, target_segments = self._with_segments(inputs)
-        scores = return_attention_scores
-        options = {"return_attention_scores": scores, "training": training}
-        # (batch, source, d_model)
-        source, _ = self.embed_source(source_ids, positions_in(source_segments))
-        mask = same_segment(source_segments, source_segments)
-        result = self.encoder(source, attention_mask=mask, **options)
-        context, encoder_weights, _ = split_extras(result, scores, has_cache=False)
-
-        target_ids, skipped = after_prefix(self.target_prefix, target_ids), len(self.target_prefix)
-        # (batch, target, d_model)
-        target = self.target_embedding(target_ids, positions=positions_in(target_segments))
-        masks = {
-            "attention_mask": same_segment(target_segments, target_segments),
-            "cross_attention_mask": same_segment(target_segments, source_segments),
+        source, target = read_sides(self, inputs)
+        options = {"return_attention_scores": return_attention_scores, "training": training}
+        # Each embedding carries its padding mask, and Keras hands that to the stacks.
+        x = self.source_embedding(
+            source.ids, positions=source.positions
+        )  # (batch, source, d_model)
+        encoded = self.encoder(
+            x, attention_mask=source.may_see(source), return_named=True, **options
+        )
+        x = self.target_embedding(
+            target.ids, positions=target.positions
+        )  # (batch, target, d_model)
+        decoded = self.decoder(
+            x,
+            encoded.x,
+            attention_mask=target.may_see(target),
+            cross_attention_mask=target.may_see(source),
+            return_named=True,
+            **options,
+        )
+        logits = self.logits(target.without_prefix(decoded.x))  # (batch, target, vocabulary)
+        if not return_attention_scores:
+            return logits
+        return logits, {
+            "encoder": encoded.weights,
+            "decoder": target.weights_over(target, decoded.weights["self"]),
+            "cross": target.weights_over(source, decoded.weights["cross"]),
         }
-        result = self.decoder(target, context, **masks, **options)
-        x, weights, _ = split_extras(result, scores, has_cache=False)
-        if scores:
-            own = weights["self"][..., skipped:, skipped:]
-            cross = self.over_source(weights["cross"][..., skipped:, :])
-            weights = {"encoder": encoder_weights, "decoder": own, "cross": cross}
-        return with_extras(self.logits(x[:, skipped:] if skipped else x), weights)
-
-    def _with_segments(self, inputs: Any) -> Sequence[Tensor]:
-        """Both sides' ids, then their segment ids, which are None unless the rows are packed."""
-        if not isinstance(inputs, tuple | list) or len(inputs) != 4:
-            return *self.unpack(inputs), None, None
-        if not can_pack(self.get_config()):
-            raise ValueError(
-                "packed rows need full dot-product attention, a built-in position and no "
-                "prefix: pass (source_ids, target_ids) alone"
-            )
-        return inputs
 
     def start(self, source_ids: Tensor) -> State:
         """Encodes `(batch, source)` once. This and `step` are all that a search needs."""
-        source, mask = self.embed_source(source_ids)
-        context = self.decoder.context_cache(self.encoder(source, training=False), mask)
+        source = with_prefix(self.source_prefix, source_ids).ids
+        encoded = self.encoder(self.source_embedding(source), training=False)
+        context = self.decoder.context_cache(encoded, self.source_embedding.compute_mask(source))
         cache = self.decoder.empty_cache(ops.shape(source_ids)[0])
         if self.target_prefix:
-            prefix = self.target_embedding(after_prefix(self.target_prefix, source_ids[:, :0]))
+            prefix = self.target_embedding(with_prefix(self.target_prefix, source_ids[:, :0]).ids)
             _, cache = self.decoder(prefix, context, cache=cache, training=False)
         return State(per_input=context, per_hypothesis=cache)
 
@@ -140,26 +216,3 @@ class Transformer(EncoderDecoder):
         x = self.target_embedding(ops.expand_dims(tokens, 1), offset=cache[0].length)
         x, cache = self.decoder(x, context, cache=cache, training=False)  # (rows, 1, d_model)
         return self.logits(x[:, 0]), State(context, cache)
-
-    def get_config(self) -> dict[str, Any]:
-        prefix = {"target_prefix": list(self.target_prefix)}
-        return super().get_config() | self.encoder.stack_config.serialized() | prefix
-
-
-def can_pack(arguments: dict[str, Any]) -> bool:
-    """Whether a `Transformer` with these arguments reads each pair of a packed row as if alone.
-
-    Other kernels go by where a token stands in its row. So do other scores under RoPE.
-    """
-
-    def name_of(option: str, default: str) -> str:
-        choice = arguments.get(option, default)
-        is_object = isinstance(choice, dict)
-        return str(choice["registered_name"] if is_object else f"tf_transformer>{choice}").lower()
-
-    return (
-        name_of("attention", "full") == "tf_transformer>full"
-        and name_of("score", "dot") == "tf_transformer>dot"
-        and name_of("position", "sinusoidal").startswith("tf_transformer>")
-        and not (arguments.get("source_prefix") or arguments.get("target_prefix"))
-    )

@@ -3,7 +3,7 @@
 from typing import Any
 
 from tf_transformer.models import EncoderOnly
-from tf_transformer.models.head import Head
+from tf_transformer.models.encoder_only import Head
 from tf_transformer.objectives.objective import built
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from keras import ops
 
 from tf_transformer.base import require_positive
-from tf_transformer.models.xl.memory import in_segments
+from tf_transformer.models.xl import in_segments
 from tf_transformer.objectives.encoders import needs_encoder, to_embedding
 from tf_transformer.objectives.objective import (
     Batch,

@@ -9,11 +9,12 @@ import numpy as np
 from keras import ops
 
 from tf_transformer.base import Layer, Shape, Tensor
-from tf_transformer.dense import Dense
 from tf_transformer.layers import Encoder
+from tf_transformer.layers.stacks import STACK_OPTIONS
 from tf_transformer.objectives.encoders import needs_encoder, to_embedding, two_way_choice
 from tf_transformer.objectives.mlm import MaskedLM
 from tf_transformer.objectives.objective import Batch, Layers, Prediction, built, chosen_only
+from tf_transformer.primitives import Dense
 
 _DETECTION_SCALE = 50.0  # the paper's: a choice of two has a far smaller loss than one of thousands
 
@@ -39,7 +40,7 @@ class ReplacedTokens(MaskedLM):
         return needs_encoder(model)
 
     def create_layers(self, model: Any) -> Layers:
-        generator = _Generator(vars(model.encoder.stack_config), **model.named("generator"))
+        generator = _Generator(model.encoder.select(*STACK_OPTIONS), **model.named("generator"))
         return {
             "generator": built(generator, None, None, model.embedding.d_model),
             "generator_head": to_embedding(model, "generator_head", generator.encoder.d_model),

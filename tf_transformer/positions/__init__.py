@@ -1,9 +1,8 @@
 """How a model learns where each token stands: the values of `position`."""
 
 from tf_transformer.positions import concatenated  # noqa: F401  # so that saved models find it
-from tf_transformer.positions.by_distance import ByDistance
 from tf_transformer.positions.learned import Learned
-from tf_transformer.positions.position import Position
+from tf_transformer.positions.position import ByDistance, Position
 from tf_transformer.positions.relative import Relative
 from tf_transformer.positions.rotary import Rotary
 from tf_transformer.positions.sinusoidal import Sinusoidal
@@ -20,13 +19,3 @@ __all__ = [
     "Sinusoidal",
     "T5Buckets",
 ]
-
-POSITIONS: dict[str | None, type[Position]] = {
-    None: Position,
-    "sinusoidal": Sinusoidal,
-    "learned": Learned,
-    "relative": Relative,
-    "rotary": Rotary,
-    "t5": T5Buckets,
-    "xl": XL,
-}

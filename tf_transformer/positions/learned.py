@@ -5,11 +5,11 @@ from typing import Any
 import keras
 from keras import ops
 
-from tf_transformer.base import Tensor, require_positive
+from tf_transformer.base import Tensor, require_positive, variant
 from tf_transformer.positions.position import Position
 
 
-@keras.saving.register_keras_serializable("tf_transformer")
+@variant("learned")
 class Learned(Position):
     """Adds row p of a trained table at position p. There is no row from `max_length` on.
 

@@ -5,11 +5,11 @@ from typing import Any
 import keras
 from keras import ops
 
-from tf_transformer.base import Tensor, require_positive
-from tf_transformer.positions.by_distance import ByDistance
+from tf_transformer.base import Tensor, require_positive, variant
+from tf_transformer.positions.position import ByDistance
 
 
-@keras.saving.register_keras_serializable("tf_transformer")
+@variant("relative")
 class Relative(ByDistance):
     """Query i sees key j as k + aᴷ[j − i] and its value as v + aⱽ[j − i].
 

@@ -2,15 +2,14 @@
 
 from typing import Any
 
-import keras
 import numpy as np
 from keras import ops
 
-from tf_transformer.base import Tensor
+from tf_transformer.base import Tensor, variant
 from tf_transformer.positions.position import Position
 
 
-@keras.saving.register_keras_serializable("tf_transformer")
+@variant("rotary")
 class Rotary(Position):
     """RoPE: rotates columns 2i and 2i + 1 of a query or key at position p by p / base^(2i/d).
 

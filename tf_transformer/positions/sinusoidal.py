@@ -1,14 +1,13 @@
 """Sinusoidal positions (Vaswani et al. 2017, section 3.5)."""
 
-import keras
 import numpy as np
 from keras import ops
 
-from tf_transformer.base import Tensor
+from tf_transformer.base import Tensor, variant
 from tf_transformer.positions.position import Position
 
 
-@keras.saving.register_keras_serializable("tf_transformer")
+@variant("sinusoidal")
 class Sinusoidal(Position):
     """Adds sin(p / 10000^(2i/d)) to column 2i at position p, and its cosine to column 2i + 1.
 
@@ -22,10 +21,10 @@ class Sinusoidal(Position):
 
     def add_to_embeddings(self, x: Tensor, offset: Tensor) -> Tensor:
         positions = ops.arange(ops.shape(x)[1], dtype="int32") + offset
-        return x + ops.cast(waves(positions, x.shape[-1]), x.dtype)
+        return x + ops.cast(sinusoids(positions, x.shape[-1]), x.dtype)
 
 
-def waves(positions: Tensor, width: int) -> Tensor:
+def sinusoids(positions: Tensor, width: int) -> Tensor:
     """`(..., width)`, in float32, because half precision cannot tell position 2048 from 2049."""
     columns = np.arange(width)
     frequencies = (10000.0 ** (-2 * (columns // 2) / width)).astype("float32")

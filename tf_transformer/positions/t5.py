@@ -6,11 +6,11 @@ import keras
 import numpy as np
 from keras import ops
 
-from tf_transformer.base import Tensor, require_positive
-from tf_transformer.positions.by_distance import ByDistance
+from tf_transformer.base import Tensor, require_positive, variant
+from tf_transformer.positions.position import ByDistance
 
 
-@keras.saving.register_keras_serializable("tf_transformer")
+@variant("t5")
 class T5Buckets(ByDistance):
     """Adds one trained number, b[bucket(j − i), head], to the logit of query i and key j.
 

@@ -1,14 +1,13 @@
 """Transformer-XL's relative positions (Dai et al. 2019, section 3.3)."""
 
-import keras
 from keras import ops
 
-from tf_transformer.base import Tensor
+from tf_transformer.base import Tensor, variant
 from tf_transformer.positions.position import Position
-from tf_transformer.positions.sinusoidal import waves
+from tf_transformer.positions.sinusoidal import sinusoids
 
 
-@keras.saving.register_keras_serializable("tf_transformer")
+@variant("xl")
 class XL(Position):
     """Adds (qᵢ + b) · W R(i − j) / √head_dim to the logit, where R is the sinusoid of a distance.
 
@@ -34,7 +33,7 @@ class XL(Position):
         kernel, bias = (ops.cast(weight, queries.dtype) for weight in (self.kernel, self.bias))
         # From the last query's distance to the first key, downwards.
         distances = offset + rows - 1 - ops.arange(count, dtype="int32")
-        table = ops.matmul(ops.cast(waves(distances, kernel.shape[0]), kernel.dtype), kernel)
+        table = ops.matmul(ops.cast(sinusoids(distances, kernel.shape[0]), kernel.dtype), kernel)
         asking = (queries + ops.reshape(bias, (heads, 1, head_dim))) * head_dim**-0.5
         table = ops.transpose(ops.reshape(table, (count, heads, head_dim)), (1, 2, 0))
         by_distance = ops.matmul(asking, table)  # (batch, heads, queries, distances)

@@ -81,7 +81,9 @@ class BatchedMuon(_SumsFirst, keras.optimizers.Muon):
         return {name: tf.convert_to_tensor(value, tf.float32) for name, value in scalars.items()}
 
     def zeropower_via_newtonschulz5(self, x: Any, steps: int) -> Any:
-        if x.shape[0] == 1 or not bfloat16.is_on_for(x):  # XLA would undo a stack of one
+        if x.shape[0] == 1 or not bfloat16.is_on_for(
+            *x.shape[-2:]
+        ):  # XLA would undo a stack of one
             return super().zeropower_via_newtonschulz5(x, steps)
         x = x / (ops.norm(x, axis=(1, 2), keepdims=True) + 1e-7)  # (matrices, rows, columns)
         for _ in range(steps):

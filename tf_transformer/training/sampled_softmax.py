@@ -10,7 +10,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from tf_transformer.layers.embedding import tied_logits
+from tf_transformer.primitives import tied_logits
 from tf_transformer.text.special_ids import PAD_ID
 
 

@@ -79,7 +79,9 @@ def _with_architecture(manifest: Manifest, model: Any) -> Manifest:
     if type(model) not in (Transformer, Recurrent):
         return manifest
     config = {
-        k: v for k, v in model.get_config().items() if k not in ("name", "dtype", "trainable")
+        k: v
+        for k, v in model.get_config().items()
+        if k not in ("name", "dtype") and "trainable" not in k
     }
     try:
         arguments = json.loads(json.dumps(config))

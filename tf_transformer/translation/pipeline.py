@@ -41,7 +41,9 @@ from tf_transformer.translation.spans import (
 _SUSPECT_SHARE, _CONVINCING_GAIN = 0.8, 1.25
 # The ways to cut a sentence, in the order in which they are tried.
 _NO_CUTS, _CLAUSES, _AROUND_LOST, _AROUND_ALL, _DONE = range(5)
-_PART_OF_PROSE = r"\pL\pN\pM\pZ\s\p{Sc}\p{Pd}\p{Pi}\p{Pf}\p{Cf}.,;:!?'\"/%‰°±−+#&。，、；：！？．…"
+_PART_OF_PROSE = (
+    r"\pL\pN\pM\pZ\s\p{Sc}\p{Pd}\p{Pi}\p{Pf}\p{Cf}" + r".,;:!?'\"/%‰°℃℉㎡±−+#&。，、；：！？．…"
+)
 _LEAD = r"([\s.,;:!?)，。；：！？、]*).*"  # of what follows a span
 _NEVER_PROSE = "|*[]{}<>~"
 

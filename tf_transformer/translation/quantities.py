@@ -31,7 +31,7 @@ _SYMBOL = (
     "(?:[kmM]?[\u03a9\u2126]|[kcmn]?m[²³]|(?:[\u00b5\u03bc][A-Za-z]{1,3}|[kcmn]?m|(?:k|mc?)?g"
     r"|[mcd]l|[mn]s|m?mol|kcal|[KMGT]B|[kMG]?Hz|px)\b)"
 )
-_UNIT = rf"[%‰]|°[CF]?|\p{{Sc}}|{_SYMBOL}(?:/(?:{_SYMBOL}|[hslL]\b))?"
+_UNIT = rf"[%‰℃℉㎡]|°[CF]?|\p{{Sc}}|{_SYMBOL}(?:/(?:{_SYMBOL}|[hslL]\b))?"
 _CURRENCY = rf"(?:{_SIGN}|\b[A-Z]{{1,3}})?\p{{Sc}}"
 _CURRENCIES = {"$": "USD", "US$": "USD", "€": "EUR", "£": "GBP"}
 _CHINESE_CURRENCIES = {"美元": "$", "欧元": "€", "英镑": "£"}

@@ -71,7 +71,7 @@ GUARDS = [
     (r"((?:^|[^%\d])\d+%)(\w)", rf"\1{GUARD}\2"),  # 50%off
     (r"(\p{Sc}[\d.,]+)([KMB])\b", rf"\1{GUARD}\2"),  # $5M is an amount, unlike 5G
     (r"(\\[nrt])([A-Z\d])", rf"\1{GUARD}\2"),  # \nNext, unlike \new
-    (r"([À-ɏ])([-/@#])", rf"\1{GUARD}\2{GUARD}"),  # allé/venu: to \B, é is no letter
+    (r"([À-ɏ\pM])([-/@#])", rf"\1{GUARD}\2{GUARD}"),  # allé/venu: to \B, é is no letter
 ]
 _PART = r"(?:[./&+=-]|::)"
 _SIGN_OF_CODE = (  # a_b, aB, B12, F-16, a.txt, a::b, a=b, a/b/c

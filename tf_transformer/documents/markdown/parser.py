@@ -118,7 +118,9 @@ def block_tokens(text: str, definitions: dict[str, Any], name: str) -> list[Toke
     parser().core.process(state)
     for token in tokens:  # markdown-it copies the rest of a paragraph at each `<`
         if token.type == "inline" and token.map and len(token.content) > MAX_PARAGRAPH:
-            raise InputError(f"{name} has a paragraph of over {MAX_PARAGRAPH:,} characters: split it")
+            raise InputError(
+                f"{name} has a paragraph of over {MAX_PARAGRAPH:,} characters: split it"
+            )
     return tokens
 
 

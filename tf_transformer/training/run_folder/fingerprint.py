@@ -24,8 +24,17 @@ def require_same(run: RunFolder, settings: Settings, fingerprint: dict[str, Any]
         # A command may give what the run had chosen by itself.
         if stored.get(name) is None and fingerprint[name] == getattr(settings.recipe, name):
             stored[name] = fingerprint[name]
-    if changed := [name for name in fingerprint if fingerprint[name] != stored.get(name)]:
+    given, stored = _without_modules(fingerprint), _without_modules(stored)
+    if changed := [name for name in given if given[name] != stored.get(name)]:
         raise InputError(
             f"the run in {run.path} differs in {' and '.join(changed)}: "
             "repeat its command to resume it, or choose a new folder"
         )
+
+
+def _without_modules(value: Any) -> Any:
+    """A variant is known by its registered name. The module that defines it may have moved."""
+    if not isinstance(value, dict):
+        return value
+    is_ours = str(value.get("module")).startswith("tf_transformer.")
+    return {k: _without_modules(v) for k, v in value.items() if not (is_ours and k == "module")}

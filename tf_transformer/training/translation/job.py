@@ -20,7 +20,7 @@ from tf_transformer.data.parallel.packing import plan_packing
 from tf_transformer.errors import InputError
 from tf_transformer.export.manifest import OUTPUT_MARGIN, Manifest
 from tf_transformer.files import replacing
-from tf_transformer.models.transformer import can_pack
+from tf_transformer.models.sides import can_pack
 from tf_transformer.text.special_ids import PLACEHOLDER_IDS, PLACEHOLDERS
 from tf_transformer.text.tokenizer import Tokenizer
 from tf_transformer.training.budget import Progress

@@ -6,15 +6,12 @@ from dataclasses import replace
 from typing import Any
 
 from tf_transformer import models
-from tf_transformer.attention.multi_head import KERNELS
-from tf_transformer.attention.scores import SCORES
-from tf_transformer.base import describe_plainly
+from tf_transformer.base import VARIANTS, describe_plainly
 from tf_transformer.errors import InputError
 from tf_transformer.export.manifest import MAX_SOURCE_TOKENS
-from tf_transformer.positions import POSITIONS, Learned
+from tf_transformer.positions import Learned
 from tf_transformer.training.recipes import Recipe
 
-_TABLES: dict[str, Any] = {"score": SCORES, "position": POSITIONS, "attention": KERNELS}
 _OF_TRANSFORMER = ("score", "position", "attention", "norm_first")
 _OF_RECURRENT = ("cell", "attention", "score")
 
@@ -54,9 +51,9 @@ def _arguments(keyword: str, choice: Any, recurrent: bool) -> dict[str, Any]:
         name, _, text = choice.partition(":")
         if recurrent and (keyword, name) == ("attention", "luong-local"):
             return {keyword: name, **_settings(text, name, ["window"])}
-        if name not in _TABLES.get(keyword, ()):
+        if name not in VARIANTS.get(keyword, ()):
             raise ValueError(f"there is no {keyword} {name!r} that takes settings")
-        variant = _TABLES[keyword][name]
+        variant = VARIANTS[keyword][name]
         own = vars(variant).get("__init__", lambda: None)
         names = [
             name for name in inspect.signature(own).parameters if name not in ("self", "kwargs")

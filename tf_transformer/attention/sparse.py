@@ -5,9 +5,8 @@ from typing import Any, NamedTuple
 
 from keras import ops
 
-from tf_transformer.attention.kernels.efficient import Efficient
-from tf_transformer.attention.kernels.full import Full, masked_softmax
-from tf_transformer.attention.masks import Visibility
+from tf_transformer.attention.kernel import Efficient, Full
+from tf_transformer.attention.multi_head import Visibility, masked_softmax
 from tf_transformer.attention.scores import Score
 from tf_transformer.base import Tensor
 from tf_transformer.positions import ByDistance, Position

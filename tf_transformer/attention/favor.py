@@ -6,17 +6,17 @@ import keras
 import numpy as np
 from keras import ops
 
-from tf_transformer.attention.kernels.efficient import Efficient
-from tf_transformer.attention.masks import Visibility
+from tf_transformer.attention.kernel import Efficient
+from tf_transformer.attention.multi_head import Visibility
 from tf_transformer.attention.scores import Dot, Score
-from tf_transformer.base import Shape, Tensor, require_positive
+from tf_transformer.base import Shape, Tensor, require_positive, variant
 from tf_transformer.positions import Position
 
 _CHUNK = 64  # positions that causal attention relates directly; earlier ones come as one sum
 _FLOOR = 1e-6  # under each key's features, so that a denominator cannot vanish
 
 
-@keras.saving.register_keras_serializable("tf_transformer")
+@variant("favor")
 class Favor(Efficient):
     """exp(q · k) ≈ φ(q) · φ(k), with φ(x) = exp(Wx − |x|² / 2) / √features.
 

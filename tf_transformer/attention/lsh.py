@@ -6,24 +6,24 @@ from typing import Any
 import keras
 from keras import ops
 
-from tf_transformer.attention.kernels.local import windows
-from tf_transformer.attention.kernels.sparse import (
+from tf_transformer.attention.local import windows
+from tf_transformer.attention.multi_head import Visibility
+from tf_transformer.attention.scores import Dot, Score
+from tf_transformer.attention.sparse import (
     Groups,
     Sparse,
     attend_in_groups,
     join_groups,
     rows_at,
 )
-from tf_transformer.attention.masks import Visibility
-from tf_transformer.attention.scores import Dot, Score
-from tf_transformer.base import Shape, Tensor, require_positive
+from tf_transformer.base import Shape, Tensor, require_positive, variant
 from tf_transformer.positions import Position
-from tf_transformer.positions.by_distance import all_distances
+from tf_transformer.positions.position import all_distances
 
 _LAST_RESORT = -1e5  # as a logit, it loses to any visible key and wins over the hidden ones
 
 
-@keras.saving.register_keras_serializable("tf_transformer")
+@variant("lsh")
 class LSH(Sparse):
     """Self-attention among the tokens that hash to one bucket: argmax [xR; −xR], for a random R.
 

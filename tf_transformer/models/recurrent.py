@@ -3,18 +3,18 @@
 Without attention: Cho et al. 2014. With it: Bahdanau et al. 2015, and Luong et al. 2015.
 """
 
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import keras
 from keras import ops
 
-from tf_transformer.attention import MultiHeadAttention
-from tf_transformer.base import Choice, Tensor, describe, require_positive
-from tf_transformer.dense import Dense
-from tf_transformer.layers.dropout import Dropout
-from tf_transformer.models.encoder_decoder import EncoderDecoder
-from tf_transformer.models.recurrent.decoder_cell import DecoderCell
-from tf_transformer.models.recurrent.luong_window import LuongWindow
+from tf_transformer.attention import Full, KeyValueCache, MultiHeadAttention, Score, Visibility
+from tf_transformer.base import Choice, Layer, Shape, Tensor, require_positive
+from tf_transformer.models.sides import Side, read_sides, with_prefix
+from tf_transformer.models.transformer import EncoderDecoder
+from tf_transformer.positions import Position
+from tf_transformer.primitives import Dense, Dropout
 from tf_transformer.search import State
 
 CELLS = {
@@ -65,14 +65,21 @@ class Recurrent(EncoderDecoder):
         score: Choice = None,
         window: int = 10,
         tie_embeddings: bool = False,
+        pad_id: int = 0,
+        source_prefix: Sequence[int] = (),
+        use_bias: bool = True,
+        scale_embeddings: bool = True,
+        embedding_norm: bool = False,
+        output_bias: bool = False,
         **kwargs: Any,
     ) -> None:
-        super().__init__(
-            d_model, input_vocab_size, target_vocab_size, tie_embeddings, None, **kwargs
-        )
+        super().__init__(**kwargs)
+        source_prefix = tuple(source_prefix)
+        self.keep_arguments(locals())
+        self.d_model, self.units, self.pad_id = d_model, units, pad_id
+        self.source_prefix, self.target_prefix = source_prefix, ()
+        self.create_ends(position=None)
         _require_known(units, cell, attention, score)
-        self.store_config(units=units, dropout_rate=dropout_rate, cell=cell, window=window)
-        self.store_config(attention=attention, score=describe(score))
         self.has_cross_attention = attention is not None
         layer_class, cell_class = CELLS[cell]
         # XLA cannot compile cuDNN's kernel.
@@ -105,17 +112,17 @@ class Recurrent(EncoderDecoder):
         self.encoder.build((None, None, d_model))
         self.bridge.build((None, self.units))
         self.decoder.build((None, None, d_model))
-        self.readout.build((None, self.units * (1 + self.has_cross_attention)))
+        self.readout.build((None, 2 * self.units if self.has_cross_attention else self.units))
 
     def call(
         self, inputs: Any, return_attention_scores: bool = False, training: bool | None = None
     ) -> Any:
-        source_ids, target_ids = self.unpack(inputs)
+        source, target = read_sides(self, inputs)
         if return_attention_scores and not self.has_cross_attention:
             raise ValueError("a Recurrent model with attention=None has no weights to return")
-        memory, first = self._encode(source_ids, training)
+        memory, first = self._encode(source, training)
         cell = self.decoder.cell
-        x = self.dropout(self.target_embedding(target_ids), training=training)
+        x = self.dropout(self.target_embedding(target.ids), training=training)
         outputs = self.decoder(x, initial_state=cell.with_memory(first, memory))
         logits = self.logits(self.dropout(self._read_out(outputs, memory), training=training))
         if not return_attention_scores:
@@ -124,11 +131,11 @@ class Recurrent(EncoderDecoder):
         if cell.attends_first:
             asking = ops.concatenate([ops.expand_dims(first[0], 1), asking[:, :-1]], axis=1)
         _, weights = cell.gather(asking, memory)
-        return logits, {"cross": self.over_source(ops.expand_dims(weights, 1))}
+        return logits, {"cross": target.weights_over(source, ops.expand_dims(weights, 1))}
 
     def start(self, source_ids: Tensor) -> State:
         """Encodes `(batch, source)` once. This and `step` are all that a search needs."""
-        return State(*self._encode(source_ids, training=False))
+        return State(*self._encode(with_prefix(self.source_prefix, source_ids), training=False))
 
     def step(self, tokens: Tensor, state: State) -> tuple[Tensor, State]:
         """Reads one more token `(rows,)` and returns the next one's logits `(rows, vocabulary)`."""
@@ -138,10 +145,13 @@ class Recurrent(EncoderDecoder):
         output, new = cell(token, cell.with_memory(states, memory))
         return self.logits(self._read_out(output, memory)), State(memory, list(new[: len(states)]))
 
-    def _encode(self, source_ids: Tensor, training: bool | None) -> tuple[Any, list[Tensor]]:
+    def _encode(self, source: Side, training: bool | None) -> tuple[Any, list[Tensor]]:
         """What attention will read of the source, and the decoder's first states."""
-        (x, real), attention = self.embed_source(source_ids), self.decoder.cell.attention
-        x = self.dropout(x, training=training)
+        real, attention = (
+            self.source_embedding.compute_mask(source.ids),
+            self.decoder.cell.attention,
+        )
+        x = self.dropout(self.source_embedding(source.ids), training=training)
         context, *last = self.encoder(x, mask=real)  # (batch, source, units)
         first = self.bridge(ops.concatenate([last[0], last[len(last) // 2]], axis=1))
         states = [first] + [ops.zeros_like(first)] * (len(last) // 2 - 1)  # an LSTM has a second
@@ -165,3 +175,101 @@ def _require_known(units: int, cell: str, attention: Any, score: Choice) -> None
         raise ValueError(f"a recurrent model's attention must be {names}, not {attention!r}")
     if score is not None and attention is None:
         raise ValueError("a recurrent model without attention has no use for a score")
+
+
+class DecoderCell(Layer):
+    """A GRU or LSTM cell, for `keras.layers.RNN`. It gives its new state s.
+
+    With `attends_first` it reads what the old s gathers, c, beside the token, and gives [s; c].
+    An RNN hands a cell nothing but states, so the source's keys, values and mask then come last
+    among them.
+    """
+
+    def __init__(
+        self,
+        cell: keras.layers.Layer,
+        attention: MultiHeadAttention | None,
+        attends_first: bool,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        self.cell, self.attention, self.attends_first = cell, attention, attends_first
+        self.units = cell.units
+        self.state_size = keras.tree.flatten(cell.state_size)
+        self.output_size = 2 * self.units if attends_first else self.units
+
+    def build(self, token_shape: Shape) -> None:
+        gathered = self.units if self.attends_first else 0
+        self.cell.build((None, token_shape[-1] + gathered))
+        if self.attention is not None:
+            self.attention.build((None, None, self.units))
+
+    def call(self, token: Tensor, states: list[Tensor]) -> tuple[Tensor, list[Tensor]]:
+        if not self.attends_first:
+            return self.cell(token, list(states))
+        *own, keys, values, mask = states
+        gathered, _ = self.gather(own[0], KeyValueCache(keys, values, ops.cast(mask, "bool")))
+        state, own = self.cell(ops.concatenate([token, gathered], axis=-1), own)
+        return ops.concatenate([state, gathered], axis=-1), [*own, keys, values, mask]
+
+    def with_memory(self, states: list[Tensor], memory: Any) -> list[Tensor]:
+        """The states that `call` takes."""
+        if not self.attends_first:
+            return states
+        return [*states, memory.keys, memory.values, ops.cast(memory.mask, self.compute_dtype)]
+
+    def gather(self, states: Tensor, memory: KeyValueCache) -> tuple[Tensor, Tensor]:
+        """What the states `(..., units)` take from the source, and their weights."""
+        assert self.attention is not None
+        # The beams of one source ask as one longer query, so its keys are never copied.
+        queries = ops.reshape(states, (ops.shape(memory.mask)[0], -1, self.units))
+        gathered, weights, _ = self.attention(
+            queries, None, cache=memory, return_attention_scores=True
+        )
+        return ops.reshape(gathered, ops.shape(states)), weights
+
+
+@keras.saving.register_keras_serializable("tf_transformer")
+class LuongWindow(Full):
+    """Local attention (Luong et al. 2015, section 3.2), in a source of S tokens.
+
+    The query predicts a centre p = S · sigmoid(vᵀ tanh(W q)).
+
+    The softmax runs over the keys s with |s − p| ≤ D, the `window`. Each weight is then
+    multiplied by exp(−(s − p)² / 2σ²), with σ = D / 2, which is what trains the prediction.
+    """
+
+    def __init__(self, window: int, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        require_positive(window=window)
+        self.window = window
+
+    def build(self, shape: Shape) -> None:
+        width = shape[3]
+        self.matrix = self.add_weight((width, width), "glorot_uniform", name="matrix")
+        self.vector = self.add_weight((width,), "zeros", name="vector")
+
+    def attend(
+        self,
+        queries: Tensor,
+        keys: Tensor,
+        values: Tensor,
+        visibility: Visibility,
+        score: Score,
+        position: Position,
+        dropout: Callable[[Tensor], Tensor],
+    ) -> tuple[Tensor, Tensor]:
+        hidden = ops.tanh(ops.matmul(queries, self.matrix))
+        share = ops.cast(ops.sigmoid(ops.sum(hidden * self.vector, -1, keepdims=True)), "float32")
+        lengths = ops.sum(ops.cast(visibility.keys, "float32"), axis=1)
+        centres = ops.expand_dims(lengths, (1, 2, 3)) * share  # (batch, heads, queries, 1)
+        apart = ops.cast(ops.arange(ops.shape(keys)[2], dtype="int32"), "float32") - centres
+        bell = ops.cast(ops.exp(-2 * (apart / self.window) ** 2), values.dtype)
+        visibility = visibility.narrowed(ops.abs(apart) <= self.window)
+        output, weights = super().attend(
+            queries, keys, values, visibility, score, position, lambda w: dropout(w * bell)
+        )
+        return output, weights * bell
+
+    def get_config(self) -> dict[str, Any]:
+        return super().get_config() | {"window": self.window}

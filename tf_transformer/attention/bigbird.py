@@ -6,21 +6,21 @@ import keras
 import numpy as np
 from keras import ops
 
-from tf_transformer.attention.kernels.full import Full
-from tf_transformer.attention.kernels.sparse import (
+from tf_transformer.attention.kernel import Full
+from tf_transformer.attention.multi_head import Visibility
+from tf_transformer.attention.sparse import (
     Groups,
     Sparse,
     attend_in_groups,
     block_starts,
     join_groups,
 )
-from tf_transformer.attention.masks import Visibility
-from tf_transformer.base import Shape, Tensor, require_positive
+from tf_transformer.base import Shape, Tensor, require_positive, variant
 
 _DRAWS = 256  # after this many blocks of queries, the random numbers repeat
 
 
-@keras.saving.register_keras_serializable("tf_transformer")
+@variant("bigbird")
 class BigBird(Sparse):
     """A block of queries sees itself, its two neighbours, the global blocks and some random ones.
 

@@ -2,23 +2,22 @@
 
 from typing import Any
 
-import keras
 import numpy as np
 from keras import ops
 
-from tf_transformer.attention.kernels.sparse import (
+from tf_transformer.attention.multi_head import Visibility
+from tf_transformer.attention.sparse import (
     Groups,
     Sparse,
     attend_in_groups,
     block_starts,
     join_groups,
 )
-from tf_transformer.attention.masks import Visibility
-from tf_transformer.base import Tensor, require_positive
-from tf_transformer.positions.by_distance import all_distances
+from tf_transformer.base import Tensor, require_positive, variant
+from tf_transformer.positions.position import all_distances
 
 
-@keras.saving.register_keras_serializable("tf_transformer")
+@variant("local")
 class Local(Sparse):
     """Query i sees the keys j with |i − j| ≤ `window`.
 

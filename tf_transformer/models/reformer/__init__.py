@@ -1,1 +1,0 @@
-"""Reformer: the model, and its reversible stack."""

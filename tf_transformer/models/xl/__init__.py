@@ -1,1 +1,0 @@
-"""Transformer-XL: the model, and the memory that XLNet uses too."""
