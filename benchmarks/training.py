@@ -40,8 +40,8 @@ def fitting(model, batches):
 
 def ours(recipe, batches):
     from tf_transformer.export.manifest import Manifest
-    from tf_transformer.training.fit import compiled_model
     from tf_transformer.training.loss import SmoothedCrossentropy
+    from tf_transformer.training.stepping import compiled_model
 
     loss = SmoothedCrossentropy(recipe.label_smoothing)
     manifest = Manifest("translate", "Transformer", recipe.model_arguments(recipe.vocab_size))

@@ -10,8 +10,8 @@ from tests.import_graph import ImportGraph
 PACKAGE = ROOT / "tf_transformer"
 # A part may import the parts on earlier lines.
 ORDER = [
-    {"errors", "lazy", "backprop", "bfloat16", "quiet", "internals"},
-    {"files", "base"},
+    {"errors", "lazy", "backprop", "quiet", "internals"},
+    {"files", "base", "bfloat16"},
     {"primitives", "text", "search", "plots"},
     {"data"},
     {"documents"},
@@ -52,7 +52,7 @@ def test_imports_point_one_way(part):
     assert part in RANK, f"give {part} a place in ORDER"
     allowed = {other for other in RANK if RANK[other] < RANK[part]}
     if part in ANY_BACK_END:
-        allowed &= {*ANY_BACK_END, *ORDER[0]}
+        allowed &= {*ANY_BACK_END, *ORDER[0], "bfloat16"}
     assert {other: file for other, file in own_imports(part).items() if other not in allowed} == {}
 
 

@@ -10,6 +10,8 @@ from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
+from tf_transformer.internals import xla_ops
+
 _LEAST_WIDTH = 16  # smaller matrices gain nothing
 _is_on = ContextVar("bfloat16_matmuls", default=False)
 
@@ -36,7 +38,6 @@ def is_on_for(rows: int, columns: int) -> bool:
 def product(a: Any, b: Any, transpose_b: bool = False) -> Any:
     """`a @ b` in float32, for two matrices or two stacks of them. It has no gradient."""
     import tensorflow as tf
-    from tensorflow.compiler.tf2xla.python import xla
     from tensorflow.compiler.xla.xla_data_pb2 import DotDimensionNumbers
 
     last = len(a.shape) - 1
@@ -47,13 +48,12 @@ def product(a: Any, b: Any, transpose_b: bool = False) -> Any:
         rhs_batch_dimensions=range(last - 1),
     )
     a, b = tf.cast(a, tf.bfloat16), tf.cast(b, tf.bfloat16)
-    return xla.dot_general(a, b, axes, preferred_element_type=tf.float32, use_v2=True)
+    return xla_ops().dot_general(a, b, axes, preferred_element_type=tf.float32, use_v2=True)
 
 
 def project(x: Any, matrix: Any, transpose: bool = False) -> Any:
     """`x @ matrix` with its gradient: `(batch, length, width)` to `(batch × length, units)`."""
     import tensorflow as tf
-    from tensorflow.compiler.tf2xla.python import xla
 
     @tf.custom_gradient
     def forward(x: Any, matrix: Any) -> Any:
@@ -64,7 +64,7 @@ def project(x: Any, matrix: Any, transpose: bool = False) -> Any:
             columns = tf.transpose(tf.cast(x, tf.bfloat16), (2, 0, 1))
             for_matrix = product(tf.reshape(columns, (width, -1)), upstream)  # (width, units)
             if transpose:  # or XLA would multiply the transposes, and find no kernel for that
-                for_matrix = tf.transpose(xla.optimization_barrier(for_matrix)[0])
+                for_matrix = tf.transpose(xla_ops().optimization_barrier(for_matrix)[0])
             return tf.reshape(product(upstream, matrix, not transpose), tf.shape(x)), for_matrix
 
         return product(tf.reshape(x, (-1, width)), matrix, transpose), backward

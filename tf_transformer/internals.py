@@ -1,6 +1,7 @@
-"""The private parts of Keras and TensorFlow that the layers need, since nothing public does this.
+"""The private parts of Keras and TensorFlow that the package needs, since nothing public does this.
 
-`tests/test_internals.py` fails when a release changes one of them.
+`tests/test_internals.py` fails when a release changes one of them. The server's one such part, a
+subclass of uvicorn's protocol, is in `serving/connections.py`, and that test covers it too.
 """
 
 from typing import Any
@@ -22,6 +23,46 @@ class AfterBuild(keras.Layer):
     def _post_build(self) -> None:
         super()._post_build()
         self.after_build()
+
+
+class BuiltModel(keras.Model):
+    """A model that is built before `fit`, which then need not try a batch on it.
+
+    Keras 3.15 would average a nested batch over the workers for that, and fail (its issue 20585).
+    """
+
+    def _maybe_symbolic_build(self, *args: Any, **kwargs: Any) -> None:
+        """There is nothing left to build."""
+
+
+def with_mask(x: Any, mask: Any) -> Any:
+    """The tensor, with a Keras mask: a loss leaves out the positions where that is False."""
+    x._keras_mask = mask
+    return x
+
+
+def merge_byte_pairs(tokenizer: Any, letters: Any) -> Any:
+    """KerasHub's public way remembers every word for ever, which a server cannot afford."""
+    return tokenizer._bpe_merge_tf(letters)
+
+
+def unfold_uniform_constants(converter: Any) -> None:
+    """Has LiteRT's converter write a large constant of one value as a FILL op."""
+    converter._experimental_unfold_large_splat_constant = True
+
+
+def converter_error() -> type[Exception]:
+    """What LiteRT's converter raises for an op that it lacks."""
+    from tensorflow.lite.python.convert_phase import ConverterError
+
+    return ConverterError
+
+
+def xla_ops() -> Any:
+    """XLA's own ops, such as `dot_general`."""
+    from tensorflow.compiler.tf2xla.python import xla
+
+    return xla
 
 
 def is_compiled_by_xla() -> bool:

@@ -10,7 +10,7 @@ from tests.tiny import TINY
 from tf_transformer import bfloat16
 from tf_transformer.export.manifest import Manifest
 from tf_transformer.training import SmoothedCrossentropy
-from tf_transformer.training.fit import compiled_model
+from tf_transformer.training.stepping import compiled_model
 
 
 def rounded(array):
@@ -47,7 +47,7 @@ def test_auto_takes_nearly_the_steps_of_float32_which_a_cpu_without_bfloat16_tak
         keras.utils.set_random_seed(0)
         recipe = replace(TINY, precision="auto")
         manifest = Manifest("translate", "Transformer", recipe.model_arguments(50))
-        with mock.patch("tf_transformer.training.fit.cpu_has_bfloat16", lambda: has_bfloat16):
+        with mock.patch("tf_transformer.training.stepping.cpu_has_bfloat16", lambda: has_bfloat16):
             model = compiled_model(recipe, manifest, SmoothedCrossentropy())
         return model.fit((source, target), labels, epochs=6, shuffle=False, verbose=0).history
 

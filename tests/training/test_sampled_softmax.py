@@ -10,9 +10,8 @@ from tests.tiny import TINY, last_validation, no_export, tiny_preset
 from tf_transformer.export.manifest import Manifest
 from tf_transformer.export.weights import load_weights, named_arrays
 from tf_transformer.training import SmoothedCrossentropy, train
-from tf_transformer.training.fit import compiled_model
 from tf_transformer.training.recipes import CPU
-from tf_transformer.training.sampled_softmax import SampledSoftmax
+from tf_transformer.training.stepping import SampledSoftmax, compiled_model
 from tf_transformer.training.translation.start import Start
 
 COUNTS = (5000 / np.arange(1, 201)).astype(int) * (np.arange(200) % 2)  # half are never a label
@@ -46,9 +45,9 @@ def test_the_loss_is_near_that_of_the_whole_vocabulary_and_leaves_padding_out():
 
 @pytest.mark.end_to_end
 def test_a_run_that_samples_learns_its_task_with_a_shallow_decoder(numbers, tmp_path, monkeypatch):
-    sizes, mix_in = [], SampledSoftmax.mixed_into
+    sizes, draw = [], SampledSoftmax.candidates
     monkeypatch.setattr(
-        SampledSoftmax, "mixed_into", lambda s, kind: sizes.append(s.size) or mix_in(s, kind)
+        SampledSoftmax, "candidates", lambda s, *given: sizes.append(s.size) or draw(s, *given)
     )
     with tiny_preset(softmax_samples=100, batch_tokens=100, learning_rate=0.007), no_export():
         depths = {"num_layers": 2, "num_decoder_layers": 1}

@@ -3,7 +3,6 @@
 import os
 import signal
 import threading
-from dataclasses import replace
 from types import SimpleNamespace
 from unittest import mock
 
@@ -15,10 +14,9 @@ from tests.tiny import number_pairs
 from tests.training.program import main
 from tf_transformer import InputError
 from tf_transformer.cli.main import main as command
-from tf_transformer.training import clock, replan
+from tf_transformer.training import clock, fit
 from tf_transformer.training.budget import Budget, Progress
 from tf_transformer.training.cluster import Cluster
-from tf_transformer.training.console import Console
 from tf_transformer.training.interrupts import deferred_interrupts
 from tf_transformer.training.recipes import CPU, PRESETS, adapt
 from tf_transformer.training.run_folder.folder import RunFolder
@@ -123,40 +121,19 @@ def test_a_tiny_batch_is_planned_for():
     assert adapt(with_sizes(CPU, {"batch_tokens": 16}), PAIRS, Budget("epochs", 1)).batch_tokens > 0
 
 
-def test_a_fast_device_gets_the_dropout_of_its_many_passes():
-    pairs, budget = number_pairs(100_000, 0), Budget("minutes", 4)
+@pytest.mark.parametrize(("seconds", "rate"), [(2e-2, 0.08), (1e-4, 0.3)])
+def test_a_budget_of_minutes_gets_the_dropout_of_the_passes_that_the_device_allows(seconds, rate):
+    pairs, budget = number_pairs(50_000, 0), Budget("minutes", 6)
 
     def plan(*speed):
         return adapt(CPU, pairs, budget, *speed)
 
-    job = SimpleNamespace(recipe=plan(), plan=plan, console=Console(False))
-    first = job.recipe
-    assert not replan.replan(job, budget, Progress(tokens_per_minute=320_000), is_compiled=True)
-    assert replan.replan(job, budget, Progress(tokens_per_minute=3e7), is_compiled=True)
-    assert job.recipe.dropout_rate == 0.3 > 0.1 > first.dropout_rate
+    job = SimpleNamespace(recipe=plan(), plan=plan)
+    first, times = job.recipe, [0, seconds] * 4
+    with mock.patch.object(clock, "time", SimpleNamespace(perf_counter=iter(times).__next__)):
+        fit.Fit(None, job, budget, Progress(), Cluster(), None, 0, None)._plan()
+    assert job.recipe.dropout_rate == pytest.approx(rate, abs=0.04)
     assert job.recipe.batch_tokens == first.batch_tokens  # or the place in the data would be lost
-
-
-@pytest.mark.end_to_end
-def test_a_run_that_plans_anew_goes_on_from_the_same_step(tmp_path):
-    seen = []
-
-    def once(job, budget, progress, is_compiled):
-        job.recipe = replace(job.recipe, dropout_rate=0.3)
-        return True
-
-    class Watch(keras.callbacks.Callback):
-        def on_train_batch_end(self, batch, logs):
-            seen.append(
-                (self.model.get_config()["dropout_rate"], int(self.model.optimizer.iterations))
-            )
-
-    with (
-        mock.patch.object(replan, "replan", once),
-        mock.patch.object(replan, "BATCHES_TO_MEASURE", 2),
-    ):
-        main(PAIRS, tmp_path, {"optimizer": "adam"}, steps=4, dropout_rate=0.0, callbacks=[Watch()])
-    assert seen == [(0, 1), (0, 2), (0.3, 3), (0.3, 4)]
 
 
 def test_ctrl_c_is_acknowledged_while_python_cannot_run_its_handler():

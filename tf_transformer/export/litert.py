@@ -8,7 +8,6 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import tensorflow as tf
-from tensorflow.lite.python.convert_phase import ConverterError
 
 from tf_transformer.errors import InputError
 from tf_transformer.export.bundle import Bundle
@@ -17,6 +16,7 @@ from tf_transformer.export.large_litert import is_left_out, with_matrices, witho
 from tf_transformer.export.manifest import LITERT_FILE
 from tf_transformer.export.saved_model import without_tensorflow_notes, write_description
 from tf_transformer.files import new_folder
+from tf_transformer.internals import converter_error, unfold_uniform_constants
 from tf_transformer.quiet import without_native_logs
 
 MOST_WEIGHTS = 500_000_000  # a file may have 2 GB
@@ -52,13 +52,14 @@ def _converted(
         converter = tf.lite.TFLiteConverter.from_saved_model(folder)
         converter.canonicalizing_inf_as_min_max_float = False  # beam search looks for -inf
         converter.exclude_conversion_metadata = True
-        converter._experimental_unfold_large_splat_constant = unfold  # noqa: SLF001
+        if unfold:
+            unfold_uniform_constants(converter)
         if quantization == "int8":
             converter.optimizations = [tf.lite.Optimize.DEFAULT]
         try:
             with contextlib.redirect_stdout(io.StringIO()):
                 return converter.convert()
-        except ConverterError as error:
+        except converter_error() as error:
             raise InputError("LiteRT lacks an op of this model: export a SavedModel") from error
 
 

@@ -115,7 +115,11 @@ class Recurrent(EncoderDecoder):
         self.readout.build((None, 2 * self.units if self.has_cross_attention else self.units))
 
     def call(
-        self, inputs: Any, return_attention_scores: bool = False, training: bool | None = None
+        self,
+        inputs: Any,
+        return_attention_scores: bool = False,
+        training: bool | None = None,
+        return_hidden_states: bool = False,
     ) -> Any:
         source, target = read_sides(self, inputs)
         if return_attention_scores and not self.has_cross_attention:
@@ -124,7 +128,8 @@ class Recurrent(EncoderDecoder):
         cell = self.decoder.cell
         x = self.dropout(self.target_embedding(target.ids), training=training)
         outputs = self.decoder(x, initial_state=cell.with_memory(first, memory))
-        logits = self.logits(self.dropout(self._read_out(outputs, memory), training=training))
+        x = self.dropout(self._read_out(outputs, memory), training=training)
+        logits = x if return_hidden_states else self.logits(x)
         if not return_attention_scores:
             return logits
         asking = outputs[..., : self.units]  # (batch, target, units)

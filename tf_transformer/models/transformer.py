@@ -102,6 +102,7 @@ class Transformer(EncoderDecoder):
             same shapes, and number the pairs that share a row. Each pair is then read as if alone.
         return_attention_scores: Also returns `{"encoder": ..., "decoder": ..., "cross": ...}`,
             each `(batch, layers, heads, queries, keys)`.
+        return_hidden_states: Returns the decoder's output in place of the logits.
 
     Returns:
         Logits `(batch, target, target_vocab_size)`. They carry the target's mask, so Keras's
@@ -168,7 +169,11 @@ class Transformer(EncoderDecoder):
         self.decoder.build((None, None, d_model), (None, None, d_model))
 
     def call(
-        self, inputs: Any, return_attention_scores: bool = False, training: bool | None = None
+        self,
+        inputs: Any,
+        return_attention_scores: bool = False,
+        training: bool | None = None,
+        return_hidden_states: bool = False,
     ) -> Any:
         source, target = read_sides(self, inputs)
         options = {"return_attention_scores": return_attention_scores, "training": training}
@@ -190,7 +195,8 @@ class Transformer(EncoderDecoder):
             return_named=True,
             **options,
         )
-        logits = self.logits(target.without_prefix(decoded.x))  # (batch, target, vocabulary)
+        x = target.without_prefix(decoded.x)
+        logits = x if return_hidden_states else self.logits(x)  # (batch, target, vocabulary)
         if not return_attention_scores:
             return logits
         return logits, {

@@ -53,7 +53,7 @@ class PermutationLM(Objective):
             order = random.permutation(np.flatnonzero(self.tokens.is_ordinary(row)))
             count = share_of(len(order), self.rate, random)
             own[order[:count]] = np.arange(count) + 1
-        return (rows, ranks), rows * (ranks > 0), (ranks > 0).astype("float32")
+        return (rows, ranks), np.where(ranks > 0, rows, 0), (ranks > 0).astype("float32")
 
     def needs(self, model: Any) -> str | None:
         # The query stream has no embedding of its position, so attention must tell it.

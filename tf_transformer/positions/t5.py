@@ -61,7 +61,9 @@ class T5Buckets(ByDistance):
         share = np.log(np.maximum(far, 1) / exact) / np.log(self.max_distance / exact)
         coarse = exact + np.floor(share * (count - exact) + 1e-9)  # a border must not round down
         bucket = np.where(far < exact, far, np.minimum(coarse, count - 1))
-        return (bucket + (0 if self.in_decoder else count) * (signed > 0)).astype("int32")
+        if not self.in_decoder:  # keys after the query have the second half
+            bucket = np.where(signed > 0, bucket + count, bucket)
+        return bucket.astype("int32")
 
     def get_config(self) -> dict[str, Any]:
         return super().get_config() | {"buckets": self.buckets, "max_distance": self.max_distance}

@@ -150,8 +150,7 @@ def _within(vocabulary: Vocabulary, size: int) -> Vocabulary:
     if not {*range(size, len(vocabulary.pieces))} <= {*vocabulary.special}:
         raise InputError(f"the tokeniser has {len(vocabulary.pieces):,} pieces, the model {size:,}")
     roles = {role: row for role, row in vocabulary.roles.items() if row < size}
-    pieces, scores = vocabulary.pieces[:size], vocabulary.scores[:size]
-    return replace(vocabulary, pieces=pieces, scores=scores, roles=roles)
+    return replace(vocabulary, pieces=vocabulary.pieces[:size], roles=roles)
 
 
 def _load_translator(

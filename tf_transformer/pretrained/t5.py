@@ -17,7 +17,6 @@ from tf_transformer.pretrained.family import (
 )
 from tf_transformer.pretrained.renumbering import ModelProto, renumber
 from tf_transformer.pretrained.tokenizer_files import read_vocabulary
-from tf_transformer.text.pieces import sentencepiece_model
 from tf_transformer.text.published import PAD
 
 _NAMES = {"en": "English", "de": "German", "fr": "French", "ro": "Romanian"}
@@ -95,7 +94,7 @@ def _direction(checkpoint: Checkpoint, source: str | None, target: str | None) -
     old = read_vocabulary(checkpoint, T5)
     if old.lower_case or old.strip_accents or old.form:
         raise InputError("a translator's tokenizer.json can have only SentencePiece's normaliser")
-    model, ids = sentencepiece_model(old), {piece: row for row, piece in enumerate(old.pieces)}
+    model, ids = old.sentencepiece_model, {piece: row for row, piece in enumerate(old.pieces)}
     first = [0, old.roles["unknown"], 0, old.roles["last"]]  # its decoder starts from padding
     special, size = [old.pieces[row] for row in old.special], checkpoint.config["vocab_size"]
     (side,) = renumber([ModelProto.FromString(model)], ids, size, first, special, old.added)

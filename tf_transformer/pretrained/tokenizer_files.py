@@ -53,7 +53,8 @@ def read_vocabulary(checkpoint: Checkpoint, family: Family) -> Vocabulary:
     special = {index for index, piece in enumerate(pieces) if _SPECIAL.fullmatch(piece)}
     special |= {token["id"] for token in added if token["special"] and token["id"] < len(pieces)}
     added = [token for token in added if token["id"] not in special and not token["special"]]
-    return Vocabulary(family.tokenizer, roles=roles, special=sorted(special), added=added, **fields)
+    fields |= {"kind": family.tokenizer, "roles": roles, "special": sorted(special), "added": added}
+    return Vocabulary.from_fields(fields)
 
 
 def _from_settings(

@@ -40,7 +40,8 @@ def sentence_costs(servable: Servable, texts: Iterable[str], beams: int) -> list
 def estimated_costs(servable: Servable, inputs: Arrays) -> list[int]:
     """The cost of each row of a signature's inputs."""
     generates = servable.manifest.task in ("generate", "summarize")
-    new_tokens = int(inputs.get("max_new_tokens", servable.manifest.new_tokens * generates))
+    usual = servable.manifest.new_tokens if generates else 0
+    new_tokens = int(inputs.get("max_new_tokens", usual))
     if new_tokens == OWN_LENGTH:
         own = servable.manifest.generation
         new_tokens = min(own.get("max_new_tokens") or own.get("max_length", 0), MAX_NEW_TOKENS)

@@ -90,7 +90,7 @@ class Summarize(Generate):
 
     def examples(self, bundle: Bundle, rows: list[Row], size: int = 0) -> list[Example]:
         last = _end_id(bundle)
-        room = bundle.manifest.max_length - 1 - ("first" in bundle.tokenizer.vocabulary.roles)
+        room = bundle.manifest.max_length - bundle.tokenizer.frame_length
         sources = bundle.tokenizer.encode([bundle.manifest.prefix + row["text"] for row in rows])
         targets = bundle.tokenizer.encode([row["summaries"][0] for row in rows])
         pairs = zip(sources, targets, strict=True)
@@ -126,7 +126,7 @@ def _generate(
         room, longest = MAX_NEW_TOKENS, MOST_SOURCE_TOKENS
         if isinstance(position := model.source_embedding.position, Learned):
             room = position.max_length
-            longest = room - 1 - ("first" in tokenizer.vocabulary.roles)
+            longest = room - tokenizer.frame_length
         ids, start_id = tokenizer.frame(at_most(prompt, longest))[0], _start_id(tokenizer)
     if (own_most := rules.count("max", lengths)) is not None:
         most = tf.where(is_own, tf.clip_by_value(own_most, 1, MAX_NEW_TOKENS), most)

@@ -51,8 +51,9 @@ def _pattern_of(token: Mapping[str, Any], vocabulary: Vocabulary) -> str:
         pattern = "".join(rf"[\x{{{ord(c):x}}}{_accented()[c]}]\p{{Mn}}*" for c in letters)
     else:
         pattern = "".join(rf"\x{{{ord(c):x}}}" for c in token["content"])
-    before, after = (r"\s*" * bool(token.get(side)) for side in ("lstrip", "rstrip"))
-    return f"{before}(?{'i' * (is_loose and vocabulary.lower_case)}:{pattern}){after}"
+    before, after = (r"\s*" if token.get(side) else "" for side in ("lstrip", "rstrip"))
+    flags = "i" if is_loose and vocabulary.lower_case else ""
+    return f"{before}(?{flags}:{pattern}){after}"
 
 
 def _bare(text: str) -> str:

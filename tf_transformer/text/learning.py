@@ -22,13 +22,11 @@ def learn_vocabulary(
         model_type="char" if characters else "bpe",
         add_dummy_prefix=False,  # running text must come back as it was
     )
-    pieces, scores = [each.piece for each in model.pieces], [each.score for each in model.pieces]
-    rules = base64.b64encode(model.normalizer_spec.precompiled_charsmap).decode()
+    pieces = [each.piece for each in model.pieces]
+    stored = base64.b64encode(model.SerializeToString()).decode()
     roles = {"unknown": UNKNOWN_ID, "last": END_ID, "mask": len(pieces)}
     roles["start" if has_decoder else "first"] = START_ID
     if sentinels:
         roles["sentinel"] = len(pieces) + 1
     pieces += ["[MASK]", *(f"<{number}>" for number in range(sentinels))]
-    return Vocabulary(
-        "subwords", pieces, roles, special=[*range(END_ID + 1)], scores=scores, rules=rules
-    )
+    return Vocabulary("subwords", pieces, roles, special=[*range(END_ID + 1)], sentencepiece=stored)

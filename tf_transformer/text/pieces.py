@@ -4,15 +4,13 @@ The merging is keras-nlp's and SentencePiece's. Splitting and normalising are do
 theirs differ from what the published models were trained with, and give no offsets.
 """
 
-import base64
-import re
 from typing import Any, NamedTuple
 
 import tensorflow as tf
 import tensorflow_text
-from sentencepiece import sentencepiece_model_pb2
 
-from tf_transformer.text.vocabulary import Vocabulary
+from tf_transformer.internals import merge_byte_pairs
+from tf_transformer.text.vocabulary import BYTE_PIECE, Vocabulary
 
 _SPACE = r"\t-\r\x85\p{Z}"
 _HAN = r"\x{3400}-\x{4dbf}\x{4e00}-\x{9fff}\x{f900}-\x{faff}\x{20000}-\x{2ceaf}\x{2f800}-\x{2fa1f}"
@@ -20,7 +18,6 @@ _MARKS = r"!-/:-@\[-`{-~\p{P}"
 # BERT's words: a mark is one, and so is a Han character unless the checkpoint says otherwise.
 _WORD, _WORD_WITH_HAN = (rf"[{a}]|[^{a}\t\n\r\p{{Z}}]+" for a in (_MARKS + _HAN, _MARKS))
 _GPT_WORD = rf"'(?:[stmd]|re|ve|ll)| ?\p{{L}}+| ?\p{{N}}+| ?[^{_SPACE}\p{{L}}\p{{N}}]+"
-_BYTE = re.compile(r"<0x[0-9A-F]{2}>\Z")
 
 
 class Spans(NamedTuple):
@@ -111,8 +108,7 @@ class BytePairs(tf.Module):
         self._ranks = layer.merge_ranks  # a SavedModel holds only the tables that it can reach
         self._prefix_space = vocabulary.prefix_space
         self._normalise = lambda texts: normalised(texts, vocabulary)
-        # Its public way remembers every word for ever, which a server cannot afford.
-        self._merge = lambda letters: layer._bpe_merge_tf(letters)
+        self._merge = lambda letters: merge_byte_pairs(layer, letters)
 
     def __call__(self, texts: tf.Tensor) -> Spans:
         texts = self._normalise(texts)
@@ -165,7 +161,7 @@ class Unigram(tf.Module):
 
     def __init__(self, vocabulary: Vocabulary) -> None:
         super().__init__()
-        self._ops = tensorflow_text.SentencepieceTokenizer(sentencepiece_model(vocabulary))
+        self._ops = tensorflow_text.SentencepieceTokenizer(vocabulary.sentencepiece_model)
         self._normalise = lambda words: normalised(words, vocabulary)
 
     def __call__(self, texts: tf.Tensor) -> Spans:
@@ -189,19 +185,7 @@ class Subwords(tf.Module):
 
     def __init__(self, vocabulary: Vocabulary) -> None:
         super().__init__()
-        model = sentencepiece_model_pb2.ModelProto()  # type: ignore[attr-defined]
-        model.trainer_spec.model_type, model.trainer_spec.byte_fallback = "BPE", True
-        model.normalizer_spec.precompiled_charsmap = base64.b64decode(vocabulary.rules)
-        model.normalizer_spec.add_dummy_prefix = False
-        model.normalizer_spec.remove_extra_whitespaces = False
-        # The mask and the sentinels have no score. Text never yields them.
-        for index, (piece, score) in enumerate(
-            zip(vocabulary.pieces, vocabulary.scores, strict=False)
-        ):
-            kind = "CONTROL" if index in vocabulary.special else "NORMAL"
-            kind = "UNKNOWN" if index == vocabulary.roles["unknown"] else kind
-            model.pieces.add(piece=piece, score=score, type="BYTE" if _BYTE.match(piece) else kind)
-        self._ops = tensorflow_text.SentencepieceTokenizer(model.SerializeToString())
+        self._ops = tensorflow_text.SentencepieceTokenizer(vocabulary.sentencepiece_model)
 
     def __call__(self, texts: tf.Tensor) -> Spans:
         ids, starts, ends = self._ops.tokenize_with_offsets(texts)
@@ -210,14 +194,4 @@ class Subwords(tf.Module):
 
     @staticmethod
     def spelling(piece: str) -> bytes:
-        return bytes.fromhex(piece[3:5]) if _BYTE.match(piece) else Unigram.spelling(piece)
-
-
-def sentencepiece_model(vocabulary: Vocabulary) -> bytes:
-    """A unigram vocabulary as SentencePiece's own file."""
-    model = sentencepiece_model_pb2.ModelProto()  # type: ignore[attr-defined]
-    kinds = dict.fromkeys(vocabulary.special, "CONTROL") | {vocabulary.roles["unknown"]: "UNKNOWN"}
-    for index, (piece, score) in enumerate(zip(vocabulary.pieces, vocabulary.scores, strict=True)):
-        model.pieces.add(piece=piece, score=score, type=kinds.get(index, "NORMAL"))
-    model.normalizer_spec.precompiled_charsmap = base64.b64decode(vocabulary.rules)
-    return model.SerializeToString()
+        return bytes.fromhex(piece[3:5]) if BYTE_PIECE.match(piece) else Unigram.spelling(piece)

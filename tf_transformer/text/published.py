@@ -44,7 +44,8 @@ class PublishedTokenizer(BaseTokenizer):
         spell = self._pieces.spelling
         spellings = [b"" if n in special else spell(p) for n, p in enumerate(vocabulary.pieces)]
         for token in vocabulary.added:
-            spellings[token["id"]] = (" " * (vocabulary.kind != "bpe") + token["content"]).encode()
+            space = "" if vocabulary.kind == "bpe" else " "
+            spellings[token["id"]] = (space + token["content"]).encode()
         self._spellings = tf.constant([*spellings, b""])
         spans = tf.function(lambda texts: self._pieces(_valid(texts)), _TEXTS, autograph=False)
         self._spans = lambda texts: spans(texts)
@@ -52,8 +53,8 @@ class PublishedTokenizer(BaseTokenizer):
     @classmethod
     def read(cls, path: Path) -> Self:
         try:
-            return cls(Vocabulary(**json.loads(path.read_bytes())))
-        except (OSError, ValueError, TypeError):
+            return cls(Vocabulary.from_fields(json.loads(path.read_bytes())))
+        except (OSError, ValueError, TypeError, KeyError, tf.errors.OpError):
             raise InputError(f"{path} is missing or damaged") from None
 
     def to_bytes(self) -> bytes:
@@ -103,6 +104,11 @@ class PublishedTokenizer(BaseTokenizer):
         if self.vocabulary.kind == "subwords":
             return unescaped(texts)
         return texts if self.vocabulary.kind == "bpe" else tf.strings.regex_replace(texts, "^ ", "")
+
+    @property
+    def frame_length(self) -> int:
+        """How many special tokens `frame` puts around one text."""
+        return 2 if "first" in self.vocabulary.roles else 1
 
     def frame(self, first: tf.RaggedTensor, second: Any = None) -> tuple[tf.Tensor, tf.Tensor]:
         """An encoder's input for texts or pairs: padded ids with special tokens, and segments."""

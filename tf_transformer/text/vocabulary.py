@@ -1,7 +1,13 @@
 """A published or pretrained model's tokeniser, as plain data."""
 
+import base64
+import re
 from dataclasses import dataclass, field
 from typing import Any
+
+from sentencepiece import sentencepiece_model_pb2
+
+BYTE_PIECE = re.compile(r"<0x[0-9A-F]{2}>\Z")
 
 
 @dataclass(frozen=True)
@@ -15,8 +21,7 @@ class Vocabulary:
     roles: dict[str, int]
     special: list[int]  # ids that no text yields, and that leave no text
     merges: list[str] = field(default_factory=list)  # bpe: "left right", best first
-    scores: list[float] = field(default_factory=list)  # unigram, subwords: higher is preferred
-    rules: str = ""  # unigram, subwords: SentencePiece's compiled normaliser, in base64
+    sentencepiece: str = ""  # unigram, subwords: SentencePiece's own file, in base64
     lower_case: bool = False
     strip_accents: bool = False
     straight_quotes: bool = False  # reads `` and '' as "
@@ -27,3 +32,31 @@ class Vocabulary:
     clean_text: bool = True  # wordpiece: drops control and format characters
     # Tokens that are found before a text is cut, as tokenizer.json describes them.
     added: list[dict[str, Any]] = field(default_factory=list)
+
+    @classmethod
+    def from_fields(cls, fields: dict[str, Any]) -> "Vocabulary":
+        """Also takes SentencePiece as `scores` and `rules`, which is how tokenizer.json has it.
+
+        Run folders up to format 5 and SavedModels up to format 3 have it so too.
+        """
+        fields = dict(fields)
+        scores, rules = fields.pop("scores", []), fields.pop("rules", "")
+        if not scores:
+            return cls(**fields)
+        model = sentencepiece_model_pb2.ModelProto()  # type: ignore[attr-defined]
+        model.normalizer_spec.precompiled_charsmap = base64.b64decode(rules)
+        kinds = dict.fromkeys(fields["special"], "CONTROL")
+        kinds[fields["roles"]["unknown"]] = "UNKNOWN"
+        if fields["kind"] == "subwords":
+            model.trainer_spec.model_type, model.trainer_spec.byte_fallback = "BPE", True
+            model.normalizer_spec.add_dummy_prefix = False
+            model.normalizer_spec.remove_extra_whitespaces = False
+            kinds |= {n: "BYTE" for n, p in enumerate(fields["pieces"]) if BYTE_PIECE.match(p)}
+        # The mask and the sentinels of `pretrain` have no score. Text never yields them.
+        for index, (piece, score) in enumerate(zip(fields["pieces"], scores, strict=False)):
+            model.pieces.add(piece=piece, score=score, type=kinds.get(index, "NORMAL"))
+        return cls(**fields, sentencepiece=base64.b64encode(model.SerializeToString()).decode())
+
+    @property
+    def sentencepiece_model(self) -> bytes:
+        return base64.b64decode(self.sentencepiece)

@@ -3,11 +3,16 @@
 import statistics
 import time
 
+import tensorflow as tf
+
 from tf_transformer.training.budget import Budget, Progress
 from tf_transformer.training.cluster import Cluster
+from tf_transformer.training.recipes import CPU, TOKENS_PER_MINUTE, Recipe
 
 BATCHES_TO_COMPILE = 10  # by then, the usual batch shapes have each been compiled
 BATCHES_TO_MEASURE = 25
+_MATMUL_RATE = 130e9  # operations a second, of the two cores that train at TOKENS_PER_MINUTE
+_MOST_BATCHES_PER_MINUTE = 6000  # however quick the device, Python must start each one
 
 
 class Clock:
@@ -35,3 +40,18 @@ class Clock:
                 took -= max(0, start_up - self._allowance)
                 self._allowance = max(0, self._allowance - start_up)
         self.progress.seconds += took
+
+
+def expected_speed(recipe: Recipe) -> float:
+    """Tokens a minute, from the model's size and the time of one matmul on this device."""
+
+    def weights(of: Recipe) -> int:
+        return of.d_model * (of.num_layers * (12 * of.d_model + 4 * of.dff) + of.vocab_size)
+
+    matrix, seconds = tf.ones((1024, 1024)), []
+    for _ in range(4):
+        began = time.perf_counter()
+        float((matrix @ matrix)[0, 0])  # reading it waits for a GPU
+        seconds.append(time.perf_counter() - began)
+    share = 2 * 1024**3 / min(seconds) / _MATMUL_RATE * weights(CPU) / weights(recipe)
+    return min(share * TOKENS_PER_MINUTE, _MOST_BATCHES_PER_MINUTE * recipe.batch_tokens)

@@ -6,7 +6,6 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any
 
-import keras
 import numpy as np
 import tensorflow as tf
 
@@ -43,9 +42,8 @@ class Cluster:
         names = {
             tf.config.experimental.get_device_details(gpu).get("device_name", "GPU") for gpu in gpus
         }
-        return (", ".join(sorted(names)) or "the CPU") + f", {self.replicas} replicas" * (
-            self.replicas > 1
-        )
+        devices = ", ".join(sorted(names)) or "the CPU"
+        return f"{devices}, {self.replicas} replicas" if self.replicas > 1 else devices
 
     def total(self, number: int) -> int:
         """The sum of every worker's `number`. Each waits here for the others."""
@@ -99,24 +97,3 @@ def _multi_worker_strategy(config: str) -> tf.distribute.Strategy:
     ) as error:
         cause = str(error).strip().splitlines()[0][:200]
         raise InputError(f"cannot join the cluster in TF_CONFIG: {cause}") from None
-
-
-@cache
-def replicated(model_class: type[keras.Model]) -> type[keras.Model]:
-    """The subclass that `fit` can train on several replicas."""
-    return type(f"Replicated{model_class.__name__}", (_Replicated, model_class), {})
-
-
-class _Replicated(keras.Model):
-    """Steps round two faults of Keras 3.15's `fit` under a strategy (keras issue 20585)."""
-
-    def _maybe_symbolic_build(self, *args: Any, **kwargs: Any) -> None:
-        """The model is built already. Keras would average a nested batch over workers, and fail."""
-
-    def train_step(self, data: Any) -> dict[str, tf.Tensor]:
-        logs = super().train_step(data)
-        extended = self.distribute_strategy.extended
-        if self.distribute_strategy.num_replicas_in_sync == len(extended.worker_devices):
-            return logs
-        # Keras averages the workers' logs over axis 0, which a scalar lacks.
-        return {name: value[None] for name, value in logs.items()}

@@ -1,68 +1,25 @@
 """The package's one training loop, which is `model.fit`."""
 
-import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from threading import Event
-from typing import Any
 
 import keras
-import tensorflow as tf
 
-from tf_transformer.bfloat16 import bfloat16_matmuls, cpu_has_bfloat16
-from tf_transformer.export.bundle import model_class
-from tf_transformer.export.manifest import Manifest
 from tf_transformer.export.weights import named_weights
-from tf_transformer.objectives import Pretrainer
-from tf_transformer.objectives.objective import Objective
 from tf_transformer.training import callbacks
 from tf_transformer.training.budget import Budget, Progress
-from tf_transformer.training.clock import Clock
-from tf_transformer.training.cluster import Cluster, replicated
+from tf_transformer.training.clock import Clock, expected_speed
+from tf_transformer.training.cluster import Cluster
 from tf_transformer.training.console import Console
 from tf_transformer.training.interrupts import deferred_interrupts
 from tf_transformer.training.job import Job
-from tf_transformer.training.optimizers import create_optimizer
-from tf_transformer.training.recipes import Recipe
-from tf_transformer.training.replan import Replan, Replanned, replan
+from tf_transformer.training.recipes import REGULARISATION
 from tf_transformer.training.run_folder.checkpoints import Arrays
 from tf_transformer.training.run_folder.folder import RunFolder
-from tf_transformer.training.sampled_softmax import SampledSoftmax
+from tf_transformer.training.stepping import compiled_model
 from tf_transformer.training.tensorboard import TensorBoard
 from tf_transformer.training.user_callbacks import UserCallbacks
-
-
-def compiled_model(
-    recipe: Recipe,
-    manifest: Manifest,
-    loss: keras.losses.Loss | Objective,
-    cluster: Cluster | None = None,
-    softmax: SampledSoftmax | None = None,
-) -> keras.Model:
-    """A new model with its optimiser and its loss."""
-    cluster = cluster or Cluster()
-    alone = cluster.replicas == 1
-    compiles = recipe.jit_compile and alone  # XLA cannot compile a step across devices
-    policy = f"mixed_{recipe.precision}" if recipe.precision.endswith("16") else "float32"
-    kind: Any = model_class(manifest)
-    arguments = manifest.model | {"dtype": policy}
-    kind = softmax.mixed_into(kind) if softmax else kind
-    with cluster.strategy.scope():
-        if isinstance(loss, Objective):
-            model = (Pretrainer if alone else replicated(Pretrainer))(kind(**arguments), loss)
-        else:
-            model = (kind if alone else replicated(kind))(**arguments)
-        own_loss = None if isinstance(loss, Objective) else loss
-        model.compile(create_optimizer(recipe), own_loss, jit_compile=compiles)
-        model.optimizer.build(model.trainable_weights)
-    if model.jit_compile:
-        on_cpu = not tf.config.get_visible_devices("GPU")
-        is_rounded = recipe.precision == "auto" and on_cpu and cpu_has_bfloat16()
-        step = bfloat16_matmuls()(model.train_step) if is_rounded else model.train_step
-        traced = tf.function(step, jit_compile=True, autograph=False).get_concrete_function
-        # Keras would call it from a second graph, which takes TensorFlow seconds to prepare.
-        model.train_function = lambda batches: traced(batches.element_spec)(next(batches))
-    return model
 
 
 @dataclass
@@ -79,17 +36,24 @@ class Fit:
     users: UserCallbacks
 
     def __call__(self, checkpoint: Arrays | None) -> None:
-        job, progress = self.job, self.progress
-        self.users.resume_at(progress)
-        replan(job, self.budget, progress, is_compiled=False)  # an earlier stretch knows the speed
+        job = self.job
+        self.users.resume_at(self.progress)
+        self._plan()
         self._validation = job.validation() if self.cluster.is_chief else None
         with deferred_interrupts(self.console) as interrupted:
-            if state := self._fit(checkpoint, interrupted, [Replan(job, self.budget, progress)]):
-                self.began = time.monotonic()
-                self._fit(state, interrupted, [])
+            self._fit(checkpoint, interrupted)
 
-    def _fit(self, checkpoint: Arrays | None, interrupted: Event, last: list[Any]) -> Arrays | None:
-        """Returns the run's state, if it must go on with another recipe."""
+    def _plan(self) -> None:
+        """Fits a budget of minutes to this machine, before the step is compiled."""
+        job = self.job
+        if self.budget.unit == "minutes" and job.plan is not None:
+            # An earlier stretch of the run has measured the speed. The workers must agree on it.
+            speed = self.progress.tokens_per_minute or expected_speed(job.recipe)
+            planned = job.plan(self.cluster.chiefs_number(round(speed)))
+            names = (*REGULARISATION, "warmup_steps")  # other batches would lose the place
+            job.recipe = replace(job.recipe, **{name: getattr(planned, name) for name in names})
+
+    def _fit(self, checkpoint: Arrays | None, interrupted: Event) -> None:
         job, progress = self.job, self.progress
         keras.utils.set_random_seed(job.seed)
         manifest = job.trained_manifest()
@@ -110,22 +74,12 @@ class Fit:
             for name, weight in named_weights(model).items():
                 if name in job.first_weights:
                     weight.assign(job.first_weights[name])
-        try:
-            model.fit(
-                self.cluster.distribute(partial(job.batches, progress.batches)),
-                shuffle=False,
-                verbose=0,
-                callbacks=[
-                    callbacks.ReleaseMemory(),
-                    schedule,
-                    *self._watchers(average),
-                    saver,
-                    *last,
-                ],
-            )
-        except Replanned:
-            return saver.arrays()
-        return None
+        model.fit(
+            self.cluster.distribute(partial(job.batches, progress.batches)),
+            shuffle=False,
+            verbose=0,
+            callbacks=[callbacks.ReleaseMemory(), schedule, *self._watchers(average), saver],
+        )
 
     def _watchers(self, average: callbacks.Average) -> list[keras.callbacks.Callback]:
         """What only the chief does."""

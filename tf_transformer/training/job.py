@@ -16,7 +16,7 @@ from tf_transformer.training.console import Console
 from tf_transformer.training.recipes import Recipe
 from tf_transformer.training.run_folder.checkpoints import Arrays
 from tf_transformer.training.run_folder.folder import RunFolder
-from tf_transformer.training.sampled_softmax import SampledSoftmax
+from tf_transformer.training.stepping import SampledSoftmax
 
 Scores = dict[str, Any]  # each named `valid_…`; a row of the history has the step and loss too
 

@@ -6,6 +6,7 @@ import keras
 from keras import ops
 
 from tf_transformer.base import Tensor
+from tf_transformer.internals import with_mask
 
 
 @keras.saving.register_keras_serializable("tf_transformer")
@@ -38,7 +39,7 @@ class SmoothedCrossentropy(keras.losses.Loss):
         wanted = ops.where(right, 1 - self.smoothing + spread, spread)
         losses = ops.logsumexp(logits, axis=-1) - ops.sum(wanted * logits, axis=-1)
         if self.ignore_class is not None:  # the way of Keras's own losses
-            losses._keras_mask = ops.not_equal(labels, self.ignore_class)
+            return with_mask(losses, ops.not_equal(labels, self.ignore_class))
         return losses
 
     def get_config(self) -> dict[str, Any]:

@@ -13,7 +13,7 @@ from tf_transformer.training.budget import Budget
 # Rough figures are enough, because each setting follows the logarithm of the budget.
 _BYTES_PER_TOKEN = 4.3
 _CHARACTERS_PER_SUBWORD = 3.5
-_TOKENS_PER_MINUTE = 300_000  # a first guess, from two cores; the run then measures its own
+TOKENS_PER_MINUTE = 300_000  # of the CPU preset on two cores
 _TRANSFORMER_SIZES = ("num_layers", "d_model", "num_heads", "dff", "norm_first")
 REGULARISATION = ("dropout_rate", "token_dropout", "weight_decay")
 PRECISIONS = ("auto", "float32", "bfloat16", "float16")
@@ -126,7 +126,7 @@ def adapt(
     recipe: Recipe,
     pairs: Iterable[tuple[str, str]],
     budget: Budget,
-    speed: float = _TOKENS_PER_MINUTE,
+    speed: float = TOKENS_PER_MINUTE,
 ) -> Recipe:
     """Sizes the vocabulary to the corpus, and the regularisation to how often it will be read."""
     characters: set[str] = set()
@@ -158,7 +158,7 @@ def adapt(
 
 
 def for_text(
-    recipe: Recipe, length: int, characters: bool, budget: Budget, speed: float = _TOKENS_PER_MINUTE
+    recipe: Recipe, length: int, characters: bool, budget: Budget, speed: float = TOKENS_PER_MINUTE
 ) -> Recipe:
     """`adapt`, for pretraining on a text of this many characters."""
     epoch_tokens = length if characters else length / _CHARACTERS_PER_SUBWORD

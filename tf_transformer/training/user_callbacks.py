@@ -25,16 +25,15 @@ class UserCallbacks(keras.callbacks.Callback):
         self._callbacks = keras.callbacks.CallbackList(
             callbacks, verbose=0, epochs=None, steps=None
         )
-        self._epoch, self._batch, self._has_begun = 0, 0, False
+        self._epoch, self._batch = 0, 0
 
     def resume_at(self, progress: Progress) -> None:
         self._epoch = len(progress.history)
 
     def on_train_begin(self, logs: Any = None) -> None:
-        self._callbacks.set_model(self.model)
-        if not self._has_begun:  # a run that plans anew compiles a second model
-            self._callbacks.on_train_begin(logs)
-        self._has_begun = True
+        self.model.model.stop_training = False
+        self._callbacks.set_model(self.model.model)
+        self._callbacks.on_train_begin(logs)
 
     def on_train_batch_begin(self, batch: int, logs: Any = None) -> None:
         if self._batch == 0:
@@ -44,11 +43,13 @@ class UserCallbacks(keras.callbacks.Callback):
     def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
         self._callbacks.on_train_batch_end(self._batch, logs)
         self._batch += 1
+        self.model.stop_training |= self.model.model.stop_training
 
     def on_validated(self, row: dict[str, Any]) -> None:
         scores = {name.replace("valid_", "val_"): row[name] for name in row if "valid_" in name}
         self._callbacks.on_epoch_end(self._epoch, {"loss": row["loss"], **scores})
         self._epoch, self._batch = self._epoch + 1, 0
+        self.model.stop_training |= self.model.model.stop_training
 
     def on_train_end(self, logs: Any = None) -> None:
         self._callbacks.on_train_end(logs)

@@ -98,19 +98,22 @@ def _even_share(widths: list[int]) -> float:
 
 def _tsv_quotes(lines: Iterable[str]) -> Literal["wrapping", "mixed", "text"]:
     """Whether a TSV's quotes are a spreadsheet's wrapping, by the whole file."""
-    wrapped = needed = doubled = bare = doubtful = unquoted = 0
+    wrapped = bare = doubtful = 0
+    needed = doubled = unquoted = False
     for row in _parse(lines, "\t", doubt=False):
         if '"' not in row.lines[0]:
-            unquoted += bool(row.cells)
+            unquoted |= bool(row.cells)
         elif row.is_doubtful:
             doubtful += 2
         else:
             for quoted, plain in _cell_pattern("\t").findall("\t" + "\n".join(row.lines)):
-                wrapped += bool(quoted)
-                doubled += '""' in quoted[1:-1]
-                needed += bool(re.search('["\t\n]', quoted[1:-1]))
-                bare += '"' in plain
-                unquoted += not quoted
+                if quoted:
+                    wrapped += 1
+                elif '"' in plain:
+                    bare += 1
+                doubled |= '""' in quoted[1:-1]
+                needed |= bool(re.search('["\t\n]', quoted[1:-1]))
+                unquoted |= not quoted
     # A spreadsheet leaves no quote bare, but someone may have added rows by hand.
     if wrapped and not bare and (needed or not unquoted):
         return "wrapping"

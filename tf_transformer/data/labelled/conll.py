@@ -36,7 +36,7 @@ def conll_sentences(
             if is_usual and not has_tabs and len(cells) > usual > 1:  # as "New York B-LOC"
                 end = word + 1 + len(cells) - usual
                 cells[word:end] = [" ".join(cells[word:end])]
-            if len(cells) <= max(word + (tag < 0), tag):
+            if len(cells) <= max((word + 1 if tag < 0 else word), tag):
                 raise InputError(
                     f"{reading.name}, line {number}, needs a word and its tag, with a tab between"
                 )

@@ -157,7 +157,7 @@ def with_validation_split(data: Data) -> list[str]:
         if (spec := parse_tfds_spec(argument)) and not spec.split:
             from tf_transformer.data.tfds.pairs import has_split
 
-            found += [argument] * has_split(spec, "validation")
+            found += [argument] if has_split(spec, "validation") else []
     return found
 
 

@@ -35,4 +35,4 @@ def weighted(pairs: Iterable[Pair], weight: float) -> Iterator[Pair]:
     """With 2.5, each pair twice, and half of them a third time. The choice is always the same."""
     chance = Random(0)
     for pair in pairs:
-        yield from repeat(pair, int(weight) + (chance.random() < weight % 1))
+        yield from repeat(pair, int(weight) + 1 if chance.random() < weight % 1 else int(weight))

@@ -46,7 +46,7 @@ class WordVectors:
             report += f", {len(self.lower_cased):,} of them by their lower case"
         if self.missing:
             examples = ", ".join(map(repr, self.missing[:5]))
-            report += f"; missing: {examples}{', …' * (len(self.missing) > 5)}"
+            report += f"; missing: {examples}" + (", …" if len(self.missing) > 5 else "")
         return report
 
 

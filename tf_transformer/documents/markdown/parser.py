@@ -138,8 +138,10 @@ def inline_markup(text: str, definitions: dict[str, Any]) -> list[Markup]:
             continue
         start, end = token.meta["span"]
         # Each `*` was a token, and of the two that make `**`, the inner one is kept.
-        start -= token.type == "strong_open"
-        end += token.type == "strong_close"
+        if token.type == "strong_open":
+            start -= 1
+        elif token.type == "strong_close":
+            end += 1
         is_attached = found and found[-1].end == start and found[-1].token.type in _TAKE_ATTRIBUTES
         if is_attached and _ATTRIBUTES.fullmatch(text, start, end):  # `[a](b){ .button }`
             found[-1] = found[-1]._replace(end=end)

@@ -86,7 +86,8 @@ class PretrainingJob(Job):
                 first += next(iter(tokens.sentence_breaks(ahead)), 0)
             text = ids[first : first + self.width]
             rows.append([tokens.start_id, *text, tokens.end_id] if self.kind == "encoder" else text)
-        return padded(rows, self.width + 2 * (self.kind == "encoder"), tokens.pad_id)
+        width = self.width + 2 if self.kind == "encoder" else self.width  # with its special tokens
+        return padded(rows, width, tokens.pad_id)
 
     def _shuffled(self, epoch: int) -> np.ndarray:
         """Where each row of an epoch begins. The borders move from one epoch to the next."""

@@ -29,7 +29,7 @@ from tf_transformer.training.job import Job, Scores
 from tf_transformer.training.loss import SmoothedCrossentropy
 from tf_transformer.training.recipes import Recipe
 from tf_transformer.training.run_folder.folder import RunFolder
-from tf_transformer.training.sampled_softmax import SampledSoftmax
+from tf_transformer.training.stepping import SampledSoftmax
 from tf_transformer.training.translation.augmentation import Augmenter
 from tf_transformer.training.translation.validation import TranslationValidation, choose_pairs
 

@@ -36,8 +36,8 @@ def _side_by_side(source: CorpusFile, target: CorpusFile, reading: Reading) -> I
         source.lines(replace(reading.decoding(), languages=[reading.source])),
         target.lines(replace(reading.decoding(), languages=[reading.target])),
     ):
-        source_count += source_line is not None
-        target_count += target_line is not None
+        source_count += 0 if source_line is None else 1
+        target_count += 0 if target_line is None else 1
         if source_line is None or target_line is None:
             # Blank lines after the end of the other file shift nothing.
             text_left_over |= bool((source_line or target_line or "").strip())

@@ -78,7 +78,8 @@ def _whole_zip(path: Path) -> list[CorpusFile]:
         raise InputError(f"{path} holds no corpus: give a zip with a file of pairs in it")
     splits = {tuple(_SPLIT_IN_A_NAME.findall(str(file.member).lower())) for file in members}
     if len(splits) > 1:  # reading them all would put the test set into training
-        listing = ", ".join(str(file.member) for file in members[:5]) + ", …" * (len(members) > 5)
+        listing = ", ".join(str(file.member) for file in members[:5])
+        listing += ", …" if len(members) > 5 else ""
         raise InputError(f"{path} holds several splits ({listing}): name one, as {members[0]}")
     return members
 

@@ -90,7 +90,7 @@ def _header_of_languages(index: int, languages: dict[int, str], reading: Reading
         chosen = choose_languages(labels, reading.source, reading.target, reading.name)
     except InputError as error:
         is_in_doubt = len(labels) == 2 and not reading.hints.header
-        raise InputError(f"{error}{_IF_A_PAIR * is_in_doubt}") from None
+        raise InputError(f"{error}{_IF_A_PAIR}" if is_in_doubt else str(error)) from None
     first, second = (list(languages)[labels.index(label)] for label in chosen)
     return Header(index, (first, second), chosen)
 
@@ -134,9 +134,10 @@ def _refuse_half_a_header(first: Sequence[str], reading: Reading) -> None:
         first, reading
     ):
         headings = ", ".join(repr(cell[:30]) for cell in first[:10])
+        advice = "" if reading.hints.header else _IF_A_PAIR
         raise InputError(
             f"{reading.name} has the columns {headings}, which do not name two languages: choose "
-            f"the source's and the target's with --columns{_IF_A_PAIR * (not reading.hints.header)}"
+            f"the source's and the target's with --columns{advice}"
         )
 
 
