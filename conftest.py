@@ -29,6 +29,11 @@ def pytest_collection_modifyitems(items):
     items.sort(key=lambda item: item.path.name != "test_install.py")
 
 
+def pytest_collection_finish():
+    """Keras collects after each layer that it quantises, and need not visit what was imported."""
+    gc.freeze()
+
+
 def pytest_runtest_setup(item):
     """A public example starts from an empty file, and not from its module's names."""
     if isinstance(item, pytest.DoctestItem) and f"{item.name}.".startswith(public_definitions()):

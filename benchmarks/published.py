@@ -33,7 +33,7 @@ NEW_TOKENS = 20
 def same_text(bundle, theirs, tokenizer):
     """Greedily and with beam 4. A model with a length of its own also reads an article."""
     from tf_transformer import Predictor
-    from tf_transformer.tasks.live import LiveRunner
+    from tf_transformer.tasks.table import LiveRunner
 
     ours = Predictor(LiveRunner(bundle))
     cases = [(prompt, NEW_TOKENS, beams) for prompt in PROMPTS for beams in (1, 4)]

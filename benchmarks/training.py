@@ -14,9 +14,8 @@ BATCHES = 10
 def make_batches(recipe, pairs):
     """Packed rows for us, and for the peers, which take no segment ids, buckets by length."""
     from tf_transformer.data.parallel.batching import training_batches
-    from tf_transformer.data.parallel.buckets import plan_buckets
+    from tf_transformer.data.parallel.buckets import plan_buckets, plan_packing
     from tf_transformer.data.parallel.examples import Examples
-    from tf_transformer.data.parallel.packing import plan_packing
     from tf_transformer.text.tokenizer import Tokenizer
 
     tokenizer = Tokenizer.learn([text for pair in pairs for text in pair], recipe.vocab_size)

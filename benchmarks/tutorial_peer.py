@@ -8,7 +8,7 @@ import sacrebleu
 import tensorflow as tf
 from keras import layers, ops
 
-from tf_transformer.text.special_ids import END_ID, START_ID
+from tf_transformer.text.subwords import END_ID, START_ID
 from tf_transformer.text.tokenizer import Tokenizer
 
 LAYERS, WIDTH, HEADS, DFF, DROPOUT, BATCH, WARMUP = 4, 128, 8, 512, 0.1, 64, 4000

@@ -9,9 +9,9 @@ import tempfile
 from dataclasses import replace
 from pathlib import Path
 
-from tf_transformer.export.thin_litert import make_thin
-from tf_transformer.export.weights import named_arrays
-from tf_transformer.tasks.live import write_bundle
+from tf_transformer.export.bundle import named_arrays
+from tf_transformer.export.interpreters import make_thin
+from tf_transformer.tasks.table import write_bundle
 from tf_transformer.training.run_folder.best import load_best
 from tf_transformer.training.run_folder.folder import RunFolder
 

@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 from tf_transformer.data.parallel.corpus import read_corpus
-from tf_transformer.data.parallel.holdout import hold_out
+from tf_transformer.data.parallel.stored_pairs import hold_out
 
 
 def main(archive: str, folder: Path) -> None:

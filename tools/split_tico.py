@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 from tf_transformer.data.parallel.corpus import read_corpus
-from tf_transformer.data.parallel.holdout import hold_out
+from tf_transformer.data.parallel.stored_pairs import hold_out
 
 if __name__ == "__main__":
     memory, folder = sys.argv[1], Path(sys.argv[2])

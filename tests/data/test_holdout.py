@@ -6,7 +6,7 @@ from collections import Counter
 
 import pytest
 
-from tf_transformer.data.parallel.holdout import hold_out, validation_size
+from tf_transformer.data.parallel.stored_pairs import hold_out, validation_size
 
 DISTINCT = [(f"a{n}", f"b{n}") for n in range(100)]
 
@@ -37,9 +37,8 @@ def test_the_size_is_met_and_the_seed_matters():
 
 
 def test_the_choice_does_not_depend_on_the_process():
-    script = (
-        f"from tf_transformer.data.parallel.holdout import *; print(hold_out({DISTINCT}, 10, 3))"
-    )
+    script = "from tf_transformer.data.parallel.stored_pairs import hold_out; "
+    script += f"print(hold_out({DISTINCT}, 10, 3))"
     for hash_seed in "12":
         environment = os.environ | {"PYTHONHASHSEED": hash_seed}
         printed = subprocess.check_output(

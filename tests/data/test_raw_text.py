@@ -7,10 +7,9 @@ import pytest
 import tensorflow as tf
 
 from tf_transformer import InputError
-from tf_transformer.data.raw.text import END, RawText
-from tf_transformer.data.raw.token_stream import token_stream
-from tf_transformer.text.learning import learn_vocabulary
+from tf_transformer.data.raw_text import END, RawText, token_stream
 from tf_transformer.text.published import PublishedTokenizer
+from tf_transformer.text.vocabulary import learn_vocabulary
 
 TEXT = "Café au lait.\n\n  我想跑步。\tYes\n"
 

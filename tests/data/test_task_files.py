@@ -8,7 +8,7 @@ from openpyxl import Workbook
 
 from tests.data import formats
 from tf_transformer import InputError
-from tf_transformer.data.labelled.tag_files import entities_of
+from tf_transformer.data.labelled.conll import entities_of
 from tf_transformer.data.labelled.task_files import TaskFile
 
 ROWS = [{"text": 'A "fine", café film', "label": "1"}, {"text": "很差", "label": "0"}]

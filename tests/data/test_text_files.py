@@ -5,8 +5,12 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tf_transformer.data.formats.decoding import Decoding
-from tf_transformer.data.formats.text_files import MAX_LINE_CHARACTERS, decode_text, line_batches
+from tf_transformer.data.formats.text_files import (
+    MAX_LINE_CHARACTERS,
+    Decoding,
+    decode_text,
+    line_batches,
+)
 
 LINES = ["我想跑步。", "", "Café “au lait” 🙂", "", "the end"]
 FRENCH = "Le café est fermé.\nOù est la fenêtre ?\nÇa me plaît, à côté du château."

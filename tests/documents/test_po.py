@@ -7,8 +7,7 @@ import pytest
 from babel.messages.pofile import read_po
 
 from tests.documents.translators import always, backwards, identity, run, segments, unruly, upper
-from tf_transformer.documents.po.document import translate_po
-from tf_transformer.documents.po.plurals import plural_forms
+from tf_transformer.documents.po.document import plural_forms, translate_po
 from tf_transformer.errors import InputError
 
 needs_gettext = pytest.mark.skipif(not shutil.which("msgfmt"), reason="needs GNU gettext")

@@ -2,9 +2,8 @@
 
 import random
 
-from tf_transformer.documents.job import Job
+from tf_transformer.documents.job import DocumentJob, TranslationMemory
 from tf_transformer.documents.markup import Tagged, Verbatim
-from tf_transformer.documents.memory import TranslationMemory
 
 # What would be markup in one format or another.
 _PRINTED = r"""< > & * ** _ __ | \ ` ``` ~ ~~ # ## - + = ! [ ] ( ) " ' $ % { } : 1. 2) --- === -->
@@ -78,9 +77,9 @@ def show(segment):
 
 def run(translate_format, text, translate, source="en", target="fr"):
     memory = TranslationMemory()
-    translate_format(text, Job("file", memory.collect, source, target))
+    translate_format(text, DocumentJob("file", memory.collect, source, target))
     memory.fill(translate, progress=False)
-    return translate_format(text, Job("file", memory.look_up, source, target))
+    return translate_format(text, DocumentJob("file", memory.look_up, source, target))
 
 
 def segments(translate_format, text):

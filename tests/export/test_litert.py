@@ -15,16 +15,15 @@ from tf_transformer import InputError, Transformer, Translator
 from tf_transformer.export.bundle import Bundle
 from tf_transformer.export.folders import find_saved_model, litert_file
 from tf_transformer.export.formats import require_format
-from tf_transformer.export.interpreters import Interpreters
+from tf_transformer.export.interpreters import Interpreters, make_thin, read_thin
 from tf_transformer.export.litert import convert
 from tf_transformer.export.manifest import EXTRAS, LITERT_FILE, Manifest
 from tf_transformer.export.runner import padded
-from tf_transformer.export.thin_litert import make_thin, read_thin
 from tf_transformer.search import beam_search, greedy_search
 from tf_transformer.text import Tokenizer
 from tf_transformer.text.subwords import Subwords
+from tf_transformer.translation.decoding import litert_signatures
 from tf_transformer.translation.engine import Engine, LiteRTEngine, Request, SearchOptions
-from tf_transformer.translation.litert_graph import litert_signatures
 
 AWKWARD = ["", " \u3000", "  I’m\xa0here…", "我們有３本書,你呢?", "▁\ufdd0 🍜\tx", "一二三" * 30]
 

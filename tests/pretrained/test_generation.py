@@ -14,7 +14,7 @@ from tf_transformer.pretrained.importing import load_bundle
 from tf_transformer.search import State, beam_search
 from tf_transformer.search.rules import Rules
 from tf_transformer.tasks.generate import continuation
-from tf_transformer.tasks.live import LiveRunner
+from tf_transformer.tasks.table import LiveRunner
 
 torch = pytest.importorskip("torch")
 TEXTS = ["the film was good", "who?", "bob lives in oslo, 12"]

@@ -19,9 +19,9 @@ from tf_transformer import InputError, Translator
 from tf_transformer.cli.main import main
 from tf_transformer.data.parallel.batching import validation_batches
 from tf_transformer.data.parallel.examples import Examples
+from tf_transformer.export.bundle import named_arrays
 from tf_transformer.export.folders import find_saved_model
 from tf_transformer.export.saved_model import read_bundle
-from tf_transformer.export.weights import named_arrays
 from tf_transformer.pretrained import load_pretrained
 from tf_transformer.pretrained.checkpoint import Checkpoint
 from tf_transformer.training import SmoothedCrossentropy, train

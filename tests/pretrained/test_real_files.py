@@ -11,7 +11,7 @@ from tests.published_translators import encoded, load_peer
 from tf_transformer.export import litert
 from tf_transformer.export.interpreters import Interpreters
 from tf_transformer.pretrained.importing import load_bundle
-from tf_transformer.translation.litert_graph import litert_signatures
+from tf_transformer.translation.decoding import litert_signatures
 
 
 def with_random_weights(published, folder, width):

@@ -16,7 +16,7 @@ from tf_transformer.export.runner import padded
 from tf_transformer.pretrained import load_pretrained
 from tf_transformer.pretrained.checkpoint import Checkpoint
 from tf_transformer.pretrained.importing import family_of, load_bundle
-from tf_transformer.pretrained.languages import find_language
+from tf_transformer.pretrained.translator import find_language
 from tf_transformer.translation.engine import Engine
 
 TARGETS = {"marian": "fr", "marian-separate": "en", "m2m100": "fr", "nllb": "en"}

@@ -12,7 +12,7 @@ from tests.search.oracles import END, outputs
 from tests.search.test_scripted import Script
 from tf_transformer.search import beam_search, greedy_search
 from tf_transformer.search.constraints import with_placeholders, with_prefix, without_repeats
-from tf_transformer.search.forced import forced_search
+from tf_transformer.search.greedy import forced_search
 
 LIMIT, VOCABULARY = 9, 6
 PREFIXES = [(), (4,), (5, 5, 5)]

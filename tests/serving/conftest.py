@@ -9,8 +9,7 @@ import pytest
 from tests.fresh_process import ROOT
 from tests.serving.client import Client
 from tf_transformer import Translator
-from tf_transformer.serving.core import Core
-from tf_transformer.serving.keys import Keys
+from tf_transformer.serving.core import Core, Keys
 from tf_transformer.serving.limits import Limits
 from tf_transformer.serving.server import Server, listen
 from tf_transformer.serving.sources import find_sources

@@ -13,7 +13,7 @@ import requests
 from tests.serving.client import PREDICT, read, wait_until
 from tests.serving.conftest import holding, serving
 from tf_transformer import InputError
-from tf_transformer.serving.keys import read_keys
+from tf_transformer.serving.core import read_keys
 
 MANY = "\n".join(f"六{chr(0x4E00 + n)}。" for n in range(999))  # repeats would be translated once
 LARGE = json.dumps({"instances": [MANY[:2000]]})

@@ -8,11 +8,10 @@ from keras import ops
 
 from tests.checkpoints import small_checkpoint
 from tf_transformer import InputError, Predictor
-from tf_transformer.data.labelled.tag_files import entities_of
+from tf_transformer.data.labelled.conll import entities_of
 from tf_transformer.pretrained.importing import load_bundle
 from tf_transformer.tasks.answer import squad_scores
-from tf_transformer.tasks.live import LiveRunner
-from tf_transformer.tasks.table import TASKS
+from tf_transformer.tasks.table import TASKS, LiveRunner
 
 torch = pytest.importorskip("torch")
 

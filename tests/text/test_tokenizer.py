@@ -4,7 +4,7 @@ import pytest
 import sentencepiece
 
 from tf_transformer import InputError
-from tf_transformer.text.special_ids import END_ID, PAD_ID, START_ID
+from tf_transformer.text.subwords import END_ID, PAD_ID, START_ID
 from tf_transformer.text.tokenizer import Tokenizer
 
 CORPUS = ["I want to run.", "Do you want to swim?", "我想跑步。", "你想游泳吗？"] * 5

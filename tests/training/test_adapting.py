@@ -13,7 +13,7 @@ from tests.training.program import main
 from tf_transformer import InputError
 from tf_transformer.export import folders
 from tf_transformer.export.folders import find_saved_model
-from tf_transformer.training.translation import general, start
+from tf_transformer.training.translation import adapting, start
 from tf_transformer.training.translation.adapting import AdaptingJob
 from tf_transformer.training.translation.start import Start
 
@@ -89,7 +89,7 @@ def test_a_run_resumes_after_its_shipped_translator_was_replaced(
 
 @pytest.mark.end_to_end
 def test_general_text_is_generated_for_a_model_that_comes_without_its_run():
-    pairs, is_real = general.general_pairs(Start("en-zh"), 100, print)
+    pairs, is_real = adapting.general_pairs(Start("en-zh"), 100, print)
     words = [word for source, _ in pairs for word in source.split()]
     assert not is_real
     assert len(pairs) > 80

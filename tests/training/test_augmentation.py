@@ -1,7 +1,7 @@
 import random
 import re
 
-from tf_transformer.text.special_ids import NAME_PLACEHOLDERS, NUMBER_PLACEHOLDERS, PLACEHOLDERS
+from tf_transformer.text.subwords import NAME_PLACEHOLDERS, NUMBER_PLACEHOLDERS, PLACEHOLDERS
 from tf_transformer.training.translation.augmentation import Augmenter, learn_terms
 
 # Generated words. In French each is spelled backwards, and in Chinese it is two characters.

@@ -9,7 +9,7 @@ import pytest
 
 from tests.tiny import tiny_preset
 from tf_transformer import InputError
-from tf_transformer.training import callbacks, fit, train
+from tf_transformer.training import callbacks, train, trainer
 from tf_transformer.training.budget import Progress
 from tf_transformer.training.run_folder.folder import RunFolder
 
@@ -133,7 +133,7 @@ def test_a_worse_model_never_replaces_the_best_one(trained_run, numbers, tmp_pat
     before = run.checkpoints.best.read_bytes()
     run.checkpoints.previous.unlink(missing_ok=True)
     run.checkpoints.last.unlink()  # so training starts again, from random weights
-    with mock.patch.object(fit, "compiled_model", wraps=fit.compiled_model) as compiled:
+    with mock.patch.object(trainer, "compiled_model", wraps=trainer.compiled_model) as compiled:
         train_tiny(numbers, run.path, {"jit_compile": False, "dropout_rate": 0.2}, steps=1)
     assert run.checkpoints.best.read_bytes() == before
     assert compiled.call_args.args[0].dropout_rate == 0.2  # the new budget's, not the first's

@@ -10,7 +10,7 @@ from tf_transformer.attention import LSH
 from tf_transformer.cli.main import main as command
 from tf_transformer.training.recipes import CPU
 from tf_transformer.training.run_folder.folder import RunFolder
-from tf_transformer.training.translation.model_options import with_model_options
+from tf_transformer.training.translation.options import with_model_options
 
 
 def test_settings_in_a_name_equal_an_object_and_are_plain_data():

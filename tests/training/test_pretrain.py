@@ -14,13 +14,13 @@ from tests.tiny import last_validation, no_export
 from tests.training.program import launch
 from tf_transformer import InputError, Predictor
 from tf_transformer.cli.main import main
-from tf_transformer.data.raw.text import RawText
+from tf_transformer.data.raw_text import RawText
 from tf_transformer.tasks.generate import _with_blanks
-from tf_transformer.tasks.live import LiveRunner
-from tf_transformer.text.learning import learn_vocabulary
+from tf_transformer.tasks.table import LiveRunner
 from tf_transformer.text.published import PublishedTokenizer
+from tf_transformer.text.vocabulary import learn_vocabulary
 from tf_transformer.training import finetune, pretrain
-from tf_transformer.training.callbacks import Checkpoint
+from tf_transformer.training.callbacks import SaveCheckpoint
 from tf_transformer.training.pretraining import job
 from tf_transformer.training.pretraining import pretrain as pretraining
 from tf_transformer.training.pretraining.families import FAMILIES, choose_family
@@ -131,7 +131,7 @@ def test_a_prompts_blanks_become_what_hid_spans_in_pretraining(sentinels, shown)
 def test_a_stopped_run_ends_as_an_unbroken_one(text, tmp_path):
     options = {"objective": "rtd+sop", "steps": 14}
     whole = trained(text, tmp_path / "whole", **options)
-    save = Checkpoint.on_train_batch_end
+    save = SaveCheckpoint.on_train_batch_end
 
     def interrupted(self, batch, logs):
         if batch == 11:  # in the second epoch
@@ -139,7 +139,7 @@ def test_a_stopped_run_ends_as_an_unbroken_one(text, tmp_path):
         save(self, batch, logs)
 
     with (
-        mock.patch.object(Checkpoint, "on_train_batch_end", interrupted),
+        mock.patch.object(SaveCheckpoint, "on_train_batch_end", interrupted),
         pytest.raises(KeyboardInterrupt),
     ):
         trained(text, tmp_path / "broken", **options)

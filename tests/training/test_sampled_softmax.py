@@ -7,8 +7,8 @@ import pytest
 import tensorflow as tf
 
 from tests.tiny import TINY, last_validation, no_export, tiny_preset
+from tf_transformer.export.bundle import load_weights, named_arrays
 from tf_transformer.export.manifest import Manifest
-from tf_transformer.export.weights import load_weights, named_arrays
 from tf_transformer.training import SmoothedCrossentropy, train
 from tf_transformer.training.recipes import CPU
 from tf_transformer.training.stepping import SampledSoftmax, compiled_model

@@ -14,13 +14,13 @@ from tests.tiny import number_pairs
 from tests.training.program import main
 from tf_transformer import InputError
 from tf_transformer.cli.main import main as command
-from tf_transformer.training import clock, fit
+from tf_transformer.training import clock, trainer
 from tf_transformer.training.budget import Budget, Progress
 from tf_transformer.training.cluster import Cluster
-from tf_transformer.training.interrupts import deferred_interrupts
+from tf_transformer.training.console import deferred_interrupts
 from tf_transformer.training.recipes import CPU, PRESETS, adapt
 from tf_transformer.training.run_folder.folder import RunFolder
-from tf_transformer.training.translation.sizes import with_sizes
+from tf_transformer.training.translation.options import with_sizes
 
 PAIRS = number_pairs(300, seed=0)
 
@@ -131,7 +131,7 @@ def test_a_budget_of_minutes_gets_the_dropout_of_the_passes_that_the_device_allo
     job = SimpleNamespace(recipe=plan(), plan=plan)
     first, times = job.recipe, [0, seconds] * 4
     with mock.patch.object(clock, "time", SimpleNamespace(perf_counter=iter(times).__next__)):
-        fit.Fit(None, job, budget, Progress(), Cluster(), None, 0, None)._plan()
+        trainer.Fit(None, job, budget, Progress(), Cluster(), None, 0, None)._plan()
     assert job.recipe.dropout_rate == pytest.approx(rate, abs=0.04)
     assert job.recipe.batch_tokens == first.batch_tokens  # or the place in the data would be lost
 

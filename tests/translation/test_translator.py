@@ -15,7 +15,7 @@ from tf_transformer.export.folders import find_saved_model
 from tf_transformer.export.manifest import Manifest
 from tf_transformer.export.runner import SavedRunner
 from tf_transformer.export.saved_model import read_bundle
-from tf_transformer.tasks.live import write_bundle
+from tf_transformer.tasks.table import write_bundle
 from tf_transformer.text import Tokenizer
 from tf_transformer.translation.engine import Engine, LiteRTEngine, Output
 

@@ -19,7 +19,7 @@ from tf_transformer import InputError, Translator
 from tf_transformer.cli.main import main
 from tf_transformer.export.folders import find_saved_model
 from tf_transformer.text import Tokenizer
-from tf_transformer.text.special_ids import END_ID
+from tf_transformer.text.subwords import END_ID
 from tf_transformer.translation.arrays import NUMPY
 from tf_transformer.translation.graph_arrays import TENSORFLOW
 from tf_transformer.translation.lexicon import lexicon_of

@@ -6,8 +6,7 @@ import sys
 from typing import Any
 
 from tf_transformer.cli import shared
-from tf_transformer.data.parallel.corpus import read_corpus
-from tf_transformer.data.parallel.report import summary
+from tf_transformer.data.parallel.corpus import read_corpus, summary
 from tf_transformer.errors import InputError, printable
 from tf_transformer.export.folders import find_translator, has_litert_form
 from tf_transformer.export.manifest import Manifest

@@ -33,7 +33,7 @@ def run(arguments: argparse.Namespace) -> None:
     require_format(manifest, arguments.format, arguments.quantization)
     shared.load_tensorflow()
     from tf_transformer.export.saved_model import read_bundle
-    from tf_transformer.tasks.live import write_bundle
+    from tf_transformer.tasks.table import write_bundle
     from tf_transformer.training.run_folder.best import load_best
     from tf_transformer.translation.engine import Engine
     from tf_transformer.translation.exporting import export

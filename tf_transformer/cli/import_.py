@@ -39,7 +39,7 @@ def _import(arguments: argparse.Namespace, notice: str = "") -> Path:
 
 
 def _fill_cache() -> None:
-    """Run by `export/hub_cache.py`, which takes what is on stdout as the reason for a failure."""
+    """Run by `export/folders.py`, which takes what is on stdout as the reason for a failure."""
     add_arguments(parser := argparse.ArgumentParser())
     arguments = parser.parse_args()
     try:

@@ -16,8 +16,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from tf_transformer.data.parallel import report
-    from tf_transformer.data.parallel.corpus import read_corpus, with_validation_split
+    from tf_transformer.data.parallel.corpus import (
+        details,
+        overlap,
+        read_corpus,
+        summary,
+        with_validation_split,
+    )
     from tf_transformer.data.parallel.stored_pairs import StoredPairs
 
     hints = shared.hints(arguments)
@@ -30,10 +35,10 @@ def run(arguments: argparse.Namespace) -> None:
     if arguments.tsv:
         for pair in corpus.pairs:
             print(*(text.replace("\t", " ") for text in pair), sep="\t")
-        for line in report.summary("read", corpus):
+        for line in summary("read", corpus):
             print(printable(line), file=sys.stderr)
         return
-    lines = list(report.details("read", corpus))
+    lines = list(details("read", corpus))
     if valid := arguments.valid or with_validation_split(arguments.data):
         validation = read_corpus(
             valid,
@@ -43,6 +48,6 @@ def run(arguments: argparse.Namespace) -> None:
             hints=hints,
             into=StoredPairs,
         )
-        lines += report.details("validation", validation)
-        lines.append(report.overlap(corpus.pairs, validation.pairs)[1])
+        lines += details("validation", validation)
+        lines.append(overlap(corpus.pairs, validation.pairs)[1])
     print(*map(printable, lines), sep="\n")

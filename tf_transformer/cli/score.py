@@ -6,8 +6,7 @@ import sys
 from itertools import islice
 
 from tf_transformer.cli import shared
-from tf_transformer.data.parallel.corpus import read_corpus
-from tf_transformer.data.parallel.report import summary
+from tf_transformer.data.parallel.corpus import read_corpus, summary
 from tf_transformer.data.parallel.stored_pairs import StoredPairs
 from tf_transformer.errors import InputError, printable
 from tf_transformer.export.folders import find_saved_model

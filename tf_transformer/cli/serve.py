@@ -49,8 +49,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     from tf_transformer.serving.connections import affordable_connections
-    from tf_transformer.serving.core import Core
-    from tf_transformer.serving.keys import Keys, read_keys
+    from tf_transformer.serving.core import Core, Keys, read_keys
     from tf_transformer.serving.server import Server, address_of, is_loopback, listen
 
     sources = find_sources(arguments.models)

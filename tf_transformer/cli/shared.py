@@ -1,6 +1,7 @@
 """The arguments and the start-up that several commands share."""
 
 import argparse
+import gc
 import logging
 import os
 import sys
@@ -140,6 +141,9 @@ def load_tensorflow() -> None:
     if "tensorflow" in sys.modules:
         return
     os.environ["KERAS_BACKEND"] = "tensorflow"
+    # Importing and tracing make millions of objects that live on. By default, the collector would
+    # visit them so often that it takes a fifth of the time.
+    gc.set_threshold(100_000, 20, 100)
     if os.environ.get("TF_CPP_MIN_LOG_LEVEL") == "0":
         return
     os.environ["TF_CPP_MIN_LOG_LEVEL"] = "3"

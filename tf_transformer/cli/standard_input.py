@@ -5,8 +5,7 @@ import sys
 import warnings
 from collections.abc import Iterator
 
-from tf_transformer.data.formats.decoding import Decoding
-from tf_transformer.data.formats.text_files import line_batches
+from tf_transformer.data.formats.text_files import Decoding, line_batches
 
 _QUIET_SECONDS = 30  # a shorter job shows no progress
 

@@ -5,11 +5,10 @@ from typing import TYPE_CHECKING
 from tf_transformer.lazy import on_first_use
 
 if TYPE_CHECKING:
-    from tf_transformer.data.parallel.batching import teacher_forcing
+    from tf_transformer.data.parallel.batching import teacher_forcing, translation_batches
     from tf_transformer.data.parallel.corpus import read_training_data
-    from tf_transformer.data.parallel.epochs import translation_batches
     from tf_transformer.data.parallel.mixture import Mixture
-    from tf_transformer.data.vectors.word_vectors import WordVectors, read_word_vectors
+    from tf_transformer.data.word_vectors import WordVectors, read_word_vectors
 
 __all__ = [
     "Mixture",
@@ -23,6 +22,6 @@ _HOMES = {
     "Mixture": "parallel.mixture",
     "read_training_data": "parallel.corpus",
     "teacher_forcing": "parallel.batching",
-    "translation_batches": "parallel.epochs",
+    "translation_batches": "parallel.batching",
 }
-__getattr__ = on_first_use(__name__, dict.fromkeys(__all__, "vectors.word_vectors") | _HOMES)
+__getattr__ = on_first_use(__name__, dict.fromkeys(__all__, "word_vectors") | _HOMES)

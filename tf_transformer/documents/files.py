@@ -8,13 +8,11 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
-from tf_transformer.data.formats.decoding import Decoding, known_encoding
-from tf_transformer.data.formats.text_files import decode_text
+from tf_transformer.data.formats.text_files import Decoding, decode_text, known_encoding
 from tf_transformer.documents.html import translate_html
-from tf_transformer.documents.job import Job
+from tf_transformer.documents.job import DocumentJob, TranslationMemory
 from tf_transformer.documents.markdown.document import translate_markdown
 from tf_transformer.documents.markup import TranslateSegments
-from tf_transformer.documents.memory import TranslationMemory
 from tf_transformer.documents.plain import translate_plain
 from tf_transformer.documents.po.document import translate_po, with_entries_of
 from tf_transformer.documents.subtitles import translate_srt, translate_webvtt
@@ -24,7 +22,7 @@ from tf_transformer.files import replacing
 
 MAX_MEGABYTES = 20
 
-_Format = Callable[[str, Job], str]
+_Format = Callable[[str, DocumentJob], str]
 _FORMATS: dict[str, _Format] = {
     **dict.fromkeys((".txt", ".text"), translate_plain),
     **dict.fromkeys((".md", ".markdown"), translate_markdown),
@@ -81,7 +79,7 @@ def translate_document(
             text = _MERGES[translate_format](original, name, text, str(source))
 
         memory = TranslationMemory()
-        job = Job(name, memory.collect, source_language, target_language)
+        job = DocumentJob(name, memory.collect, source_language, target_language)
         translate_format(text, job)
         replace(job, name=str(source)).require_prose_in_source(memory.prose)
         out.parent.mkdir(parents=True, exist_ok=True)

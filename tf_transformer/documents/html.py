@@ -12,8 +12,8 @@ import turbohtml
 from turbohtml import TokenType
 
 from tf_transformer.data.languages import primary_code
-from tf_transformer.documents.inline import Kind, Token, text_tokens, translate_tokens, write
-from tf_transformer.documents.job import Job
+from tf_transformer.documents.inline import Token, TokenKind, text_tokens, translate_tokens, write
+from tf_transformer.documents.job import DocumentJob
 from tf_transformer.documents.markup import Segment
 from tf_transformer.documents.splicing import Edit, attributes, line_starts, splice
 from tf_transformer.documents.wrapping import one_line
@@ -75,7 +75,7 @@ _EMPTY_RAW_TEXT = re.compile(r"<(script|style|title|textarea|iframe)\b[^<>\r\n]*
 _UNFINISHED_MARKUP = re.compile(r"<[A-Za-z!/]")
 
 
-def translate_html(text: str, job: Job) -> str:
+def translate_html(text: str, job: DocumentJob) -> str:
     """A page or a fragment of HTML, translated."""
     is_changed = False
 
@@ -102,7 +102,7 @@ def escape(text: str) -> str:
     return re.sub(r"\{(?=[{%#])", "&#123;", escaped)
 
 
-class _Element(NamedTuple):
+class _OpenElement(NamedTuple):
     name: str
     is_prose: bool  # not inside code
     is_allowed: bool  # by the nearest `translate` or `lang` attribute
@@ -114,8 +114,8 @@ class HtmlReader:
     Attributes that readers see are translated on the way, and `lang` becomes the target's.
     """
 
-    def __init__(self, document: str, job: Job) -> None:
-        self.open_elements = [_Element("", is_prose=True, is_allowed=True)]
+    def __init__(self, document: str, job: DocumentJob) -> None:
+        self.open_elements = [_OpenElement("", is_prose=True, is_allowed=True)]
         self._job = job
         self._ever_closed = {name.lower() for name in re.findall(r"</([^\s<>/]+)", document)}
 
@@ -132,7 +132,7 @@ class HtmlReader:
         tokens = list(turbohtml.tokenize(masked))
         starts = [lines[token.line - 1] + token.col for token in tokens]
         if skipped := source[: starts[0]] if starts else source:  # such as `</>`
-            yield Token(Kind.BOUNDARY, skipped)
+            yield Token(TokenKind.BOUNDARY, skipped)
         for token, (start, end) in zip(tokens, pairwise([*starts, len(source)]), strict=True):
             piece = source[start:end], masked[start:end]
             if token.type is TokenType.START_TAG:
@@ -140,13 +140,13 @@ class HtmlReader:
             elif token.type is TokenType.END_TAG:
                 yield self._end_tag(token.tag or "", piece[0])
             elif token.type is not TokenType.TEXT:
-                yield Token(Kind.ASIDE, piece[0])
+                yield Token(TokenKind.ASIDE, piece[0])
             elif self.open_elements[-1].name == "noscript" and "<" in piece[1]:
                 yield from self._noscript(*piece)
             elif self.is_translating:
                 yield from self._text(*piece)
             else:
-                yield Token(Kind.CODE, piece[0])
+                yield Token(TokenKind.CODE, piece[0])
 
     def _noscript(self, source: str, masked: str) -> Iterator[Token]:
         """The tokenizer leaves its content unread, as a browser that runs scripts would."""
@@ -161,7 +161,7 @@ class HtmlReader:
         end = markup.start() if markup else len(source)
         yield from _text_with_templates(source[:end], masked[:end])
         if markup:  # CDATA, or a tag that the end of the file cut off
-            yield Token(Kind.BOUNDARY, source[end:])
+            yield Token(TokenKind.BOUNDARY, source[end:])
 
     def _start_tag(self, token: turbohtml.Token, source: str, masked: str) -> Token:
         name = token.tag or ""
@@ -176,17 +176,19 @@ class HtmlReader:
         is_empty = name in _VOID or token.self_closing or is_stray
         if not is_empty and len(self.open_elements) < _MAX_OPEN_ELEMENTS:
             is_prose = parent.is_prose and name not in _NOT_PROSE
-            self.open_elements.append(_Element(name, is_prose, is_allowed))
+            self.open_elements.append(_OpenElement(name, is_prose, is_allowed))
         if name in _BOUNDARIES:
-            return Token(Kind.BOUNDARY, source)
-        return Token(Kind.ASIDE if is_empty else Kind.OPEN, source, name=name)
+            return Token(TokenKind.BOUNDARY, source)
+        return Token(TokenKind.ASIDE if is_empty else TokenKind.OPEN, source, name=name)
 
     def _end_tag(self, name: str, source: str) -> Token:
         for depth in range(len(self.open_elements) - 1, 0, -1):
             if self.open_elements[depth].name == name:
                 del self.open_elements[depth:]
                 break
-        return Token(Kind.BOUNDARY if name in _BOUNDARIES else Kind.CLOSE, source, name=name)
+        return Token(
+            TokenKind.BOUNDARY if name in _BOUNDARIES else TokenKind.CLOSE, source, name=name
+        )
 
     def _with_attributes_translated(self, token: turbohtml.Token, tag: str, masked: str) -> str:
         edits, own, language = [], _own_prose_attribute(token), self._job.target_tag
@@ -229,7 +231,7 @@ def _text_with_templates(source: str, masked: str) -> Iterator[Token]:
     start = 0
     for tag in _TEMPLATE.finditer(source):
         yield from text_tokens(source[start : tag.start()], unescape, masked[start : tag.start()])
-        yield Token(Kind.CODE if tag["value"] else Kind.BOUNDARY, tag[0])
+        yield Token(TokenKind.CODE if tag["value"] else TokenKind.BOUNDARY, tag[0])
         start = tag.end()
     yield from text_tokens(source[start:], unescape, masked[start:])
 

@@ -15,7 +15,7 @@ _DEEPEST = 6
 Finish = Callable[[Sequence[Segment]], Segment]  # is given the translations of all the segments
 
 
-class _Syntax(NamedTuple):
+class _ChoiceSyntax(NamedTuple):
     parts: list[str | Finish]  # with the branches between them
 
 
@@ -28,7 +28,7 @@ def expand(segment: Segment, segments: list[Segment]) -> Finish:
     atoms: list[str | Verbatim | Tagged] = []
     for part in segment:
         for index, piece in enumerate(_QUOTED.split(part) if isinstance(part, str) else ()):
-            atoms += [Verbatim(_Syntax([piece]))] if index % 2 else piece
+            atoms += [Verbatim(_ChoiceSyntax([piece]))] if index % 2 else piece
         if not isinstance(part, str):
             atoms.append(part)
     return _expand(atoms, segments, None, 0)
@@ -43,7 +43,7 @@ def _expand(atoms: Segment, segments: list[Segment], key: str | None, depth: int
     parts: list[str | Verbatim | Tagged] = []
     for head in CHOICE.finditer(text) if depth < _DEEPEST else ():
         if head.start() >= position and (branches := list(_branches(text, head, closers))):
-            start, syntax = head.start(), _Syntax([])
+            start, syntax = head.start(), _ChoiceSyntax([])
             parts += [*atoms[position:start], Verbatim(syntax)]
             for own_key, first, last in branches:
                 inner_key = own_key if head[1] == "plural" else key
@@ -92,7 +92,7 @@ def _branches(
 def _with_syntax(translation: Segment, translations: Sequence[Segment]) -> Segment:
     parts: list[str | Verbatim | Tagged] = []
     for part in translation:
-        if isinstance(part, Verbatim) and isinstance(part.payload, _Syntax):
+        if isinstance(part, Verbatim) and isinstance(part.payload, _ChoiceSyntax):
             for each in part.payload.parts:
                 parts += [each] if isinstance(each, str) else each(translations)
         elif isinstance(part, Tagged):

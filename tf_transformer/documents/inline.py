@@ -21,7 +21,7 @@ _SYMBOL_AFTER = re.compile(r"(?:[A-Z][a-z]?){1,6}(?![A-Za-z])")
 _RAISED_OR_LOWERED = ("sub", "sup", "del")  # the last is Markdown's `H~2~O`
 
 
-class Kind(Enum):
+class TokenKind(Enum):
     """What a token is to the sentence around it."""
 
     TEXT = auto()
@@ -39,7 +39,7 @@ class Kind(Enum):
 class Token:
     """A stretch of a document."""
 
-    kind: Kind
+    kind: TokenKind
     source: str  # as it is written
     text: str = ""  # as it is read, without escapes
     name: str = ""  # the same in an opening tag and its closing tag
@@ -68,7 +68,7 @@ def text_tokens(
         start += len(part)
         if part:
             is_layout = index % 2 == 1
-            yield Token(Kind.SPACE if is_layout else Kind.TEXT, written, unescape(part))
+            yield Token(TokenKind.SPACE if is_layout else TokenKind.TEXT, written, unescape(part))
 
 
 def translate_tokens(tokens: Iterable[Token], translate: TranslateSegment) -> list[Token]:
@@ -83,7 +83,8 @@ def translate_tokens(tokens: Iterable[Token], translate: TranslateSegment) -> li
 def write(tokens: Iterable[Token], escape: Callable[[str], str]) -> str:
     """The source of the tokens, in which `escape` keeps new text from being markup."""
     return "".join(
-        escape(token.text) if token.kind is Kind.TRANSLATION else token.source for token in tokens
+        escape(token.text) if token.kind is TokenKind.TRANSLATION else token.source
+        for token in tokens
     )
 
 
@@ -91,25 +92,31 @@ def _with_formulas(tokens: Iterable[Token]) -> list[Token]:
     """Makes one token of a formula such as `H<sub>2</sub>O`, whose letters are no words."""
     done: list[Token] = []
     for token in tokens:
-        if token.kind is Kind.TEXT and done and done[-1].name == FORMULA:
+        if token.kind is TokenKind.TEXT and done and done[-1].name == FORMULA:
             if symbol := _SYMBOL_AFTER.match(token.source):
-                done[-1] = Token(Kind.CODE, done[-1].source + symbol[0], name=FORMULA)
-                token = Token(Kind.TEXT, token.source[symbol.end() :], token.text[symbol.end() :])
+                done[-1] = Token(TokenKind.CODE, done[-1].source + symbol[0], name=FORMULA)
+                token = Token(
+                    TokenKind.TEXT, token.source[symbol.end() :], token.text[symbol.end() :]
+                )
             if not token.source:
                 continue
         done.append(token)
-        if token.kind is Kind.CLOSE and token.name in _RAISED_OR_LOWERED and len(done) > 3:
+        if token.kind is TokenKind.CLOSE and token.name in _RAISED_OR_LOWERED and len(done) > 3:
             before, opening, index, _ = done[-4:]
             written = opening.source + index.source + token.source
-            if opening.kind is not Kind.OPEN or index.kind is not Kind.TEXT or len(index.text) > 3:
+            if (
+                opening.kind is not TokenKind.OPEN
+                or index.kind is not TokenKind.TEXT
+                or len(index.text) > 3
+            ):
                 continue
             symbol = _SYMBOL_BEFORE.search(before.source[-13:])
             if before.name == FORMULA and len(before.source) < _LONGEST_FORMULA:
-                done[-4:] = [Token(Kind.CODE, before.source + written, name=FORMULA)]
-            elif before.kind is Kind.TEXT and symbol and symbol[0]:
+                done[-4:] = [Token(TokenKind.CODE, before.source + written, name=FORMULA)]
+            elif before.kind is TokenKind.TEXT and symbol and symbol[0]:
                 end = -len(symbol[0])
-                rest = [Token(Kind.TEXT, before.source[:end], before.text[:end])]
-                formula = Token(Kind.CODE, symbol[0] + written, name=FORMULA)
+                rest = [Token(TokenKind.TEXT, before.source[:end], before.text[:end])]
+                formula = Token(TokenKind.CODE, symbol[0] + written, name=FORMULA)
                 done[-4:] = [*(rest if rest[0].source else []), formula]
     return done
 
@@ -119,15 +126,15 @@ def _nest(tokens: Iterable[Token]) -> list[_Node]:
     nodes: list[_Node] = []
     opened: list[tuple[int, Token]] = []
     for token in tokens:
-        if token.kind is Kind.CLOSE and opened and opened[-1][1].name == token.name:
+        if token.kind is TokenKind.CLOSE and opened and opened[-1][1].name == token.name:
             start, opening = opened.pop()
             nodes[start:] = [_Element(opening, nodes[start + 1 :], token)]
             continue
-        if token.kind in (Kind.BOUNDARY, Kind.CLOSE):
+        if token.kind in (TokenKind.BOUNDARY, TokenKind.CLOSE):
             opened.clear()
-        elif token.kind is Kind.OPEN and len(opened) < _MAX_DEPTH:
+        elif token.kind is TokenKind.OPEN and len(opened) < _MAX_DEPTH:
             opened.append((len(nodes), token))
-        elif token.kind is Kind.OPEN:
+        elif token.kind is TokenKind.OPEN:
             opened.clear()
         nodes.append(token)
     return nodes
@@ -142,22 +149,28 @@ def _flatten(nodes: Iterable[_Node]) -> Iterator[Token]:
 
 
 def _is_boundary(node: _Node) -> bool:
-    return isinstance(node, Token) and node.kind in (Kind.BOUNDARY, Kind.OPEN, Kind.CLOSE)
+    return isinstance(node, Token) and node.kind in (
+        TokenKind.BOUNDARY,
+        TokenKind.OPEN,
+        TokenKind.CLOSE,
+    )
 
 
 def _has_words(node: _Node) -> bool:
     tokens = _flatten([node])
-    return any(token.kind is Kind.TEXT and any(map(str.isalpha, token.text)) for token in tokens)
+    return any(
+        token.kind is TokenKind.TEXT and any(map(str.isalpha, token.text)) for token in tokens
+    )
 
 
 def _is_read(node: _Node) -> bool:
-    return any(token.kind in (Kind.TEXT, Kind.CODE) for token in _flatten([node]))
+    return any(token.kind in (TokenKind.TEXT, TokenKind.CODE) for token in _flatten([node]))
 
 
 def _is_note(node: _Node) -> bool:
     if isinstance(node, _Element):
         return node.opening.name in ("sup", "rt", "rp") and not _has_words(node)
-    return node.kind is Kind.NOTE
+    return node.kind is TokenKind.NOTE
 
 
 def _is_label(element: _Element) -> bool:
@@ -196,9 +209,9 @@ def _segment(nodes: Sequence[_Node]) -> Segment:
             parts.append(Tagged(node, _segment(node.children)))
         elif _is_note(node):
             parts.append(Tagged(node, []))
-        elif isinstance(node, _Element) or node.kind in (Kind.CODE, Kind.ASIDE):
+        elif isinstance(node, _Element) or node.kind in (TokenKind.CODE, TokenKind.ASIDE):
             parts.append(Verbatim(node))
-        elif node.kind is Kind.TEXT:
+        elif node.kind is TokenKind.TEXT:
             parts.append(node.text)
         elif node.text.strip(" \t"):
             before, after = nodes[max(index - 1, 0) : index], nodes[index + 1 : index + 2]
@@ -209,13 +222,13 @@ def _segment(nodes: Sequence[_Node]) -> Segment:
 
 
 def _text(nodes: Sequence[_Node]) -> str:
-    return "".join(token.text for token in _flatten(nodes) if token.kind is Kind.TEXT)
+    return "".join(token.text for token in _flatten(nodes) if token.kind is TokenKind.TEXT)
 
 
 def _tokens(segment: Segment) -> Iterator[Token]:
     for part in joined(segment):
         if isinstance(part, str):
-            yield Token(Kind.TRANSLATION, "", part)
+            yield Token(TokenKind.TRANSLATION, "", part)
         elif isinstance(part, Verbatim) or _is_note(part.payload):
             yield from _flatten([part.payload])
         else:

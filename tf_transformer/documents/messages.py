@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from unicodedata import category
 
-from tf_transformer.documents.inline import Kind, Token
+from tf_transformer.documents.inline import Token, TokenKind
 
 # :class:`Basket`, `a link <https://a.org>`_, ``None``, |name| and [1]_
 _RST = (
@@ -23,14 +23,16 @@ _LONGEST_LABEL = 120
 def rst_tokens(tokens: Iterable[Token]) -> Iterator[Token]:
     """The tokens, with reStructuredText's roles, links and literals taken out of their text."""
     for token in tokens:
-        if token.kind is not Kind.TEXT or token.source != token.text:
+        if token.kind is not TokenKind.TEXT or token.source != token.text:
             yield token
             continue
         for index, part in enumerate(_RST_OR_BLOCK.split(token.source)):
             if index % 2:
-                yield Token(Kind.BOUNDARY if part.endswith("::") else Kind.CODE, part, name="rst")
+                yield Token(
+                    TokenKind.BOUNDARY if part.endswith("::") else TokenKind.CODE, part, name="rst"
+                )
             elif part:
-                yield Token(Kind.TEXT, part, part)
+                yield Token(TokenKind.TEXT, part, part)
 
 
 def with_rst_apart(translation: str, message: str) -> str:

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import groupby, pairwise
 
-from tf_transformer.documents.inline import Kind, Token, translate_tokens, write
-from tf_transformer.documents.job import Job
+from tf_transformer.documents.inline import Token, TokenKind, translate_tokens, write
+from tf_transformer.documents.job import DocumentJob
 from tf_transformer.documents.splicing import Edit, splice
 from tf_transformer.documents.wrapping import (
     continues_sentence,
@@ -34,7 +34,7 @@ _MIN_WIDTH, _MAX_WIDTH = 40, 132
 _FULL = 0.85
 
 
-def translate_plain(text: str, job: Job) -> str:
+def translate_plain(text: str, job: DocumentJob) -> str:
     """A text file, translated."""
     edits, start = [], 0
     for code_start, code_end in [*_code_blocks(text), (len(text), len(text))]:
@@ -82,7 +82,7 @@ def _indent(line: re.Match[str]) -> int:
     return len(line["margin"].partition(">")[0].expandtabs(4))
 
 
-def _translate_line(line: str, job: Job) -> str:
+def _translate_line(line: str, job: DocumentJob) -> str:
     return write(translate_tokens(column_tokens(line), job.translate), one_line)
 
 
@@ -90,7 +90,7 @@ def column_tokens(line: str) -> Iterator[Token]:
     """A line's text. No sentence crosses a tab or a wide gap."""
     for index, part in enumerate(_COLUMN_GAP.split(line)):
         if part:
-            yield Token(Kind.BOUNDARY if index % 2 else Kind.TEXT, part, part)
+            yield Token(TokenKind.BOUNDARY if index % 2 else TokenKind.TEXT, part, part)
 
 
 def translate_lines(text: str, translate_line: Callable[[str], str]) -> str:

@@ -13,8 +13,8 @@ import webvtt
 from webvtt.errors import MalformedCaptionError
 from webvtt.models import Timestamp
 
-from tf_transformer.documents.inline import Kind, Token, text_tokens, translate_tokens, write
-from tf_transformer.documents.job import Job
+from tf_transformer.documents.inline import Token, TokenKind, text_tokens, translate_tokens, write
+from tf_transformer.documents.job import DocumentJob
 from tf_transformer.documents.plain import line_edits
 from tf_transformer.documents.splicing import LINE_ENDING, Edit, splice
 from tf_transformer.documents.wrapping import (
@@ -71,7 +71,7 @@ class _Line(NamedTuple):
     cue: Cue
 
 
-def translate_srt(text: str, job: Job) -> str:
+def translate_srt(text: str, job: DocumentJob) -> str:
     """An SRT file, translated."""
     if text.strip() and "-->" not in text:
         raise InputError(
@@ -89,7 +89,7 @@ def _escape_srt(text: str) -> str:
     return _SRT_MARKUP.sub(lambda found: _LOOK_ALIKES[found[0]], one_line(text))
 
 
-def translate_webvtt(text: str, job: Job) -> str:
+def translate_webvtt(text: str, job: DocumentJob) -> str:
     """A WebVTT file, translated."""
     if not text.lstrip().startswith("WEBVTT"):
         raise InputError(f"{job.name} does not begin with WEBVTT: if it is SRT, name it .srt")
@@ -116,7 +116,7 @@ def _escape_webvtt(text: str) -> str:
     return html.escape(one_line(text), quote=False)
 
 
-def _translate(text: str, job: Job, format: _Format) -> str:
+def _translate(text: str, job: DocumentJob, format: _Format) -> str:
     """Subtitles, translated sentence by sentence, with each cue's share in its place."""
     edits: list[Edit] = []
     for lines in _utterances(list(_lines(text, job, format))):
@@ -128,7 +128,7 @@ def _translate(text: str, job: Job, format: _Format) -> str:
     return splice(text, edits)
 
 
-def _lines(text: str, job: Job, format: _Format) -> Iterator[_Line]:
+def _lines(text: str, job: DocumentJob, format: _Format) -> Iterator[_Line]:
     """The parsers keep no offsets, so each line that they give is looked for in the source."""
     timings = list(_TIMING_LINE.finditer(text))
     ends = [*(timing.start() for timing in timings), len(text)][1:]
@@ -214,25 +214,31 @@ def _tokens(source: str, format: _Format) -> Iterator[Token]:
     def words(text: str) -> Iterator[Token]:
         for index, part in enumerate(_ORNAMENT.split(text)):
             yield from (
-                [Token(Kind.BOUNDARY, part)] if index % 2 else text_tokens(part, format.unescape)
+                [Token(TokenKind.BOUNDARY, part)]
+                if index % 2
+                else text_tokens(part, format.unescape)
             )
 
     position = 0
     if speaker := _SPEAKER.match(source):
         yield from words(source[: speaker.start(1)])
-        yield Token(Kind.BOUNDARY, speaker[1])
+        yield Token(TokenKind.BOUNDARY, speaker[1])
         position = speaker.end()
     for markup in _MARKUP.finditer(source):
         yield from words(source[position : markup.start()])
         position = markup.end()
         if markup["name"]:
             yield Token(
-                Kind.CLOSE if markup["end"] else Kind.OPEN, markup[0], name=markup["name"].lower()
+                TokenKind.CLOSE if markup["end"] else TokenKind.OPEN,
+                markup[0],
+                name=markup["name"].lower(),
             )
         elif style := _STYLE.fullmatch(markup[0]):
-            yield Token(Kind.OPEN if style[2] == "1" else Kind.CLOSE, markup[0], name=style[1])
+            yield Token(
+                TokenKind.OPEN if style[2] == "1" else TokenKind.CLOSE, markup[0], name=style[1]
+            )
         else:
-            yield Token(Kind.NOTE, markup[0])
+            yield Token(TokenKind.NOTE, markup[0])
     yield from words(source[position:])
 
 

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from tf_transformer.data.languages import primary_code
 from tf_transformer.documents import icu
-from tf_transformer.documents.inline import Kind, Token, text_tokens, translate_tokens, write
-from tf_transformer.documents.job import Job
+from tf_transformer.documents.inline import Token, TokenKind, text_tokens, translate_tokens, write
+from tf_transformer.documents.job import DocumentJob
 from tf_transformer.documents.messages import Mnemonics, rst_tokens, with_rst_apart
 from tf_transformer.documents.splicing import Edit, line_ending, splice, with_attributes
 from tf_transformer.documents.xml_tree import Element, parse_xml
@@ -47,15 +47,15 @@ _UNTRANSLATED = ("new", "needs-translation", "initial")
 _FINISHED = ("final", "signed-off", "reviewed")
 # Codes that stand apart but make a pair, such as the two halves of a link.
 _PAIRED_CODES = {
-    **dict.fromkeys(("bx", "bpt", "sc", "sm"), Kind.OPEN),
-    **dict.fromkeys(("ex", "ept", "ec", "em"), Kind.CLOSE),
-    "it": Kind.BOUNDARY,  # its other half is in another unit
+    **dict.fromkeys(("bx", "bpt", "sc", "sm"), TokenKind.OPEN),
+    **dict.fromkeys(("ex", "ept", "ec", "em"), TokenKind.CLOSE),
+    "it": TokenKind.BOUNDARY,  # its other half is in another unit
 }
 _ANGULAR_TAG = re.compile(r"(START|CLOSE)_(\w+?)(?:_\d+)?")
 _NOT_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
-def translate_xliff(text: str, job: Job) -> str:
+def translate_xliff(text: str, job: DocumentJob) -> str:
     """An XLIFF file, with its missing targets filled in."""
     root = _parse(text, job.name)
     if root.attributes.get("version", "").startswith("2"):
@@ -123,7 +123,7 @@ def _appended(parent: Element, children: list[Element], text: str, template: str
     return Edit(parent.inside_end, parent.inside_end, new)
 
 
-def _edits(scope: Element, version: _Version, text: str, job: Job) -> Iterator[Edit]:
+def _edits(scope: Element, version: _Version, text: str, job: DocumentJob) -> Iterator[Edit]:
     """Fills in the units under `scope`, which is the element that names the languages."""
     units = [element for element in scope.descendants() if element.name == version.unit]
     untranslated = [unit for unit in units if _needs_target(unit, text)]
@@ -174,7 +174,7 @@ def _set_attributes(element: Element, values: dict[str, str], text: str) -> Edit
 
 
 def _target(
-    unit: Element, state: dict[str, str], text: str, mnemonics: Mnemonics, job: Job
+    unit: Element, state: dict[str, str], text: str, mnemonics: Mnemonics, job: DocumentJob
 ) -> Edit:
     # Where the source has been cut into sentences, the target must follow that.
     source = unit.child("seg-source") or unit.child("source")
@@ -194,7 +194,7 @@ def _target(
     return Edit(source.end, source.end, f"{margin}{tag}{content}</{name}>")
 
 
-def _translated(source: Element, text: str, mnemonics: Mnemonics, job: Job) -> str:
+def _translated(source: Element, text: str, mnemonics: Mnemonics, job: DocumentJob) -> str:
     """The content of a source's target."""
 
     def translate(message: str) -> str:
@@ -208,7 +208,9 @@ def _translated(source: Element, text: str, mnemonics: Mnemonics, job: Job) -> s
     translation = translate_tokens(tokens, job.translate)
     if any(each.attributes.get("canReorder", "yes") != "yes" for each in source.descendants()):
         # With each code as a boundary none can move, but the text around them reads worse.
-        fixed = [replace(each, kind=Kind.BOUNDARY) if _is_code(each) else each for each in tokens]
+        fixed = [
+            replace(each, kind=TokenKind.BOUNDARY) if _is_code(each) else each for each in tokens
+        ]
         in_place = translate_tokens(fixed, job.translate)
         if [*filter(_is_code, translation)] != [*filter(_is_code, tokens)]:
             translation = in_place
@@ -216,7 +218,7 @@ def _translated(source: Element, text: str, mnemonics: Mnemonics, job: Job) -> s
 
 
 def _is_code(token: Token) -> bool:
-    return token.kind in (Kind.CODE, Kind.OPEN, Kind.CLOSE)
+    return token.kind in (TokenKind.CODE, TokenKind.OPEN, TokenKind.CLOSE)
 
 
 def _text(element: Element | None) -> str:
@@ -226,11 +228,11 @@ def _text(element: Element | None) -> str:
 def _text_tokens(text: str, element: Element, unescape: Callable[[str], str]) -> Iterator[Token]:
     keeps_lines = element.inherited("xml:space") == "preserve" and not icu.CHOICE.search(text)
     for token in text_tokens(text, unescape):
-        is_kept = keeps_lines and token.kind is Kind.SPACE and token.source != " "
-        yield Token(Kind.BOUNDARY, token.source) if is_kept else token
+        is_kept = keeps_lines and token.kind is TokenKind.SPACE and token.source != " "
+        yield Token(TokenKind.BOUNDARY, token.source) if is_kept else token
 
 
-def _language_of(unit: Element, job: Job) -> str:
+def _language_of(unit: Element, job: DocumentJob) -> str:
     """The file's target language, with its region, if that is the model's."""
     code = primary_code(job.target_language)
     declared = unit.inherited("target-language") or unit.inherited("trgLang") or ""
@@ -242,7 +244,7 @@ def _tokens(element: Element, text: str) -> Iterator[Token]:
     protected_until = ""  # the id of the mark at which translation resumes
     for pieces, child in zip_longest(element.texts, element.children):
         for token in _text_tokens(_escape("".join(pieces)), element, html.unescape):
-            yield Token(Kind.CODE, token.source) if protected_until else token
+            yield Token(TokenKind.CODE, token.source) if protected_until else token
         if child is None:
             break
         if child.name == "sm" and child.attributes.get("translate") == "no":
@@ -257,7 +259,9 @@ def _inline_element(element: Element, text: str, is_protected: bool) -> Iterator
     is_protected |= get("translate") == "no" or get("mtype") == "protected"
     if element.name in ("g", "pc", "mrk") and not is_protected:
         is_sentence = get("mtype") == "seg"
-        opening, closing = (Kind.BOUNDARY,) * 2 if is_sentence else (Kind.OPEN, Kind.CLOSE)
+        opening, closing = (
+            (TokenKind.BOUNDARY,) * 2 if is_sentence else (TokenKind.OPEN, TokenKind.CLOSE)
+        )
         yield Token(opening, text[element.start : element.inside], name=element.name)
         yield from _tokens(element, text)
         yield Token(closing, text[element.inside_end : element.end], name=element.name)
@@ -265,11 +269,11 @@ def _inline_element(element: Element, text: str, is_protected: bool) -> Iterator
         pair = get("startRef") or get("rid") or get("id") or ""
         yield Token(_PAIRED_CODES[element.name], source, name=f"#{pair}")
     elif tag := _ANGULAR_TAG.fullmatch(get("id", "")):
-        yield Token(Kind.OPEN if tag[1] == "START" else Kind.CLOSE, source, name=tag[2])
+        yield Token(TokenKind.OPEN if tag[1] == "START" else TokenKind.CLOSE, source, name=tag[2])
     elif get("ctype") == "lb" or get("subType") == "xlf:lb":
-        yield Token(Kind.BOUNDARY, source)
+        yield Token(TokenKind.BOUNDARY, source)
     else:
-        yield Token(Kind.CODE, source)
+        yield Token(TokenKind.CODE, source)
 
 
 def _escape(text: str) -> str:

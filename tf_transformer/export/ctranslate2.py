@@ -15,7 +15,7 @@ from tf_transformer.files import new_folder
 from tf_transformer.models import Transformer
 from tf_transformer.positions import Learned, Position, Sinusoidal
 from tf_transformer.positions.concatenated import ConcatenatedSinusoidal
-from tf_transformer.text.special_ids import END_ID, START_ID, UNKNOWN_ID
+from tf_transformer.text.subwords import END_ID, START_ID, UNKNOWN_ID
 
 _ACTIVATIONS = {"relu": "RELU", "gelu": "GELU", "gelu_tanh": "GELUTanh", "silu": "SWISH"}
 _ADDED_POSITIONS = (Position, Sinusoidal, ConcatenatedSinusoidal, Learned)

@@ -7,10 +7,9 @@ from typing import Any
 import tensorflow as tf
 
 from tf_transformer.errors import InputError
-from tf_transformer.export.checksums import verify_checksums
-from tf_transformer.export.manifest import TARGET, Manifest, extras_in
+from tf_transformer.export.manifest import TARGET, Manifest, extras_in, verify_checksums
 from tf_transformer.export.threads import claim_tensorflow
-from tf_transformer.text.kinds import TOKENIZERS
+from tf_transformer.text.published import TOKENIZERS
 
 
 def load_graph(folder: Path) -> Any:

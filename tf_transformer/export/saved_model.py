@@ -7,15 +7,21 @@ from pathlib import Path
 from typing import Any
 
 import tensorflow as tf
+from tensorflow_serving.apis.prediction_log_pb2 import PredictionLog
 
 from tf_transformer.errors import InputError
-from tf_transformer.export.bundle import Bundle, create_model
-from tf_transformer.export.checksums import verify_checksums, write_checksums
+from tf_transformer.export.bundle import Bundle, create_model, load_weights, named_weights
 from tf_transformer.export.loading import read_tokenizers
-from tf_transformer.export.manifest import EXTRAS, LITERT_FILE, TARGET, Manifest, extras_in
+from tf_transformer.export.manifest import (
+    EXTRAS,
+    LITERT_FILE,
+    TARGET,
+    Manifest,
+    extras_in,
+    verify_checksums,
+    write_checksums,
+)
 from tf_transformer.export.threads import claim_tensorflow
-from tf_transformer.export.warm_up import write_warm_up
-from tf_transformer.export.weights import load_weights, named_weights
 from tf_transformer.files import new_folder
 
 
@@ -79,3 +85,19 @@ def read_bundle(folder: Path, translates: bool | None = None) -> Bundle:
         raise InputError(f"the weights in {folder} are damaged: export them again") from error
     tokenizer, target_tokenizer = read_tokenizers(folder, manifest)
     return Bundle(model, tokenizer, manifest, target_tokenizer)
+
+
+WARM_UP_FILE = "assets.extra/tf_serving_warmup_requests"
+WARM_UP_TEXT = "1."  # short, since a user's own model may take few tokens
+
+
+def write_warm_up(folder: Path) -> None:
+    """Writes the warm-up file into a SavedModel's folder."""
+    log = PredictionLog()
+    request = log.predict_log.request
+    # The other signatures take scalars. A server that batches refuses those, and a warm-up
+    # request that is refused would keep the whole model from loading.
+    request.model_spec.signature_name = "serving_default"
+    request.inputs["text"].CopyFrom(tf.make_tensor_proto([WARM_UP_TEXT] * 2))
+    with tf.io.TFRecordWriter(str(folder / WARM_UP_FILE)) as file:
+        file.write(log.SerializeToString())

@@ -1,15 +1,12 @@
 """How raw text becomes inputs, targets and weights, and how a model is scored on them."""
 
-from tf_transformer.objectives.dae import Denoising
 from tf_transformer.objectives.dim import SpanContrast
-from tf_transformer.objectives.lm import LanguageModel
-from tf_transformer.objectives.mlm import MaskedLM
+from tf_transformer.objectives.lm import LanguageModel, PermutationLM
+from tf_transformer.objectives.mlm import MaskedLM, ReplacedTokens
+from tf_transformer.objectives.objective import Tokens
 from tf_transformer.objectives.pairs import NextSentence, SentenceOrder
-from tf_transformer.objectives.plm import PermutationLM
 from tf_transformer.objectives.pretrainer import Pretrainer
-from tf_transformer.objectives.rtd import ReplacedTokens
-from tf_transformer.objectives.span import SpanCorruption
-from tf_transformer.objectives.tokens import Tokens
+from tf_transformer.objectives.text_to_text import Denoising, SpanCorruption
 
 __all__ = [
     "Denoising",

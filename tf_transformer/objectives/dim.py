@@ -7,8 +7,15 @@ import numpy as np
 from keras import ops
 
 from tf_transformer.base import require_positive
-from tf_transformer.objectives.encoders import needs_encoder
-from tf_transformer.objectives.objective import Batch, Layers, Objective, Prediction, Random, padded
+from tf_transformer.objectives.objective import (
+    Batch,
+    Layers,
+    Objective,
+    Prediction,
+    Random,
+    needs_encoder,
+    padded,
+)
 
 
 @dataclass(frozen=True)

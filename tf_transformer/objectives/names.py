@@ -6,8 +6,7 @@ from functools import reduce
 from typing import Any
 
 from tf_transformer import objectives
-from tf_transformer.objectives.objective import Objective
-from tf_transformer.objectives.tokens import Tokens
+from tf_transformer.objectives.objective import Objective, Tokens
 
 OBJECTIVES: dict[str, Any] = {
     kind.name: kind

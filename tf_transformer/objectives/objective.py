@@ -1,7 +1,9 @@
-"""The objectives' base class, and the sum of several."""
+"""The base class of objectives, and what one must know of a vocabulary and of an encoder."""
 
+import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, ClassVar, NamedTuple
 
 import keras
@@ -10,7 +12,79 @@ import tensorflow as tf
 from keras import ops
 
 from tf_transformer.base import Tensor
-from tf_transformer.objectives.tokens import Tokens
+from tf_transformer.models import EncoderOnly
+from tf_transformer.models.encoder_only import Head
+from tf_transformer.text.subwords import END_ID, PAD_ID, START_ID, UNKNOWN_ID
+
+# A Han character is a word of its own. Bytes from 0x80 to 0xBF continue a character.
+_INSIDE_WORD = re.compile(r"(?![\u3400-\u9fff])[^\W_].*|<0x[89AB].>")
+_SENTENCE_END = re.compile(r".*[.!?。！？\n]|<0x0A>")
+
+
+@dataclass(frozen=True)
+class Tokens:
+    """The ids that have a role. Those with a name here, and the `special` ones, are never chosen.
+
+    Args:
+        vocab_size: The largest id plus one, the mask and the sentinels included.
+        sentinels: The ids that stand for spans, in `SpanCorruption`.
+        inside_words: The ids that continue a word, for masking whole words.
+        sentence_ends: The ids after which a sentence ends.
+
+    >>> from tf_transformer.objectives import Tokens
+    >>> tokens = Tokens.from_pieces(["<pad>", "<unk>", "<s>", "</s>", "▁run", "ning", "."])
+    >>> tokens.vocab_size, tokens.mask_id, tokens.inside_words, tokens.sentence_ends
+    (8, 7, [5], [6])
+    """
+
+    vocab_size: int
+    mask_id: int
+    pad_id: int = PAD_ID
+    start_id: int = START_ID
+    end_id: int = END_ID
+    special: Sequence[int] = (PAD_ID, UNKNOWN_ID)
+    sentinels: Sequence[int] = ()
+    inside_words: Sequence[int] = field(default=(), repr=False)
+    sentence_ends: Sequence[int] = field(default=(), repr=False)
+
+    def __post_init__(self) -> None:
+        for token in (self.mask_id, self.start_id, self.end_id, *self.sentinels):
+            if not 0 <= token < self.vocab_size:
+                raise ValueError(f"the id {token} is outside a vocabulary of {self.vocab_size}")
+
+    @classmethod
+    def from_pieces(cls, pieces: Sequence[str], sentinels: int = 0) -> "Tokens":
+        """From all pieces of a `Tokenizer`, by id. The mask and the sentinels get the next ids."""
+        size = len(pieces)
+        return cls(
+            size + 1 + sentinels,
+            mask_id=size,
+            sentinels=range(size + 1, size + 1 + sentinels),
+            inside_words=[n for n in range(size) if _INSIDE_WORD.fullmatch(pieces[n])],
+            sentence_ends=[n for n in range(size) if _SENTENCE_END.fullmatch(pieces[n])],
+        )
+
+    @cached_property
+    def _reserved(self) -> np.ndarray:
+        named = (self.mask_id, self.pad_id, self.start_id, self.end_id)
+        return np.array([*named, *self.special, *self.sentinels])
+
+    @cached_property
+    def ordinary(self) -> np.ndarray:
+        return np.setdiff1d(np.arange(self.vocab_size), self._reserved)
+
+    def is_ordinary(self, ids: np.ndarray) -> np.ndarray:
+        return ~np.isin(ids, self._reserved)
+
+    def begins_word(self, row: np.ndarray) -> np.ndarray:
+        follows_break = np.roll(np.isin(row, self.sentence_ends) | ~self.is_ordinary(row), 1)
+        return ~np.isin(row, self.inside_words) | follows_break | (np.arange(len(row)) == 0)
+
+    def sentence_breaks(self, row: np.ndarray) -> np.ndarray:
+        """The position after each sentence. A run of ends, such as a stop and a newline, is one."""
+        ends = np.isin(row, self.sentence_ends)
+        return np.flatnonzero(ends & ~np.append(ends[1:], False)) + 1
+
 
 Batch = tuple[Any, Any, Any]  # inputs, targets and weights, as `model.fit` takes them
 Random = np.random.Generator
@@ -187,3 +261,20 @@ def chosen_only(rate: float, weights: Tensor, *others: Tensor) -> list[Tensor]:
 def built(layer: keras.layers.Layer, *shape: int | None) -> keras.layers.Layer:
     layer.build(shape)
     return layer
+
+
+def needs_encoder(model: Any) -> str | None:
+    fits = isinstance(model, EncoderOnly) and not model.direction
+    return None if fits else "an EncoderOnly without a direction"
+
+
+def two_way_choice(model: Any, name: str, activation: str) -> Any:
+    """A head with two logits for each of the model's vectors."""
+    width = model.encoder.d_model
+    return built(Head(width, activation, None, 0.0, 2, **model.named(name)), None, width)
+
+
+def to_embedding(model: Any, name: str, width: int) -> Any:
+    """A head from vectors of this width to those that the model's embedding turns into logits."""
+    head = Head(model.embedding.d_model, "gelu", 1e-5, 0.0, None, **model.named(name))
+    return built(head, None, width)

@@ -6,8 +6,16 @@ from typing import Any
 import numpy as np
 
 from tf_transformer.base import Tensor
-from tf_transformer.objectives.encoders import needs_encoder, two_way_choice
-from tf_transformer.objectives.objective import Batch, Layers, Objective, Prediction, Random, padded
+from tf_transformer.objectives.objective import (
+    Batch,
+    Layers,
+    Objective,
+    Prediction,
+    Random,
+    needs_encoder,
+    padded,
+    two_way_choice,
+)
 
 Pair = tuple[np.ndarray, np.ndarray]
 

@@ -1,9 +1,8 @@
 """matplotlib figures. Each function returns a `Figure`, and leaves pyplot's state alone."""
 
-from tf_transformer.plots.charts import bar_chart, line_chart
-from tf_transformer.plots.curves import training_curves
+from tf_transformer.plots.canvas import font_families
+from tf_transformer.plots.charts import bar_chart, line_chart, training_curves
 from tf_transformer.plots.diagrams import flow_chart, search_tree
-from tf_transformer.plots.fonts import font_families
 from tf_transformer.plots.heat_map import attention_heat_map, matrices
 
 __all__ = [

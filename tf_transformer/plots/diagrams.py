@@ -6,8 +6,7 @@ from typing import Any
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from tf_transformer.plots.canvas import Canvas, plain_text
-from tf_transformer.plots.fonts import legible
+from tf_transformer.plots.canvas import Canvas, legible, plain_text
 
 Tokens = tuple[str, ...]
 _BLUE, _ORANGE, _GREY = "#d6e6f5", "#ffd9a8", "#eeeeee"

@@ -8,8 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from tf_transformer.plots.canvas import Canvas, plain_text
-from tf_transformer.plots.fonts import legible
+from tf_transformer.plots.canvas import Canvas, legible, plain_text
 
 _INCHES_PER_TOKEN = 0.36
 _MOST_INCHES = 30

@@ -12,7 +12,7 @@ from tf_transformer.base import describe_plainly
 from tf_transformer.errors import InputError
 from tf_transformer.positions import Learned
 from tf_transformer.pretrained.checkpoint import Checkpoint
-from tf_transformer.pretrained.renumbering import Side
+from tf_transformer.pretrained.renumbering import Renumbered
 
 Config = Mapping[str, Any]
 _ACTIVATIONS = {
@@ -23,7 +23,7 @@ _ACTIVATIONS = {
 _PUBLISHED = {"kernel": "weight", "embeddings": "weight", "gamma": "weight", "beta": "bias"}
 
 
-class Source(NamedTuple):
+class WeightSource(NamedTuple):
     """A published layer or weight, and what to do to it after a kernel is transposed."""
 
     name: str
@@ -39,20 +39,20 @@ class Plan:
     arguments: dict[str, Any]
     max_length: int
     # By the name of our layer or weight, in which {n} stands for a block's number.
-    sources: dict[str, str | Source]
+    sources: dict[str, str | WeightSource]
     unused: str  # a pattern for the published weights that this model has no need of
     labels: list[str] = field(default_factory=list)
     # Adds the weights that a file may leave out.
     complete: Callable[[Mapping[str, np.ndarray]], dict[str, np.ndarray]] = dict
 
 
-class Direction(NamedTuple):
+class LanguagePair(NamedTuple):
     """A checkpoint as a translator from one language into another."""
 
     source: str
     target: str
-    source_side: Side
-    target_side: Side
+    source_side: Renumbered
+    target_side: Renumbered
     source_prefix: Sequence[int] = ()  # in published ids
     target_prefix: Sequence[int] = ()
 
@@ -67,7 +67,7 @@ class Family:
     roles: dict[str, str]  # its special tokens
     tokenizer_defaults: dict[str, Any] = field(default_factory=dict)
     # For a family that translates: from the source and the target that the user gave, if any.
-    direction: Callable[[Checkpoint, str | None, str | None], Direction] | None = None
+    direction: Callable[[Checkpoint, str | None, str | None], LanguagePair] | None = None
 
 
 def activation(name: str) -> str:
@@ -118,11 +118,11 @@ def converted(
     return arrays
 
 
-def _source_of(name: str, plan: Plan) -> Source:
+def _source_of(name: str, plan: Plan) -> WeightSource:
     number = re.search(r"block_(\d+)", name)
     general = re.sub(r"block_\d+", "block_{n}", name)
     layer, _, variable = general.rpartition("-")
     found = plan.sources.get(general) or plan.sources[layer]
-    source = Source(found) if isinstance(found, str) else found
+    source = WeightSource(found) if isinstance(found, str) else found
     ending = "" if general in plan.sources else f".{_PUBLISHED.get(variable, variable)}"
     return source._replace(name=source.name.format(n=number and number[1]) + ending)

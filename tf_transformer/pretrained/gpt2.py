@@ -9,7 +9,7 @@ from tf_transformer.pretrained.family import (
     Config,
     Family,
     Plan,
-    Source,
+    WeightSource,
     activation,
     learned,
     require,
@@ -41,15 +41,15 @@ def _plan(config: Config, architecture: str) -> Plan:
         "pad_id": PAD,
     }
     # Its kernels are (in, out) already, so they are transposed back.
-    block: dict[str, str | Source] = {
-        "self_attention-output": Source("h.{n}.attn.c_proj", np.transpose),
+    block: dict[str, str | WeightSource] = {
+        "self_attention-output": WeightSource("h.{n}.attn.c_proj", np.transpose),
         "self_residual-norm": "h.{n}.ln_1",
-        "feed_forward-hidden": Source("h.{n}.mlp.c_fc", np.transpose),
-        "feed_forward-output": Source("h.{n}.mlp.c_proj", np.transpose),
+        "feed_forward-hidden": WeightSource("h.{n}.mlp.c_fc", np.transpose),
+        "feed_forward-output": WeightSource("h.{n}.mlp.c_proj", np.transpose),
         "feed_forward_residual-norm": "h.{n}.ln_2",
     }
     for index, name in enumerate(("query", "key", "value")):
-        block[f"self_attention-{name}"] = Source("h.{n}.attn.c_attn", partial(_third, index))
+        block[f"self_attention-{name}"] = WeightSource("h.{n}.attn.c_attn", partial(_third, index))
     sources = {f"decoder-block_{{n}}-{name}": source for name, source in block.items()}
     sources |= {"embedding": "wte", "embedding-position": "wpe", "decoder-norm": "ln_f"}
     unused = r"\.attn\.(masked_)?bias$|^lm_head\.weight$"  # causal masks, and a tied copy

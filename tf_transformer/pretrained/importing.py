@@ -9,26 +9,19 @@ from pathlib import Path
 from typing import Any
 
 from tf_transformer.errors import InputError, printable
-from tf_transformer.export.bundle import Bundle, create_model
+from tf_transformer.export.bundle import Bundle, create_model, load_weights, named_weights
 from tf_transformer.export.manifest import Manifest
-from tf_transformer.export.weights import load_weights, named_weights
 from tf_transformer.files import require_unused
-from tf_transformer.pretrained.albert import ALBERT
-from tf_transformer.pretrained.bart import BART
-from tf_transformer.pretrained.bert import BERT
 from tf_transformer.pretrained.checkpoint import Checkpoint
-from tf_transformer.pretrained.distilbert import DISTILBERT
-from tf_transformer.pretrained.electra import ELECTRA
+from tf_transformer.pretrained.encoder_decoders import BART, M2M100, MARIAN
+from tf_transformer.pretrained.encoders import ALBERT, BERT, DISTILBERT, ELECTRA, ROBERTA
 from tf_transformer.pretrained.family import Family, Plan, converted
 from tf_transformer.pretrained.generation import read_generation
 from tf_transformer.pretrained.gpt2 import GPT2
-from tf_transformer.pretrained.m2m100 import M2M100
-from tf_transformer.pretrained.marian import MARIAN
-from tf_transformer.pretrained.roberta import ROBERTA
 from tf_transformer.pretrained.t5 import T5
 from tf_transformer.pretrained.tokenizer_files import read_vocabulary, reading_tokenizer
 from tf_transformer.pretrained.translator import translator_manifest, translator_plan
-from tf_transformer.tasks.live import write_bundle
+from tf_transformer.tasks.table import write_bundle
 from tf_transformer.text.published import PublishedTokenizer
 from tf_transformer.text.tokenizer import Tokenizer
 from tf_transformer.text.vocabulary import Vocabulary

@@ -8,13 +8,13 @@ from sentencepiece import sentencepiece_model_pb2
 
 from tf_transformer.errors import InputError
 from tf_transformer.pretrained.checkpoint import Checkpoint
-from tf_transformer.text.special_ids import PAD_ID, START_ID, UNKNOWN_ID
+from tf_transformer.text.subwords import PAD_ID, START_ID, UNKNOWN_ID
 
 ModelProto: Any = sentencepiece_model_pb2.ModelProto  # type: ignore[attr-defined]
 _KIND = ModelProto.SentencePiece
 
 
-class Side(NamedTuple):
+class Renumbered(NamedTuple):
     """The tokeniser of a translator's source or target."""
 
     model: bytes  # SentencePiece's
@@ -35,7 +35,7 @@ def renumber(
     first: Sequence[int],
     special: Collection[str],
     added: Sequence[Mapping[str, Any]],
-) -> tuple[Side, ...]:
+) -> tuple[Renumbered, ...]:
     """Models that cut text as these do, and that share one numbering.
 
     Args:
@@ -66,7 +66,9 @@ def renumber(
     cutting = (p.piece for model in models for p in model.pieces if _is_text(p))
     pieces += [piece for piece in dict.fromkeys(cutting) if piece not in known]
     rows += [first[UNKNOWN_ID]] * (len(pieces) - len(rows))
-    return tuple(Side(_with_pieces(model, pieces, controls, words), rows, ours) for model in models)
+    return tuple(
+        Renumbered(_with_pieces(model, pieces, controls, words), rows, ours) for model in models
+    )
 
 
 def _is_text(piece: Any) -> bool:

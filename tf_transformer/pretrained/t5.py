@@ -8,10 +8,10 @@ from tf_transformer.positions import T5Buckets
 from tf_transformer.pretrained.checkpoint import Checkpoint
 from tf_transformer.pretrained.family import (
     Config,
-    Direction,
     Family,
+    LanguagePair,
     Plan,
-    Source,
+    WeightSource,
     activation,
     require,
 )
@@ -55,9 +55,9 @@ def _plan(config: Config, architecture: str) -> Plan:
     }
     # T5 scales neither embeddings nor dot products. Our layers do, so the weights make up for it.
     # A tied output layer then divides by √d_model, just as T5's does.
-    sources: dict[str, str | Source] = {
-        "source_embedding": Source("shared", lambda table: table / config["d_model"] ** 0.5),
-        "output-kernel": Source("lm_head.weight", otherwise="shared.weight"),
+    sources: dict[str, str | WeightSource] = {
+        "source_embedding": WeightSource("shared", lambda table: table / config["d_model"] ** 0.5),
+        "output-kernel": WeightSource("lm_head.weight", otherwise="shared.weight"),
     }
     for stack, kinds in (("encoder", ["self"]), ("decoder", ["self", "cross"])):
         ours, sources[f"{stack}-norm"] = f"{stack}-block_{{n}}", f"{stack}.final_layer_norm"
@@ -66,7 +66,7 @@ def _plan(config: Config, architecture: str) -> Plan:
             theirs = f"{layer}.{'SelfAttention' if kind == 'self' else 'EncDecAttention'}"
             sources |= {
                 f"{ours}-{kind}_residual-norm": f"{layer}.layer_norm",
-                f"{ours}-{kind}_attention-query": Source(
+                f"{ours}-{kind}_attention-query": WeightSource(
                     f"{theirs}.q", lambda kernel: kernel * config["d_kv"] ** 0.5
                 ),
                 f"{ours}-{kind}_attention-key": f"{theirs}.k",
@@ -85,7 +85,7 @@ def _plan(config: Config, architecture: str) -> Plan:
     return Plan("generate", arguments, config.get("n_positions", 512), sources, unused)
 
 
-def _direction(checkpoint: Checkpoint, source: str | None, target: str | None) -> Direction:
+def _direction(checkpoint: Checkpoint, source: str | None, target: str | None) -> LanguagePair:
     if source is None or target is None:
         raise InputError("a translator needs both a source and a target")
     names = [_NAMES.get(language, language) for language in (source, target)]
@@ -101,7 +101,7 @@ def _direction(checkpoint: Checkpoint, source: str | None, target: str | None) -
     instruction = SentencePieceProcessor(model_proto=model).encode(
         "translate {} to {}:".format(*names)
     )
-    return Direction(source, target, side, side, instruction)
+    return LanguagePair(source, target, side, side, instruction)
 
 
 T5 = Family("", _plan, "unigram", {"last": "</s>", "unknown": "<unk>"}, direction=_direction)

@@ -9,10 +9,8 @@ from typing import Any
 from google.protobuf.message import DecodeError
 
 from tf_transformer.errors import InputError
-from tf_transformer.pretrained.added_tokens import read_added_tokens
 from tf_transformer.pretrained.checkpoint import Checkpoint
 from tf_transformer.pretrained.family import Family
-from tf_transformer.pretrained.normalisers import read_normaliser
 from tf_transformer.pretrained.renumbering import read_sentencepiece
 from tf_transformer.text.vocabulary import Vocabulary
 
@@ -115,3 +113,85 @@ def _by_id(ids: dict[str, int]) -> list[str]:
     if sorted(ids.values()) != list(range(len(ids))):
         raise ValueError("the ids have gaps")
     return sorted(ids, key=ids.__getitem__)
+
+
+_FORMS = ("NFC", "NFD", "NFKC", "NFKD")
+_STEPS = {
+    "wordpiece": ("BertNormalizer", "Lowercase", "StripAccents", "Strip", "Replace", *_FORMS),
+    "unigram": ("Precompiled", "Lowercase", "StripAccents", "Strip", "Replace", *_FORMS),
+    "bpe": ("Lowercase", *_FORMS),
+    "sentencepiece": ("Precompiled", "Strip", "Replace"),
+}
+
+
+def read_normaliser(whole: dict[str, Any], kind: str) -> dict[str, Any]:
+    """What the steps ask of a tokeniser of this kind. One that it cannot take is refused."""
+    fields: dict[str, Any] = {"lower_case": False, "strip_accents": False}
+    if kind == "wordpiece":
+        fields |= {"splits_han": False, "clean_text": False}
+    for step in _flat(whole.get("normalizer")):
+        name = step["type"]
+        if name not in _STEPS[kind]:
+            raise InputError(f"the normaliser {name} in tokenizer.json is not supported")
+        if name == "BertNormalizer":
+            lower, stripped = step["lowercase"], step["strip_accents"]
+            fields["strip_accents"] |= lower if stripped is None else stripped
+            fields["lower_case"] |= lower
+            fields |= {"splits_han": step["handle_chinese_chars"], "clean_text": step["clean_text"]}
+        elif name == "Precompiled":
+            fields["rules"] = step["precompiled_charsmap"] or ""
+        elif name in _FORMS:
+            fields["form"] = name
+        elif name == "Replace":
+            (pattern,) = step["pattern"].values()  # a string or a regular expression
+            fields |= _replacement(pattern, step["content"], kind)
+        elif name == "StripAccents" and fields.get("form") not in ("NFD", "NFKD"):
+            raise InputError("the normaliser StripAccents is supported only after NFD or NFKD")
+        elif name != "Strip":  # white space only parts words here
+            fields["lower_case" if name == "Lowercase" else "strip_accents"] = True
+    return fields
+
+
+def _replacement(pattern: str, content: str, kind: str) -> dict[str, Any]:
+    if pattern in ("``", "''") and content == '"' and kind == "unigram":
+        return {"straight_quotes": True}
+    if pattern == " {2,}" and content in (" ", "▁"):
+        return {}
+    raise InputError(f"the normaliser Replace of {pattern!r} in tokenizer.json is not supported")
+
+
+def _flat(step: dict[str, Any] | None) -> Iterator[dict[str, Any]]:
+    if step and step["type"] == "Sequence":
+        for inner in step["normalizers"]:
+            yield from _flat(inner)
+    elif step:
+        yield step
+
+
+# Reads the tokens that were added to a checkpoint's tokeniser. Three files may list them.
+
+
+def read_added_tokens(checkpoint: Checkpoint) -> list[dict[str, Any]]:
+    """Each has an `id`, its `content` and whether it is `special`, and may say how it is found."""
+    settings = checkpoint.json("tokenizer_config.json")
+    special = _named_as_special(settings | checkpoint.json("special_tokens_map.json"))
+    tokens = {
+        row: {"id": row, "content": content, "special": content in special}
+        for content, row in checkpoint.json("added_tokens.json").items()
+    }
+    tokens |= {t["id"]: t for t in checkpoint.json("tokenizer.json").get("added_tokens", [])}
+    for row, token in settings.get("added_tokens_decoder", {}).items():
+        tokens[int(row)] = {"special": False} | token | {"id": int(row)}
+    for token in tokens.values():
+        token["special"] |= token["content"] in special
+        if token.get("single_word") and not token["special"]:
+            raise InputError(f"single_word is not supported, which {token['content']!r} has")
+    return [tokens[row] for row in sorted(tokens)]
+
+
+def _named_as_special(settings: dict[str, Any]) -> set[str]:
+    values = [value for key, value in settings.items() if key.endswith("_token")]
+    for key in ("additional_special_tokens", "extra_special_tokens"):
+        more = settings.get(key) or []
+        values += more.values() if isinstance(more, dict) else more
+    return {value["content"] if isinstance(value, dict) else value for value in values}

@@ -1,24 +1,28 @@
 """Makes a published model one of this package's translators, which every command then takes."""
 
+from collections.abc import Collection
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
+import langcodes
 import numpy as np
+from langcodes.data_dicts import MACROLANGUAGES
 
+from tf_transformer.data.languages import canonical
 from tf_transformer.errors import InputError
 from tf_transformer.export.manifest import MAX_SOURCE_TOKENS, Manifest
-from tf_transformer.pretrained.family import Direction, Plan, Source
+from tf_transformer.pretrained.family import LanguagePair, Plan, WeightSource
 from tf_transformer.pretrained.generation import with_ids
-from tf_transformer.pretrained.renumbering import Side
-from tf_transformer.text.special_ids import END_ID, PAD_ID, START_ID
+from tf_transformer.pretrained.renumbering import Renumbered
+from tf_transformer.text.subwords import END_ID, PAD_ID, START_ID
 
 # The output bias of an id that only copies a row. At -inf, label smoothing's loss would be too.
 _NEVER = -100.0
 _LENGTH_RATIO, _LONGEST_SOURCE = 3.0, 256
 
 
-def translator_plan(plan: Plan, direction: Direction) -> Plan:
+def translator_plan(plan: Plan, direction: LanguagePair) -> Plan:
     """The plan with its embeddings' rows in the order of our ids, and its languages built in."""
     source, target = direction.source_side, direction.target_side
     arguments = plan.arguments | {
@@ -44,7 +48,9 @@ def translator_plan(plan: Plan, direction: Direction) -> Plan:
     return replace(plan, arguments=arguments, max_length=room, sources=plan.sources | sources)
 
 
-def translator_manifest(plan: Plan, direction: Direction, generation: dict[str, Any]) -> Manifest:
+def translator_manifest(
+    plan: Plan, direction: LanguagePair, generation: dict[str, Any]
+) -> Manifest:
     """The manifest for what `translator_plan` gave."""
     own = with_ids(generation, direction.target_side.ids)
     first = plan.arguments["target_prefix"] or [START_ID]
@@ -70,12 +76,44 @@ def translator_manifest(plan: Plan, direction: Direction, generation: dict[str, 
     )
 
 
-def _bias(side: Side, published: np.ndarray) -> np.ndarray:
+def _bias(side: Renumbered, published: np.ndarray) -> np.ndarray:
     bias = np.full(len(side.rows), _NEVER, "float32")
     bias[list(side.ids.values())] = published[list(side.ids)]
     return bias
 
 
-def _then(source: str | Source, change: Any) -> Source:
-    first = Source(source) if isinstance(source, str) else source
+def _then(source: str | WeightSource, change: Any) -> WeightSource:
+    first = WeightSource(source) if isinstance(source, str) else source
     return first._replace(change=lambda array: change(first.change(array)))
+
+
+_MOST_DISTANCE = 5  # by CLDR's measure: another region, but no other script or language
+
+
+def find_language(wanted: str, codes: Collection[str]) -> str | None:
+    """`zh`, `Chinese` and `zh-CN` find `zho_Hans` or `cmn_Hans`, and `zh-TW` their `_Hant`."""
+    if wanted in codes:
+        return wanted
+    valid = [code for code in sorted(codes) if langcodes.tag_is_valid(code)]
+    # The first of equals wins. OPUS-MT's `cmn` is text in any script, unlike its `cmn_Hans`.
+    valid.sort(key=lambda code: (langcodes.get(code).script is None, len(code)))
+    if not langcodes.tag_is_valid(tag := canonical(wanted)):
+        return None
+    if closest := langcodes.closest_supported_match(tag, valid, _MOST_DISTANCE):
+        return closest
+    # CLDR does not take `kor_Hang` for Korean, nor `quy`, the one Quechua of NLLB, for `qu`.
+    language = langcodes.get(tag)
+    members = [
+        code
+        for code in valid
+        if language.language in (own := langcodes.get(code).language, MACROLANGUAGES.get(str(own)))
+    ]
+    return members[0] if len(members) == 1 and language.script is None else None
+
+
+def choose_language(model: str, side: str, wanted: str | None, codes: Collection[str]) -> str:
+    """`find_language`, or a refusal that lists the codes."""
+    if code := wanted and find_language(wanted, codes):
+        return code
+    cause = f"has no {side} language {wanted!r}" if wanted else "is multilingual"
+    raise InputError(f"{model} {cause}: import it with --{side}, one of {' '.join(sorted(codes))}")

@@ -19,7 +19,7 @@ from tf_transformer.search.interface import (
 )
 
 
-class _Live(NamedTuple):
+class _LiveBeams(NamedTuple):
     """The inputs that are still being searched. Each starts with one beam."""
 
     rows: Tensor  # (live,): their indices in the batch
@@ -31,9 +31,9 @@ class _Live(NamedTuple):
     per_input: Tensor
 
 
-class _Loop(NamedTuple):
+class _BeamLoop(NamedTuple):
     length: Tensor
-    live: _Live
+    live: _LiveBeams
     per_hypothesis: Tensor
     going: Tensor  # (live,)
     results: Hypotheses  # for the whole batch
@@ -80,7 +80,7 @@ def beam_search(
     limit = ops.zeros((batch,), "int32") + ops.cast(max_length, "int32")
     longest, ranking = ops.max(limit, initial=1), _ranking or Ranking()
 
-    def advance(loop: _Loop) -> _Loop:
+    def advance(loop: _BeamLoop) -> _BeamLoop:
         live, length = loop.live, loop.length + 1
         state = State(live.per_input, loop.per_hypothesis)
         logits, state = step(ops.reshape(live.tokens, (-1,)), state)  # (live × beams, vocabulary)
@@ -107,13 +107,13 @@ def beam_search(
         num_live, num_beams = ops.shape(live.tokens)
         first_beams = ops.expand_dims(ops.arange(num_live, dtype="int32") * num_beams, 1)
         tokens, ids, parents = (flow.pick(each, kept) for each in (tokens, ids, parents))
-        live = _Live(live.rows, live.limit, tokens, ids, log_prob, finished, state.per_input)
+        live = _LiveBeams(live.rows, live.limit, tokens, ids, log_prob, finished, state.per_input)
         parents = ops.reshape(first_beams + parents, (-1,))
-        return _Loop(
+        return _BeamLoop(
             length, live, flow.take_rows(state.per_hypothesis, parents), going, loop.results
         )
 
-    def retire(loop: _Loop) -> _Loop:
+    def retire(loop: _BeamLoop) -> _BeamLoop:
         results = flow.put_rows(loop.results, loop.live.rows, loop.live.finished)
         num_live, num_beams = ops.shape(loop.live.tokens)
         beams = ops.reshape(ops.arange(num_live * num_beams), (num_live, num_beams))
@@ -121,13 +121,13 @@ def beam_search(
             (loop.live, beams, loop.going), flow.true_rows(loop.going)
         )
         per_hypothesis = flow.take_rows(loop.per_hypothesis, ops.reshape(beams, (-1,)))
-        return _Loop(loop.length, live, per_hypothesis, going, results)
+        return _BeamLoop(loop.length, live, per_hypothesis, going, results)
 
     nothing_yet = Hypotheses(
         ops.zeros((batch, beam_size, longest), "int32"),
         ops.zeros((batch, beam_size), "float32") - inf,
     )
-    live = _Live(
+    live = _LiveBeams(
         rows=ops.arange(batch, dtype="int32"),
         limit=limit,
         tokens=ops.expand_dims(ops.zeros_like(limit) + start_id, 1),
@@ -137,7 +137,7 @@ def beam_search(
         per_input=state.per_input,
     )
     going = ops.ones((batch,), "bool")
-    loop = _Loop(ops.array(0, "int32"), live, state.per_hypothesis, going, nothing_yet)
+    loop = _BeamLoop(ops.array(0, "int32"), live, state.per_hypothesis, going, nothing_yet)
     loop = flow.search(advance, retire, loop)
     return Hypotheses(loop.results.ids[:, :, : loop.length], loop.results.scores)
 

@@ -1,4 +1,4 @@
-"""Greedy search: always the likeliest next token."""
+"""Greedy search takes the likeliest next token. Forced decoding takes the given one."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -123,3 +123,22 @@ def follow(
     loop = flow.search(advance, retire, loop)
     ids, scores = loop.results
     return Hypotheses(ops.expand_dims(ids[:, : loop.length], 1), ops.expand_dims(scores, 1))
+
+
+def forced_search(
+    step: Step,
+    state: State,
+    ids: Tensor,
+    *,
+    start_id: Tensor,
+    end_id: int,
+    max_length: Tensor,
+    control: ControlFlow | None = None,
+) -> Hypotheses:
+    """Follows `ids` `(batch, length)` up to each row's end token, and sums log-probabilities."""
+
+    def given(logits: Tensor, rows: Tensor, length: Tensor) -> tuple[Tensor, Tensor]:
+        tokens = ops.expand_dims(ops.take(ids[:, length - 1], rows), 1)  # (live, 1)
+        return ops.take_along_axis(logits, tokens, axis=1), tokens
+
+    return follow(given, step, state, start_id, end_id, max_length, 0.0, control)

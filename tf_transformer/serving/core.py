@@ -1,31 +1,97 @@
-"""What every protocol shares: the models, the batcher, the limits, the keys and the records.
-
-It imports TensorFlow only in `load`, so that the server answers meanwhile.
-"""
+"""What every protocol shares: the models, the batcher, the limits, the keys and the metrics."""
 
 from __future__ import annotations
 
 import asyncio
 import gc
+import hashlib
+import hmac
 import logging
+import re
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from itertools import takewhile
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
+
+from tf_transformer.data.formats.text_files import Decoding, decode_text
 from tf_transformer.errors import InputError
 from tf_transformer.serving.batching import Batcher
-from tf_transformer.serving.keys import Keys
 from tf_transformer.serving.limits import Limits, Refusal
-from tf_transformer.serving.metrics import Metrics
 from tf_transformer.serving.sources import Source
 
 if TYPE_CHECKING:
     from tf_transformer.serving.servable import Direction, Servable
     from tf_transformer.serving.served_model import ServedModel
+
+
+def read_keys(path: Path) -> list[str]:
+    """The keys of a file that has one on each line, and perhaps `#` comments."""
+    keys, text = [], decode_text(path.read_bytes(), str(path), Decoding())
+    for number, line in enumerate(text.splitlines(), 1):
+        if (key := line.strip()) and not key.startswith("#"):
+            if not re.fullmatch("[!-~]+", key):  # all that a header can carry
+                raise InputError(f"{path}, line {number}: a key must be ASCII, without spaces")
+            keys.append(key)
+    if not keys:
+        raise InputError(f"{path} has no key: write one on each line")
+    return keys
+
+
+class Keys:
+    """Without any keys, it lets everyone in."""
+
+    def __init__(self, keys: Iterable[str] = ()) -> None:
+        self._digests = [_digest(key) for key in keys]
+
+    def accept(self, authorization: str, key: object = None) -> bool:
+        """Whether an `Authorization: Bearer` header, or else `key`, holds one of the keys."""
+        if not self._digests:
+            return True
+        scheme, _, bearer = authorization.partition(" ")
+        given = [bearer.strip() if scheme.lower() == "bearer" else "", str(key or "")]
+        # Digests are of one length, and all are compared, so the time tells nothing.
+        pairs = [(_digest(each), digest) for each in given for digest in self._digests]
+        return sum(hmac.compare_digest(*pair) for pair in pairs) > 0
+
+
+def _digest(key: str) -> bytes:
+    return hashlib.sha256(key.encode(errors="backslashreplace")).digest()
+
+
+# The server's Prometheus metrics. No label holds anything that a client wrote.
+
+
+class ServerMetrics:
+    """The counters of one server."""
+
+    def __init__(self) -> None:
+        self.registry = CollectorRegistry()
+        ProcessCollector(registry=self.registry)
+        counter = partial(Counter, namespace="tf_transformer", registry=self.registry)
+        gauge = partial(Gauge, namespace="tf_transformer", registry=self.registry)
+        histogram = partial(Histogram, namespace="tf_transformer", registry=self.registry)
+        self.requests = counter("requests", "Requests that run a model.", ["model", "code"])
+        self.seconds = histogram("request_seconds", "Time to answer one.", ["model"])
+        sizes = [2**power for power in range(10)]
+        self.batch_size = histogram("batch_size", "Sentences in a batch.", buckets=sizes)
+        self.waiting = gauge("waiting_sentences", "Sentences that are in no batch yet.")
+        self._version = gauge("model_version", "The newest version in service.", ["model"])
+        self._failed = gauge("failed_loads", "Versions that did not load.", ["model"])
+
+    def follow(self, model: ServedModel) -> None:
+        """Adds the gauges of a model that has loaded."""
+        self._version.labels(model.name).set_function(lambda: model.servable.version)
+        self._failed.labels(model.name).set_function(lambda: model.failed_loads)
+
+
+# It imports TensorFlow only in `load`, so that the server answers meanwhile.
 
 CLIENT_LEFT = 499  # nginx's status for this, which only the records see
 _access_log = logging.getLogger("tf_transformer.access")
@@ -52,7 +118,7 @@ class Core:
         self.models: dict[str, ServedModel] = {}
         self.ready = asyncio.Event()
         self._is_closed = False
-        self.metrics = Metrics()
+        self.metrics = ServerMetrics()
         self.batcher = Batcher(self.metrics.batch_size.observe, limits.max_waiting)
         self.metrics.waiting.set_function(lambda: self.batcher.waiting_rows)
         # A thread for each request that needs one, so that a small one never waits for a thread.

@@ -1,11 +1,17 @@
 """Checks a request's values against a signature's inputs, for REST and gRPC alike."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from tf_transformer.serving.limits import Limits, Refusal
+
+if TYPE_CHECKING:
+    pass
+
 
 DEFAULT_SIGNATURE = "serving_default"
 Arrays = dict[str, np.ndarray]

@@ -16,12 +16,11 @@ from tf_transformer.documents.files import SUFFIXES
 from tf_transformer.errors import printable
 from tf_transformer.serving import languages as language
 from tf_transformer.serving.core import Core
-from tf_transformer.serving.forms import fields_of, missing
 from tf_transformer.serving.inputs import utf8
 from tf_transformer.serving.limits import Refusal
 from tf_transformer.serving.routing import Choice, Route, find_route, languages_of
 from tf_transformer.serving.translation import TranslationRequest, prose_of_file, prose_of_html
-from tf_transformer.serving.web import Call, route
+from tf_transformer.serving.web import Call, fields_of, missing, route
 
 MAX_ALTERNATIVES = 3
 FILE_SECONDS, MAX_FILES = 600, 100

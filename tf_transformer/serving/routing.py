@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tf_transformer.serving.core import Record
-from tf_transformer.serving.forms import missing
 from tf_transformer.serving.languages import CHINESE, code_of, detect, name_of
 from tf_transformer.serving.limits import Refusal
+from tf_transformer.serving.web import missing
 
 if TYPE_CHECKING:
     from tf_transformer.serving.servable import Direction

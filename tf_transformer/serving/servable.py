@@ -20,12 +20,11 @@ from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 from tensorflow_serving.apis.get_model_metadata_pb2 import SignatureDefMap
 
 from tf_transformer.errors import InputError
-from tf_transformer.export.checksums import verify_checksums
 from tf_transformer.export.folders import has_litert_form
 from tf_transformer.export.loading import refusal_in
-from tf_transformer.export.manifest import Manifest
+from tf_transformer.export.manifest import Manifest, verify_checksums
+from tf_transformer.export.saved_model import WARM_UP_TEXT
 from tf_transformer.export.threads import SEARCHES_AT_ONCE
-from tf_transformer.export.warm_up import WARM_UP_TEXT
 from tf_transformer.serving.batching import Work, is_small
 from tf_transformer.serving.inputs import DEFAULT_SIGNATURE, Arrays, Input
 from tf_transformer.serving.languages import code_of

@@ -14,9 +14,8 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from tf_transformer.data.languages import in_script
 from tf_transformer.documents.files import translate_document
 from tf_transformer.documents.html import translate_html
-from tf_transformer.documents.job import Job
+from tf_transformer.documents.job import DocumentJob, TranslationMemory
 from tf_transformer.documents.markup import Segment, Tagged, TranslateSegments, with_text
-from tf_transformer.documents.memory import TranslationMemory
 from tf_transformer.errors import InputError
 from tf_transformer.export.manifest import DEFAULT_BEAM_SIZE, MAX_EXPLAINED_TOKENS
 from tf_transformer.serving.batching import Work, is_small
@@ -118,7 +117,7 @@ class TranslationRequest:
     def html(self, texts: Sequence[str], route: Route) -> list[str]:
         """Pages or fragments of HTML, translated."""
         memory = TranslationMemory()
-        job = Job("q", memory.collect, route.source or "", route.target or "")
+        job = DocumentJob("q", memory.collect, route.source or "", route.target or "")
         for text in texts:
             translate_html(text, job)
         memory.fill(partial(self._segments, route), progress=False)
@@ -157,7 +156,7 @@ def prose_of_html(text: str) -> str:
         segments.append(segment)
         return segment
 
-    translate_html(text, Job("q", collect, "", ""))
+    translate_html(text, DocumentJob("q", collect, "", ""))
     return _prose(segments)
 
 

@@ -12,8 +12,7 @@ from tf_transformer.errors import InputError
 from tf_transformer.export.folders import find_saved_model
 from tf_transformer.export.runner import Runner, SavedRunner
 from tf_transformer.tasks.generate import Generate, continuation, log_likelihoods
-from tf_transformer.tasks.live import LiveRunner
-from tf_transformer.tasks.table import TASKS, for_task
+from tf_transformer.tasks.table import TASKS, LiveRunner, for_task
 from tf_transformer.text.published import PublishedTokenizer
 
 

@@ -1,15 +1,23 @@
-"""The tasks by name, and what a model needs to take one up."""
+"""The tasks by name, and the way from a Keras model to its task's signatures."""
 
+from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
 
 from tf_transformer.errors import InputError
+from tf_transformer.export.bundle import Bundle
 from tf_transformer.export.manifest import Manifest
+from tf_transformer.export.runner import Runner
+from tf_transformer.export.saved_model import write_saved_model
 from tf_transformer.tasks.answer import Answer
 from tf_transformer.tasks.classify import Classify
 from tf_transformer.tasks.generate import Generate, Summarize
 from tf_transformer.tasks.tag import Tag
 from tf_transformer.tasks.task import Task
 from tf_transformer.tasks.words import Embed, FillMask
+from tf_transformer.translation.exporting import write_translator
 
 TASKS: dict[str, Task] = {
     "classify": Classify(),
@@ -49,3 +57,27 @@ def for_task(manifest: Manifest, task: str) -> Manifest:
             return replace(manifest, task=task)
         return replace(manifest, task=task, prefix="summarize: ", max_length=longest)
     return replace(manifest, task=task, labels=[], prefix="")
+
+
+class LiveRunner(Runner):
+    """Follows a Keras model's weights, through the functions that its export would hold."""
+
+    def __init__(self, bundle: Bundle) -> None:
+        self._bundle, self.manifest = bundle, bundle.manifest
+
+    @cached_property
+    def signatures(self) -> Mapping[str, Any]:
+        return TASKS[self.manifest.task].signatures(self.bundle)
+
+    @property
+    def bundle(self) -> Bundle:
+        return self._bundle
+
+
+def write_bundle(bundle: Bundle, folder: Path, begin: Callable[[str], object] = str) -> None:
+    """Exports the model of any task as a SavedModel. `begin` is told of each step."""
+    if bundle.manifest.translates:
+        write_translator(bundle, folder, begin)
+    else:
+        begin("writing the SavedModel")
+        write_saved_model(bundle, TASKS[bundle.manifest.task].signatures(bundle), folder)

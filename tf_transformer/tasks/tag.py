@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from tf_transformer.data.labelled.tag_files import split_tag
+from tf_transformer.data.labelled.conll import split_tag
 from tf_transformer.data.labelled.task_files import Row, TaskFile
 from tf_transformer.export.bundle import Bundle
 from tf_transformer.export.runner import Runner
 from tf_transformer.tasks.task import IGNORED, Example, Task, at_most, column, over_texts
-from tf_transformer.text.pieces import Spans
+from tf_transformer.text.pieces import Located
 
 _Part = tuple[int, int, str]  # a text's number, a place in it, and what begins there
 
@@ -107,7 +107,7 @@ def _fitting(runner: Runner, parts: list[_Part]) -> list[_Part]:
     return fitting + (_fitting(runner, halves) if halves else [])
 
 
-def _begins_word(tokens: Spans) -> tf.RaggedTensor:
+def _begins_word(tokens: Located) -> tf.RaggedTensor:
     starts = tokens.starts.values
     opens = _differs_from_previous(starts) | _differs_from_previous(tokens.starts.value_rowids())
     return tokens.starts.with_values(opens & (starts >= 0))

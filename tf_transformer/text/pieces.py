@@ -1,9 +1,9 @@
-"""Ways to cut text into pieces, in the graph: WordPiece, byte-level BPE, unigram, and our own.
+"""Ways to cut text into pieces, in the graph: WordPiece, byte-level BPE, unigram, and our own."""
 
-The merging is keras-nlp's and SentencePiece's. Splitting and normalising are done here, because
-theirs differ from what the published models were trained with, and give no offsets.
-"""
-
+import unicodedata
+from collections import defaultdict
+from collections.abc import Mapping
+from functools import cache
 from typing import Any, NamedTuple
 
 import tensorflow as tf
@@ -11,6 +11,9 @@ import tensorflow_text
 
 from tf_transformer.internals import merge_byte_pairs
 from tf_transformer.text.vocabulary import BYTE_PIECE, Vocabulary
+
+# The merging is keras-nlp's and SentencePiece's. Splitting and normalising are done here, because
+# theirs differ from what the published models were trained with, and give no offsets.
 
 _SPACE = r"\t-\r\x85\p{Z}"
 _HAN = r"\x{3400}-\x{4dbf}\x{4e00}-\x{9fff}\x{f900}-\x{faff}\x{20000}-\x{2ceaf}\x{2f800}-\x{2fa1f}"
@@ -20,7 +23,7 @@ _WORD, _WORD_WITH_HAN = (rf"[{a}]|[^{a}\t\n\r\p{{Z}}]+" for a in (_MARKS + _HAN,
 _GPT_WORD = rf"'(?:[stmd]|re|ve|ll)| ?\p{{L}}+| ?\p{{N}}+| ?[^{_SPACE}\p{{L}}\p{{N}}]+"
 
 
-class Spans(NamedTuple):
+class Located(NamedTuple):
     """Things found in texts, and where they begin and end. Each is `(batch, None)`."""
 
     values: tf.RaggedTensor
@@ -28,18 +31,18 @@ class Spans(NamedTuple):
     ends: tf.RaggedTensor
 
 
-def find(texts: tf.Tensor, pattern: str = _WORD) -> Spans:
+def find(texts: tf.Tensor, pattern: str = _WORD) -> Located:
     """The matches of a pattern, with offsets in bytes. By default they are words."""
     found = tensorflow_text.regex_split_with_offsets(texts, f"{pattern}|[{_SPACE}]", pattern)
-    return Spans(found[0], tf.cast(found[1], tf.int32), tf.cast(found[2], tf.int32))
+    return Located(found[0], tf.cast(found[1], tf.int32), tf.cast(found[2], tf.int32))
 
 
-def by_text(words: Spans, ids: tf.RaggedTensor, starts: Any, ends: Any) -> Spans:
+def by_text(words: Located, ids: tf.RaggedTensor, starts: Any, ends: Any) -> Located:
     """From pieces by word, with offsets in their word, to pieces by text."""
     word_start = tf.gather(words.starts.values, ids.value_rowids())
     splits = tf.gather(ids.row_splits, words.values.row_splits)
     rows = (tf.cast(ids.values, tf.int32), word_start + starts, word_start + ends)
-    return Spans(*(tf.RaggedTensor.from_row_splits(row, splits, validate=False) for row in rows))
+    return Located(*(tf.RaggedTensor.from_row_splits(row, splits, validate=False) for row in rows))
 
 
 def normalised(words: tf.Tensor, vocabulary: Vocabulary) -> tf.Tensor:
@@ -72,7 +75,7 @@ class WordPiece(tf.Module):
         self._dropped = r"[\p{Cc}\p{Cf}\p{Co}\x{fffd}]" if vocabulary.clean_text else "^$"
         self._splits_again = bool(vocabulary.form)  # NFKC makes three words of "…"
 
-    def __call__(self, texts: tf.Tensor) -> Spans:
+    def __call__(self, texts: tf.Tensor) -> Located:
         words = find(texts, self._word)
         clean = tf.strings.regex_replace(words.values.values, self._dropped, "")
         if self._splits_again:
@@ -110,7 +113,7 @@ class BytePairs(tf.Module):
         self._normalise = lambda texts: normalised(texts, vocabulary)
         self._merge = lambda letters: merge_byte_pairs(layer, letters)
 
-    def __call__(self, texts: tf.Tensor) -> Spans:
+    def __call__(self, texts: tf.Tensor) -> Located:
         texts = self._normalise(texts)
         added = tf.strings.regex_full_match(texts, "(?s)[^ ].*") & self._prefix_space
         words = self._words(tf.where(added, " " + texts, texts))
@@ -125,7 +128,7 @@ class BytePairs(tf.Module):
         return by_text(words, self._ids.lookup(pieces), ends - lengths, ends)
 
     @staticmethod
-    def _words(texts: tf.Tensor) -> Spans:
+    def _words(texts: tf.Tensor) -> Located:
         words, starts, ends = tensorflow_text.regex_split_with_offsets(texts, _GPT_WORD, _GPT_WORD)
         # RE2 cannot look ahead. So here a run of white space gives up its last character if a
         # word follows that has not taken one.
@@ -140,7 +143,7 @@ class BytePairs(tf.Module):
         rows = tf.repeat(owner, 2)[tf.reshape(kept, [-1])]
         values = (halves[kept], begins[kept], begins[kept] + tf.strings.length(halves[kept]))
         count = words.nrows()
-        return Spans(
+        return Located(
             *(tf.RaggedTensor.from_value_rowids(v, rows, count, validate=False) for v in values)
         )
 
@@ -164,7 +167,7 @@ class Unigram(tf.Module):
         self._ops = tensorflow_text.SentencepieceTokenizer(vocabulary.sentencepiece_model)
         self._normalise = lambda words: normalised(words, vocabulary)
 
-    def __call__(self, texts: tf.Tensor) -> Spans:
+    def __call__(self, texts: tf.Tensor) -> Located:
         words = find(texts, f"[^{_SPACE}]+")
         raw = words.values.values
         spelled = self._normalise(raw)
@@ -180,18 +183,77 @@ class Unigram(tf.Module):
         return piece.replace("▁", " ").encode()
 
 
-class Subwords(tf.Module):
+class PretrainingPieces(tf.Module):
     """`pretrain`'s: SentencePiece's merges on the text as it is, and bytes for what they lack."""
 
     def __init__(self, vocabulary: Vocabulary) -> None:
         super().__init__()
         self._ops = tensorflow_text.SentencepieceTokenizer(vocabulary.sentencepiece_model)
 
-    def __call__(self, texts: tf.Tensor) -> Spans:
+    def __call__(self, texts: tf.Tensor) -> Located:
         ids, starts, ends = self._ops.tokenize_with_offsets(texts)
         starts, ends = tf.cast(starts, tf.int32), tf.cast(ends, tf.int32)
-        return Spans(ids, starts, tf.maximum(ends, starts + 1))  # a leading byte has no extent
+        return Located(ids, starts, tf.maximum(ends, starts + 1))  # a leading byte has no extent
 
     @staticmethod
     def spelling(piece: str) -> bytes:
         return bytes.fromhex(piece[3:5]) if BYTE_PIECE.match(piece) else Unigram.spelling(piece)
+
+
+# Tokens that were added to a published tokeniser. They are found before the rest is cut.
+
+
+class WithAddedTokens(tf.Module):
+    """Wraps one of the classes in `pieces`."""
+
+    def __init__(self, cut: Any, vocabulary: Vocabulary) -> None:
+        super().__init__()
+        self._cut, self.spelling = cut, cut.spelling
+        tokens = sorted(vocabulary.added, key=lambda token: -len(token["content"]))
+        self._pattern = "|".join(_pattern_of(token, vocabulary) for token in tokens)
+        self._key = lambda texts: tf.strings.strip(normalised(texts, vocabulary))
+        contents, ids = ([token[name] for token in tokens] for name in ("content", "id"))
+        keys = self._key(tf.constant(contents)).numpy().tolist()
+        table = dict(zip([*keys, *map(str.encode, contents)], ids + ids, strict=True))
+        rows = tf.lookup.KeyValueTensorInitializer([*table], [*table.values()], tf.string, tf.int32)
+        self._ids = tf.lookup.StaticHashTable(rows, default_value=-1)
+
+    def __call__(self, texts: tf.Tensor) -> Located:
+        found = tensorflow_text.regex_split_with_offsets(texts, self._pattern, self._pattern)
+        parts = Located(found[0], tf.cast(found[1], tf.int32), tf.cast(found[2], tf.int32))
+        flat = parts.values.values
+        ids = self._ids.lookup(flat)
+        ids = tf.where(ids >= 0, ids, self._ids.lookup(self._key(flat)))
+        is_added = tf.strings.regex_full_match(flat, self._pattern) & (ids >= 0)
+        own = (ids, tf.zeros_like(ids), tf.strings.length(flat))
+        joined = [
+            tf.concat([rest, tf.ragged.boolean_mask(one[:, None], is_added[:, None])], 1)
+            for rest, one in zip(self._cut(tf.where(is_added, "", flat)), own, strict=True)
+        ]
+        return by_text(parts, joined[0], joined[1].values, joined[2].values)
+
+
+def _pattern_of(token: Mapping[str, Any], vocabulary: Vocabulary) -> str:
+    """For RE2. A `normalized` token is found whatever case or accents the model ignores."""
+    is_loose = token.get("normalized", True)
+    if is_loose and vocabulary.strip_accents:
+        letters = _bare(token["content"])
+        pattern = "".join(rf"[\x{{{ord(c):x}}}{_accented()[c]}]\p{{Mn}}*" for c in letters)
+    else:
+        pattern = "".join(rf"\x{{{ord(c):x}}}" for c in token["content"])
+    before, after = (r"\s*" if token.get(side) else "" for side in ("lstrip", "rstrip"))
+    flags = "i" if is_loose and vocabulary.lower_case else ""
+    return f"{before}(?{flags}:{pattern}){after}"
+
+
+def _bare(text: str) -> str:
+    return "".join(c for c in unicodedata.normalize("NFD", text) if unicodedata.category(c) != "Mn")
+
+
+@cache
+def _accented() -> defaultdict[str, str]:
+    """The letters that are each letter with accents."""
+    forms = defaultdict[str, str](str)
+    for letter in map(chr, range(0xC0, 0x3100)):
+        forms[_bare(letter)] += letter
+    return forms

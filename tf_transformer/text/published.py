@@ -9,10 +9,16 @@ from typing import Any, Self
 import tensorflow as tf
 
 from tf_transformer.errors import InputError
-from tf_transformer.text.added_tokens import WithAddedTokens
-from tf_transformer.text.interface import BaseTokenizer
-from tf_transformer.text.pieces import BytePairs, Spans, Subwords, Unigram, WordPiece, find
-from tf_transformer.text.tokenizer import unescaped
+from tf_transformer.text.pieces import (
+    BytePairs,
+    Located,
+    PretrainingPieces,
+    Unigram,
+    WithAddedTokens,
+    WordPiece,
+    find,
+)
+from tf_transformer.text.tokenizer import BaseTokenizer, Tokenizer, unescaped
 from tf_transformer.text.vocabulary import Vocabulary
 
 PAD = -1  # in these vocabularies every id from 0 on may be a token
@@ -20,7 +26,7 @@ _KINDS: dict[str, Any] = {
     "wordpiece": WordPiece,
     "bpe": BytePairs,
     "unigram": Unigram,
-    "subwords": Subwords,
+    "subwords": PretrainingPieces,
 }
 _TEXTS = [tf.TensorSpec([None], tf.string)]
 
@@ -72,7 +78,7 @@ class PublishedTokenizer(BaseTokenizer):
         """Ids `(batch, None)`."""
         return self._spans(texts).values
 
-    def locate(self, texts: tf.Tensor) -> Spans:
+    def locate(self, texts: tf.Tensor) -> Located:
         """Ids, with the characters of the words that each is part of, or -1 for white space."""
         tokens, words = self._spans(texts), find(_valid(texts))
         beyond = tf.int32.max
@@ -92,7 +98,7 @@ class PublishedTokenizer(BaseTokenizer):
             found = tf.where(first <= last, found, -1)
             return tf.RaggedTensor.from_tensor(found, tokens.values.row_lengths())
 
-        return Spans(
+        return Located(
             tokens.values, in_characters(word_starts, first), in_characters(word_ends, last)
         )
 
@@ -133,3 +139,9 @@ class PublishedTokenizer(BaseTokenizer):
 
 def _valid(texts: tf.Tensor) -> tf.Tensor:
     return tf.strings.unicode_transcode(texts, "UTF-8", "UTF-8")
+
+
+TOKENIZERS: dict[str, type[BaseTokenizer]] = {
+    "sentencepiece": Tokenizer,
+    "vocabulary": PublishedTokenizer,
+}

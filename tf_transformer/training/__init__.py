@@ -9,8 +9,8 @@ if TYPE_CHECKING:
     from tf_transformer.training.loss import SmoothedCrossentropy
     from tf_transformer.training.metrics import BleuCallback, MaskedAccuracy
     from tf_transformer.training.pretraining.pretrain import pretrain
+    from tf_transformer.training.schedules import WarmupSchedule
     from tf_transformer.training.translation.train import train
-    from tf_transformer.training.warmup import WarmupSchedule
 
 __all__ = [
     "BleuCallback",
@@ -27,7 +27,7 @@ __getattr__ = on_first_use(
         "BleuCallback": "metrics",
         "MaskedAccuracy": "metrics",
         "SmoothedCrossentropy": "loss",
-        "WarmupSchedule": "warmup",
+        "WarmupSchedule": "schedules",
         "finetune": "finetuning.finetune",
         "pretrain": "pretraining.pretrain",
         "train": "translation.train",

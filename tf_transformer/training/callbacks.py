@@ -2,13 +2,16 @@
 
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 from threading import Event
 from typing import Any
 
 import keras
+import tensorflow as tf
 
-from tf_transformer.export.weights import load_weights, named_arrays, named_weights, seed_states
+from tf_transformer.errors import InputError
+from tf_transformer.export.bundle import load_weights, named_arrays, named_weights, seed_states
 from tf_transformer.training.budget import Budget, Progress
 from tf_transformer.training.clock import BATCHES_TO_COMPILE, Clock
 from tf_transformer.training.cluster import Cluster
@@ -119,7 +122,7 @@ class Validate(keras.callbacks.Callback):
         self.on_validated(row)
 
 
-class Checkpoint(keras.callbacks.Callback):
+class SaveCheckpoint(keras.callbacks.Callback):
     """Saves all that a resumed run needs: each minute, at the end, and on Ctrl-C or SIGTERM."""
 
     def __init__(
@@ -193,3 +196,80 @@ class ProgressBar(keras.callbacks.Callback):
         progress = self.progress
         status = f"epoch {progress.epochs:.1f}, step {progress.steps}, loss {progress.loss:.2f}"
         self.console.show_progress(self.budget.spent(progress), status)
+
+
+_BATCHES_BETWEEN_POINTS = 10
+_SCALAR = tf.compat.v1.SummaryMetadata(plugin_data={"plugin_name": "scalars"}).SerializeToString()
+
+
+class TensorBoard(keras.callbacks.Callback):
+    """Logs by the run's own step count, so that a resumed run continues its curves."""
+
+    def __init__(self, progress: Progress, folder: Path) -> None:
+        super().__init__()
+        self.progress, self._validations = progress, len(progress.history)
+        self._writer = tf.summary.create_file_writer(str(folder))
+
+    def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
+        if self.progress.batches % _BATCHES_BETWEEN_POINTS == 0:
+            rate = self.model.optimizer.learning_rate.numpy()
+            self._write({"train/loss": logs["loss"], "train/learning_rate": rate})
+        for row in self.progress.history[self._validations :]:
+            self._write({name.replace("_", "/"): row[name] for name in row if "valid_" in name})
+        self._validations = len(self.progress.history)
+
+    def _write(self, scalars: Mapping[str, float]) -> None:
+        with self._writer.as_default():
+            for tag, value in scalars.items():
+                tf.summary.write(tag, float(value), self.progress.steps, _SCALAR)
+        self._writer.flush()
+
+    def on_train_end(self, logs: Any = None) -> None:
+        self._writer.close()
+
+
+_SET_THE_RATE = (keras.callbacks.LearningRateScheduler, keras.callbacks.ReduceLROnPlateau)
+
+
+class UserCallbacks(keras.callbacks.Callback):
+    """Passes each batch on, and ends an epoch at each validation: `fit` sees one endless epoch."""
+
+    def __init__(self, callbacks: Sequence[keras.callbacks.Callback]) -> None:
+        super().__init__()
+        if not isinstance(callbacks, list | tuple) or not all(
+            isinstance(each, keras.callbacks.Callback) for each in callbacks
+        ):
+            raise InputError("callbacks must be a list of keras.callbacks.Callback objects")
+        if any(isinstance(each, _SET_THE_RATE) for each in callbacks):
+            raise InputError("the run sets the learning rate at each step: give learning_rate")
+        self._callbacks = keras.callbacks.CallbackList(
+            callbacks, verbose=0, epochs=None, steps=None
+        )
+        self._epoch, self._batch = 0, 0
+
+    def resume_at(self, progress: Progress) -> None:
+        self._epoch = len(progress.history)
+
+    def on_train_begin(self, logs: Any = None) -> None:
+        self.model.model.stop_training = False
+        self._callbacks.set_model(self.model.model)
+        self._callbacks.on_train_begin(logs)
+
+    def on_train_batch_begin(self, batch: int, logs: Any = None) -> None:
+        if self._batch == 0:
+            self._callbacks.on_epoch_begin(self._epoch)
+        self._callbacks.on_train_batch_begin(self._batch, logs)
+
+    def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
+        self._callbacks.on_train_batch_end(self._batch, logs)
+        self._batch += 1
+        self.model.stop_training |= self.model.model.stop_training
+
+    def on_validated(self, row: dict[str, Any]) -> None:
+        scores = {name.replace("valid_", "val_"): row[name] for name in row if "valid_" in name}
+        self._callbacks.on_epoch_end(self._epoch, {"loss": row["loss"], **scores})
+        self._epoch, self._batch = self._epoch + 1, 0
+        self.model.stop_training |= self.model.model.stop_training
+
+    def on_train_end(self, logs: Any = None) -> None:
+        self._callbacks.on_train_end(logs)

@@ -10,7 +10,7 @@ from keras import ops
 from tf_transformer.base import Tensor
 from tf_transformer.data.parallel.corpus import read_corpus
 from tf_transformer.errors import InputError
-from tf_transformer.text.special_ids import PAD_ID
+from tf_transformer.text.subwords import PAD_ID
 from tf_transformer.text.tokenizer import tokenizer_pair
 from tf_transformer.translation.translator import Translator
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from tf_transformer.errors import InputError
-from tf_transformer.text.special_ids import BYTES_AND_SPECIALS
+from tf_transformer.text.subwords import BYTES_AND_SPECIALS
 from tf_transformer.training.budget import Budget
 
 # Rough figures are enough, because each setting follows the logarithm of the budget.

@@ -15,7 +15,7 @@ from tf_transformer.internals import BuiltModel, with_mask
 from tf_transformer.objectives import Pretrainer
 from tf_transformer.objectives.objective import Objective
 from tf_transformer.primitives import tied_logits
-from tf_transformer.text.special_ids import PAD_ID
+from tf_transformer.text.subwords import PAD_ID
 from tf_transformer.training.cluster import Cluster
 from tf_transformer.training.optimizers import create_optimizer
 from tf_transformer.training.recipes import Recipe

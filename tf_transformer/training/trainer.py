@@ -1,4 +1,4 @@
-"""The trainer, through which every run goes: lock, prepare or resume, fit, export."""
+"""The trainer, through which every run goes: lock, prepare or resume, `model.fit`, export."""
 
 import errno
 import os
@@ -6,26 +6,32 @@ import tempfile
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
+from threading import Event
 
 import keras
 import tensorflow as tf
 
 from tf_transformer.errors import InputError
+from tf_transformer.export.bundle import named_weights
 from tf_transformer.export.folders import versions
 from tf_transformer.export.manifest import Manifest
-from tf_transformer.tasks.live import write_bundle
-from tf_transformer.text.kinds import TOKENIZERS
+from tf_transformer.tasks.table import write_bundle
+from tf_transformer.text.published import TOKENIZERS
+from tf_transformer.training import callbacks
 from tf_transformer.training.budget import Budget, Progress
+from tf_transformer.training.callbacks import TensorBoard, UserCallbacks
+from tf_transformer.training.clock import Clock, expected_speed
 from tf_transformer.training.cluster import Cluster
-from tf_transformer.training.console import Console
-from tf_transformer.training.fit import Fit
+from tf_transformer.training.console import Console, deferred_interrupts
 from tf_transformer.training.job import Job
-from tf_transformer.training.recipes import with_budget_of
+from tf_transformer.training.recipes import REGULARISATION, with_budget_of
 from tf_transformer.training.run_folder.best import load_best
-from tf_transformer.training.run_folder.fingerprint import require_same
-from tf_transformer.training.run_folder.folder import RunFolder, Settings
-from tf_transformer.training.user_callbacks import UserCallbacks
+from tf_transformer.training.run_folder.checkpoints import Arrays
+from tf_transformer.training.run_folder.folder import RunFolder, Settings, require_same
+from tf_transformer.training.stepping import compiled_model
 
 _LOST_WORKER = (
     tf.errors.UnavailableError,
@@ -155,3 +161,77 @@ def _share(run: RunFolder, cluster: Cluster, files: ExitStack) -> RunFolder:
     if mine is not run and run.exists and run.read_settings() == mine.read_settings():
         mine.examples_file.symlink_to(run.examples_file.resolve())  # the disk is shared
     return mine
+
+
+@dataclass
+class Fit:
+    """One stretch of training: from the start or a checkpoint, until the budget is spent."""
+
+    run: RunFolder
+    job: Job
+    budget: Budget
+    progress: Progress
+    cluster: Cluster
+    console: Console
+    began: float  # by `time.monotonic`
+    users: UserCallbacks
+
+    def __call__(self, checkpoint: Arrays | None) -> None:
+        job = self.job
+        self.users.resume_at(self.progress)
+        self._plan()
+        self._validation = job.validation() if self.cluster.is_chief else None
+        with deferred_interrupts(self.console) as interrupted:
+            self._fit(checkpoint, interrupted)
+
+    def _plan(self) -> None:
+        """Fits a budget of minutes to this machine, before the step is compiled."""
+        job = self.job
+        if self.budget.unit == "minutes" and job.plan is not None:
+            # An earlier stretch of the run has measured the speed. The workers must agree on it.
+            speed = self.progress.tokens_per_minute or expected_speed(job.recipe)
+            planned = job.plan(self.cluster.chiefs_number(round(speed)))
+            names = (*REGULARISATION, "warmup_steps")  # other batches would lose the place
+            job.recipe = replace(job.recipe, **{name: getattr(planned, name) for name in names})
+
+    def _fit(self, checkpoint: Arrays | None, interrupted: Event) -> None:
+        job, progress = self.job, self.progress
+        keras.utils.set_random_seed(job.seed)
+        manifest = job.trained_manifest()
+        model = compiled_model(job.recipe, manifest, job.loss(), self.cluster, job.softmax)
+        subwords = job.manifest.model.get("vocab_size") or job.manifest.model["target_vocab_size"]
+        self.console.say(
+            f"model: {model.count_params():,} parameters, {subwords:,} subwords, "
+            f"on {self.cluster.describe()}"
+        )
+        clock = Clock(progress, self.budget, self.cluster, self.began)
+        schedule = callbacks.Schedule(progress, self.budget, job, clock)
+        average = callbacks.Average(progress, job.recipe.average_over)
+        saver = callbacks.SaveCheckpoint(average, self.run.checkpoints, self.cluster, interrupted)
+        if checkpoint is not None:
+            saver.restore(model, checkpoint)
+            self.console.say(f"resuming at step {progress.steps:,}")
+        else:
+            for name, weight in named_weights(model).items():
+                if name in job.first_weights:
+                    weight.assign(job.first_weights[name])
+        model.fit(
+            self.cluster.distribute(partial(job.batches, progress.batches)),
+            shuffle=False,
+            verbose=0,
+            callbacks=[callbacks.ReleaseMemory(), schedule, *self._watchers(average), saver],
+        )
+
+    def _watchers(self, average: callbacks.Average) -> list[keras.callbacks.Callback]:
+        """What only the chief does."""
+        if self._validation is None:
+            return []
+        every = min(max(round(self.job.epoch_size), 200), 2000 * self.job.recipe.batches_per_step)
+        settings = (self.run, self.budget, every, self.console, self.users.on_validated)
+        return [
+            self.users,
+            callbacks.ProgressBar(self.progress, self.budget, self.console),
+            average,
+            callbacks.Validate(self._validation, average, *settings),
+            TensorBoard(self.progress, self.run.logs),
+        ]

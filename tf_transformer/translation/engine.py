@@ -18,7 +18,6 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from tf_transformer.errors import InputError
-from tf_transformer.export.checksums import verify_checksums
 from tf_transformer.export.folders import has_litert_form, litert_file
 from tf_transformer.export.interpreters import Interpreters
 from tf_transformer.export.manifest import (
@@ -27,11 +26,11 @@ from tf_transformer.export.manifest import (
     TARGET,
     Manifest,
     extras_in,
+    verify_checksums,
 )
 from tf_transformer.export.runner import call_signature, padded, plain
 from tf_transformer.export.threads import claim_tensorflow
-from tf_transformer.text.special_ids import END_ID, START_ID
-from tf_transformer.text.subwords import Subwords
+from tf_transformer.text.subwords import END_ID, START_ID, Subwords
 from tf_transformer.translation.batching import batches
 
 if TYPE_CHECKING:

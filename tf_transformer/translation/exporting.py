@@ -13,8 +13,8 @@ from tf_transformer.export.formats import litert_obstacle, require_format
 from tf_transformer.export.litert import MOST_WEIGHTS, convert, is_convertible, write_litert
 from tf_transformer.export.saved_model import write_saved_model
 from tf_transformer.files import new_folder
+from tf_transformer.translation.decoding import litert_signatures
 from tf_transformer.translation.engine import Engine
-from tf_transformer.translation.litert_graph import litert_signatures
 from tf_transformer.translation.saved_model import signatures
 
 _MOST_WEIGHTS_UNASKED = 100_000_000  # converting takes many times their memory

@@ -9,7 +9,7 @@ stand-ins that most can carry to the right place, such as "Tom" and "37".
 from functools import cached_property
 from typing import NamedTuple
 
-from tf_transformer.text.special_ids import NAME_PLACEHOLDERS, NUMBER_PLACEHOLDERS, PLACEHOLDERS
+from tf_transformer.text.subwords import NAME_PLACEHOLDERS, NUMBER_PLACEHOLDERS, PLACEHOLDERS
 from tf_transformer.translation.arrays import Array, Arrays, any_of
 from tf_transformer.translation.languages import UNSPACED, is_unspaced
 from tf_transformer.translation.lexicon import Lexicon

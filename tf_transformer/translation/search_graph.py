@@ -13,10 +13,10 @@ from tf_transformer.export.manifest import MAX_BEAM_SIZE, MAX_SOURCE_TOKENS
 from tf_transformer.export.threads import SEARCHES_AT_ONCE
 from tf_transformer.search import Hypotheses, State
 from tf_transformer.search.constraints import with_prefix, without_repeats
-from tf_transformer.search.forced import forced_search
 from tf_transformer.search.graph_control import shape_invariant
+from tf_transformer.search.greedy import forced_search
 from tf_transformer.search.interface import Step
-from tf_transformer.text.special_ids import END_ID, PAD_ID
+from tf_transformer.text.subwords import END_ID, PAD_ID
 from tf_transformer.translation.batching import GRAPH_LIMITS, batch_size
 from tf_transformer.translation.decoding import (
     decode,
@@ -25,7 +25,7 @@ from tf_transformer.translation.decoding import (
     weights_read_once,
 )
 from tf_transformer.translation.graph_arrays import TENSORFLOW
-from tf_transformer.translation.uncached import Uncached
+from tf_transformer.translation.own_model import Uncached
 
 Outputs = dict[str, tf.Tensor]
 Search = Callable[..., Hypotheses]  # takes a step function, a state, and its rows in the batch

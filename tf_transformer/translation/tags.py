@@ -29,25 +29,25 @@ _MARK, _UNSPACED = regex.compile(f"[{MARKS}]"), regex.compile(f"[{UNSPACED}]")
 
 
 @dataclass
-class Tag:
+class InlineTag:
     """A pair of tags or a floating mark, at character offsets in the sentence without them."""
 
     mark: str
     start: int
     end: int
-    children: list["Tag"] = field(default_factory=list)
+    children: list["InlineTag"] = field(default_factory=list)
 
 
-def strip_tags(sentence: str) -> tuple[str, list[Tag]]:
+def strip_tags(sentence: str) -> tuple[str, list[InlineTag]]:
     """A sentence without its tags and floating marks, and the tree of those."""
-    text, open_tags = "", [Tag("", 0, 0)]
+    text, open_tags = "", [InlineTag("", 0, 0)]
     for index, piece in enumerate(_PLACED.split(sentence)):
         if index % 2 == 0:
             text += piece.lstrip(" ") if text[-1:] in ("", " ") else piece
         elif kind_of(piece[-1]) == Kind.CLOSE:
             open_tags.pop().end = len(text)
         else:
-            tag = Tag(piece, len(text), len(text))
+            tag = InlineTag(piece, len(text), len(text))
             open_tags[-1].children.append(tag)
             if kind_of(piece[-1]) == Kind.OPEN:
                 open_tags.append(tag)
@@ -55,7 +55,10 @@ def strip_tags(sentence: str) -> tuple[str, list[Tag]]:
 
 
 def place_all(
-    tags: Sequence[list[Tag]], pairs: Sequence[Pair], align: Align | None, counts: Sequence[Count]
+    tags: Sequence[list[InlineTag]],
+    pairs: Sequence[Pair],
+    align: Align | None,
+    counts: Sequence[Count],
 ) -> list[str]:
     """Each pair's translation, with the tags of its sentence in it."""
     texts = [translation for _, translation in pairs]
@@ -68,7 +71,7 @@ def place_all(
     return texts
 
 
-def _place(tags: list[Tag], source: str, translation: str, weights: np.ndarray) -> str:
+def _place(tags: list[InlineTag], source: str, translation: str, weights: np.ndarray) -> str:
     """A translation with the tags in it, nested as they were.
 
     Args:
@@ -80,14 +83,14 @@ def _place(tags: list[Tag], source: str, translation: str, weights: np.ndarray) 
     gains_spaces = _UNSPACED.search(source) and not _UNSPACED.search(translation)
     inserts: defaultdict[int, str] = defaultdict(str)  # by offset in the translation
 
-    def share_of(tag: Tag) -> np.ndarray:
+    def share_of(tag: InlineTag) -> np.ndarray:
         inside = [word.end() > tag.start and word.start() < tag.end for word in source_words]
         if inside and not any(inside):  # it marks no word, so it follows the one before it
             before = [n for n, word in enumerate(source_words) if word.start() < tag.start]
             inside[before[-1] if before else 0] = True
         return weights[:, np.array(inside, bool)].sum(axis=1)  # (target words,)
 
-    def place(siblings: list[Tag], first: int, last: int, offset: int) -> None:
+    def place(siblings: list[InlineTag], first: int, last: int, offset: int) -> None:
         """Places tags among the words from `first` up to `last`, or else at `offset`."""
         is_free = np.zeros(len(target_words), bool)
         is_free[first:last] = True

@@ -16,7 +16,7 @@ import numpy as np
 from tf_transformer.data.languages import primary_code
 from tf_transformer.errors import InputError
 from tf_transformer.export.manifest import MAX_BEAM_SIZE, Manifest
-from tf_transformer.text.special_ids import END_ID
+from tf_transformer.text.subwords import END_ID
 from tf_transformer.translation import sentences as cutting
 from tf_transformer.translation.arrays import NUMPY, Array
 from tf_transformer.translation.engine import Engine, Output, Request, SearchOptions

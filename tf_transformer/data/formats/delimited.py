@@ -7,10 +7,9 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from typing import Literal, NamedTuple
 
-from tf_transformer.data.formats.decoding import Decoding
 from tf_transformer.data.formats.files import CorpusFile
-from tf_transformer.data.formats.reading import Reading
-from tf_transformer.data.formats.rows import SAMPLE_ROWS, Row, Table
+from tf_transformer.data.formats.reading import SAMPLE_ROWS, Reading, Row, Table
+from tf_transformer.data.formats.text_files import Decoding
 from tf_transformer.errors import InputError
 
 _DELIMITERS = "\t,;|"

@@ -12,8 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import BinaryIO, cast
 
-from tf_transformer.data.formats.decoding import Decoding, decode_chunks
-from tf_transformer.data.formats.text_files import line_batches
+from tf_transformer.data.formats.text_files import Decoding, decode_chunks, line_batches
 from tf_transformer.errors import InputError
 
 # Text shrinks to a third or so. Small files are exempt: they may well repeat one line.

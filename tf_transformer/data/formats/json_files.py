@@ -5,10 +5,9 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from tf_transformer.data.formats.decoding import Decoding
 from tf_transformer.data.formats.files import CorpusFile
-from tf_transformer.data.formats.reading import Reading
-from tf_transformer.data.formats.rows import Record
+from tf_transformer.data.formats.reading import Reading, Record
+from tf_transformer.data.formats.text_files import Decoding
 from tf_transformer.errors import InputError
 
 MAX_JSON_CHARACTERS = 200_000_000  # of a file that is parsed whole

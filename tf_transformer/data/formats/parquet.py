@@ -8,8 +8,7 @@ import pyarrow
 import pyarrow.parquet
 
 from tf_transformer.data.formats.files import CorpusFile, check_expansion
-from tf_transformer.data.formats.reading import Reading
-from tf_transformer.data.formats.rows import Record
+from tf_transformer.data.formats.reading import Reading, Record
 from tf_transformer.errors import InputError
 
 _ROWS_AT_ONCE = 256

@@ -12,8 +12,7 @@ import openpyxl
 from openpyxl.utils.escape import unescape
 
 from tf_transformer.data.formats.files import CorpusFile, check_expansion
-from tf_transformer.data.formats.reading import Reading
-from tf_transformer.data.formats.rows import SAMPLE_ROWS, Row, Table, filled
+from tf_transformer.data.formats.reading import SAMPLE_ROWS, Reading, Row, Table, filled
 from tf_transformer.errors import InputError
 
 _Item = TypeVar("_Item")

@@ -8,13 +8,11 @@ from pathlib import Path
 from typing import Any
 from unicodedata import normalize
 
-from tf_transformer.data.formats.decoding import Decoding
 from tf_transformer.data.formats.files import find_file
 from tf_transformer.data.formats.json_files import whole_json
-from tf_transformer.data.formats.reading import Hints, Reading
-from tf_transformer.data.formats.rows import Record
-from tf_transformer.data.labelled.conll import conll_sentences
-from tf_transformer.data.labelled.tag_files import entities_of
+from tf_transformer.data.formats.reading import Hints, Reading, Record
+from tf_transformer.data.formats.text_files import Decoding
+from tf_transformer.data.labelled.conll import conll_sentences, entities_of
 from tf_transformer.data.labelled.task_tables import RECORD_FORMATS, Fields, TaskTable
 from tf_transformer.errors import InputError
 

@@ -6,10 +6,10 @@ from itertools import chain, islice
 from tf_transformer.data.formats.delimited import delimited_rows, find_delimiter
 from tf_transformer.data.formats.files import CorpusFile
 from tf_transformer.data.formats.json_files import json_records
-from tf_transformer.data.formats.reading import Reading
-from tf_transformer.data.formats.rows import (
+from tf_transformer.data.formats.reading import (
     MOST_TITLE_ROWS,
     SAMPLE_ROWS,
+    Reading,
     Record,
     Row,
     Table,

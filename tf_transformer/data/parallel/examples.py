@@ -17,7 +17,7 @@ import numpy as np
 import tensorflow as tf
 
 from tf_transformer.data.formats.reading import Pair
-from tf_transformer.text.special_ids import END_ID
+from tf_transformer.text.subwords import END_ID
 from tf_transformer.text.tokenizer import tokenizer_pair
 
 _PAIRS_AT_ONCE = 4096

@@ -10,8 +10,7 @@ import numpy as np
 
 from tf_transformer.data.formats.reading import Hints, Pair
 from tf_transformer.data.parallel.corpus import Corpus, Data, read_corpus
-from tf_transformer.data.parallel.holdout import held_out, validation_size
-from tf_transformer.data.parallel.stored_pairs import StoredPairs
+from tf_transformer.data.parallel.stored_pairs import StoredPairs, held_out, validation_size
 from tf_transformer.errors import InputError
 
 _MOST_PREFIX_CHARACTERS = 100

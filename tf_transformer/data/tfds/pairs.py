@@ -1,4 +1,4 @@
-"""Reads a TFDS data set, in any of the three shapes that its translation data sets have."""
+"""Reads a TFDS data set: its pairs of sentences, or its running text."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -158,3 +158,28 @@ def _pairs(rows: Iterator[Row], source: str, target: str, reading: Reading) -> I
             yield number, row[source].decode(), row[target].decode()
         except UnicodeDecodeError:
             reading.skip("not UTF-8", number)
+
+
+_ROWS_AT_ONCE = 64
+
+
+def read_documents(spec: TfdsSpec, split: str, feature: str | None) -> Iterator[str]:
+    """Yields `feature`; by default `text`, or the only text feature there is."""
+    builder = find_builder(spec)
+    features = builder.info.features
+    names = list(features.keys()) if isinstance(features, tfds.features.FeaturesDict) else []
+    texts = [name for name in names if _is_text(features[name])]
+    feature = feature or (texts[0] if len(texts) == 1 else "text")
+    if feature not in texts:
+        remedy = f"give --feature {' or '.join(texts)}" if texts else "choose a text data set"
+        raise InputError(f"{spec} has no text feature {feature!r}: {remedy}")
+    prepare(builder, spec)
+    rows = open_split(builder, spec, split).map(lambda row: row[feature]).batch(_ROWS_AT_ONCE)
+    with damage_explained(builder, spec, split):
+        for batch in rows.as_numpy_iterator():
+            yield from (text.decode(errors="replace") for text in batch)
+
+
+def _is_text(feature: tfds.features.FeatureConnector) -> bool:
+    is_tensor = isinstance(feature, tfds.features.Tensor)
+    return is_tensor and feature.shape == () and feature.tf_dtype == tf.string

@@ -10,8 +10,8 @@ from urllib.parse import unquote
 from markdown_it.common.utils import unescapeAll
 
 from tf_transformer.documents import html
-from tf_transformer.documents.inline import Kind, Token, text_tokens, translate_tokens, write
-from tf_transformer.documents.job import Job
+from tf_transformer.documents.inline import Token, TokenKind, text_tokens, translate_tokens, write
+from tf_transformer.documents.job import DocumentJob
 from tf_transformer.documents.markdown.front_matter import FRONT_MATTER, front_matter_edits
 from tf_transformer.documents.markdown.not_prose import is_code, without_code_between_tags
 from tf_transformer.documents.markdown.parser import block_tokens, inline_markup, with_braces_masked
@@ -20,9 +20,9 @@ from tf_transformer.documents.splicing import Edit, line_starts, splice
 
 _TAG_OF_MARKUP = {"em": "em", "strong": "strong", "s": "del", "link": "a"}
 _KIND_OF_MARKUP = {
-    "hardbreak": Kind.BOUNDARY,
-    "directive": Kind.BOUNDARY,
-    "footnote_ref": Kind.NOTE,
+    "hardbreak": TokenKind.BOUNDARY,
+    "directive": TokenKind.BOUNDARY,
+    "footnote_ref": TokenKind.NOTE,
 }
 _TAB = re.compile(r'(?<![^\r\n])([ >]*+)===[ +!][ "]')
 _LINK_TITLE = re.compile(r"""\s(["'])((?:\\.|(?!\1)[^\\\r\n])*)\1\s*\)\Z""")
@@ -36,7 +36,7 @@ class _Block(NamedTuple):
     heading: str  # its tag, such as "h2", if it is one
 
 
-def translate_markdown(text: str, job: Job) -> str:
+def translate_markdown(text: str, job: DocumentJob) -> str:
     """A Markdown document, translated."""
     front_matter = FRONT_MATTER.match(text)
     if not front_matter:
@@ -46,7 +46,7 @@ def translate_markdown(text: str, job: Job) -> str:
 
 
 class _Body:
-    def __init__(self, text: str, job: Job) -> None:
+    def __init__(self, text: str, job: DocumentJob) -> None:
         self._text = text
         self._job = job
         self._html = html.HtmlReader(text, job)
@@ -131,8 +131,8 @@ class _Body:
     def _html_block(self, source: str, masked: str) -> str:
         tokens = list(self._html.read(source, masked))
         # An inline tag begins a block of HTML only while it is alone on its line.
-        if len(tokens) > 1 and tokens[1].kind is Kind.SPACE:
-            tokens[1] = Token(Kind.BOUNDARY, tokens[1].source)
+        if len(tokens) > 1 and tokens[1].kind is TokenKind.SPACE:
+            tokens[1] = Token(TokenKind.BOUNDARY, tokens[1].source)
         return write(translate_tokens(tokens, self._job.translate), html.escape)
 
     def _inline(self, source: str, masked: str, is_paragraph: bool) -> str:
@@ -141,7 +141,7 @@ class _Body:
         # A tag that is only mentioned must not affect the next paragraph.
         del self._html.open_elements[depth:]
         tokens = translate_tokens(tokens, self._job.translate)
-        if all(token.kind is not Kind.TRANSLATION for token in tokens):
+        if all(token.kind is not TokenKind.TRANSLATION for token in tokens):
             return write(tokens, escape)
         tokens = list(map(_with_label, tokens))
         return write_inline(tokens, self._definitions, is_paragraph) or source
@@ -161,38 +161,42 @@ class _Body:
                 )
             elif token.type == "link_close":
                 written = self._with_title_translated(written) if has_title else written
-                yield Token(Kind.CLOSE, written, source[link_start:start], "a")
+                yield Token(TokenKind.CLOSE, written, source[link_start:start], "a")
             elif name in _TAG_OF_MARKUP:
                 if name == "link":
                     link_start, has_title = end, "title" in token.attrs
                 yield Token(
-                    Kind.OPEN if side == "open" else Kind.CLOSE, written, name=_TAG_OF_MARKUP[name]
+                    TokenKind.OPEN if side == "open" else TokenKind.CLOSE,
+                    written,
+                    name=_TAG_OF_MARKUP[name],
                 )
             else:
-                yield Token(_KIND_OF_MARKUP.get(token.type, Kind.CODE), written, name=token.type)
+                yield Token(
+                    _KIND_OF_MARKUP.get(token.type, TokenKind.CODE), written, name=token.type
+                )
         yield from self._text_tokens(source[position:], masked[position:])
 
     def _text_tokens(self, source: str, masked: str) -> Iterator[Token]:
         if self._html.is_translating:
             yield from text_tokens(source, unescapeAll, masked)
         elif source:
-            yield Token(Kind.CODE, source, name=PROTECTED_TEXT)
+            yield Token(TokenKind.CODE, source, name=PROTECTED_TEXT)
 
     def _image(self, source: str, masked: str, alt_length: int, has_title: bool) -> Token:
         alt = slice(len("!["), len("![") + alt_length)
         if "![" in source[alt]:  # each image within an image would be parsed once more
-            return Token(Kind.ASIDE, source)
+            return Token(TokenKind.ASIDE, source)
         translation = self._inline(source[alt], masked[alt], is_paragraph=False)
         target = source[alt.stop :]
         closing = Token(
-            Kind.CLOSE,
+            TokenKind.CLOSE,
             self._with_title_translated(target) if has_title else target,
             source[alt],
             "a",
         )
         if translation != source[alt]:
             closing = _with_label(closing)
-        return Token(Kind.ASIDE, f"![{translation}{closing.source}")
+        return Token(TokenKind.ASIDE, f"![{translation}{closing.source}")
 
     def _with_title_translated(self, target: str) -> str:
         title = _LINK_TITLE.search(target)
@@ -206,8 +210,8 @@ class _Body:
 def _with_label(token: Token) -> Token:
     """`[text]` finds its target by its text, so its translation must be `[texte][text]`."""
     end, brace, attributes = token.source.partition("{")
-    if token.kind is Kind.CLOSE and end in ("]", "][]"):
-        return Token(Kind.CLOSE, f"][{token.text}]{brace}{attributes}", name="a")
+    if token.kind is TokenKind.CLOSE and end in ("]", "][]"):
+        return Token(TokenKind.CLOSE, f"][{token.text}]{brace}{attributes}", name="a")
     return token
 
 

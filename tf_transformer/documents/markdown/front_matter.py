@@ -4,7 +4,7 @@ import re
 
 import yaml
 
-from tf_transformer.documents.job import Job
+from tf_transformer.documents.job import DocumentJob
 from tf_transformer.documents.plain import translate_plain
 from tf_transformer.documents.splicing import Edit, splice
 from tf_transformer.documents.wrapping import one_line
@@ -19,7 +19,7 @@ FRONT_MATTER = re.compile(
 )
 
 
-def front_matter_edits(front_matter: re.Match[str], job: Job) -> list[Edit]:
+def front_matter_edits(front_matter: re.Match[str], job: DocumentJob) -> list[Edit]:
     """Translates the title and description in YAML. TOML, and YAML with errors, stay."""
     data = front_matter["data"]
     if data.count("[") + data.count("{") > _MOST_BRACKETS:

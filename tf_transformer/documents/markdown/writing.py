@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise, product
 from typing import Any
 
-from tf_transformer.documents.inline import FORMULA, Kind, Token
+from tf_transformer.documents.inline import FORMULA, Token, TokenKind
 from tf_transformer.documents.markdown.parser import EXTENSIONS, LINE_MARKUP, inline_markup, parser
 from tf_transformer.documents.wrapping import one_line
 
@@ -37,7 +37,7 @@ def write_inline(tokens: Sequence[Token], definitions: dict[str, Any], is_paragr
     prefixes = ("", _ZERO_WIDTH_SPACE) if is_paragraph else ("",)
     # Parsers disagree about marks that touch, as in `~~a~~_b_`.
     marks = [token.kind if _is_emphasis(token) else None for token in tokens]
-    styles = ("tags",) if (Kind.CLOSE, Kind.OPEN) in pairwise(marks) else _EMPHASIS_STYLES
+    styles = ("tags",) if (TokenKind.CLOSE, TokenKind.OPEN) in pairwise(marks) else _EMPHASIS_STYLES
     for prefix, is_padded, style in product(prefixes, (False, True), styles):
         written = [_spell(tokens, index, style, is_padded) for index in range(len(tokens))]
         lines = _lines(tokens, _with_addresses_apart(tokens, written), prefix)
@@ -79,13 +79,17 @@ def _spell(tokens: Sequence[Token], index: int, style: str, is_padded: bool) -> 
     token = tokens[index]
     before = tokens[index - 1] if index else None
     after = tokens[index + 1] if index + 1 < len(tokens) else None
-    if token.kind is Kind.TRANSLATION:
+    if token.kind is TokenKind.TRANSLATION:
         return _spell_text(token.text, before, after)
     if _is_emphasis(token) and style == "asterisks":
         return token.source.replace("_", "*")
     if _is_emphasis(token) and style == "tags":
-        return f"<{token.name}>" if token.kind is Kind.OPEN else f"</{token.name}>"
-    if is_padded and token.kind in (Kind.CODE, Kind.ASIDE) and token.name != PROTECTED_TEXT:
+        return f"<{token.name}>" if token.kind is TokenKind.OPEN else f"</{token.name}>"
+    if (
+        is_padded
+        and token.kind in (TokenKind.CODE, TokenKind.ASIDE)
+        and token.name != PROTECTED_TEXT
+    ):
         left = " " if before and not (before.text or before.source).endswith(" ") else ""
         right = " " if after and not (after.text or after.source).startswith(" ") else ""
         return left + token.source + right
@@ -93,13 +97,13 @@ def _spell(tokens: Sequence[Token], index: int, style: str, is_padded: bool) -> 
 
 
 def _spell_text(text: str, before: Token | None, after: Token | None) -> str:
-    if before is None or before.kind is Kind.BOUNDARY or re.search(r"[\r\n]", before.source):
+    if before is None or before.kind is TokenKind.BOUNDARY or re.search(r"[\r\n]", before.source):
         text = _BLOCK_START.sub(r"\1\\", escape(text.lstrip(" \t\r\n")))
         if text.startswith(("=", ":")) or LINE_MARKUP.match(text):
             text = re.sub(r"\A(.)\1*", lambda run: re.sub(".", _reference, run[0]), text)
     else:
         text = escape(text)
-    if after is None or after.kind in (Kind.SPACE, Kind.BOUNDARY):
+    if after is None or after.kind in (TokenKind.SPACE, TokenKind.BOUNDARY):
         return text.rstrip(" \t")
     if after.source.startswith("[") and text.endswith("!"):
         return text[:-1] + r"\!"
@@ -114,7 +118,7 @@ def _with_addresses_apart(tokens: Sequence[Token], written: Sequence[str]) -> It
             after = "".join(written[index + 1 : index + 5])  # past any closing marks
             if spelling.startswith("www.") and not _BEFORE_ADDRESS.search(before):
                 spelling = " " + spelling
-            if not _AFTER_ADDRESS.match(after) and tokens[index + 1].kind is not Kind.TEXT:
+            if not _AFTER_ADDRESS.match(after) and tokens[index + 1].kind is not TokenKind.TEXT:
                 spelling += " "
         yield spelling
 
@@ -130,7 +134,7 @@ def _lines(tokens: Sequence[Token], written: Iterable[str], prefix: str) -> list
 
 
 def _is_emphasis(token: Token) -> bool:
-    return token.kind in (Kind.OPEN, Kind.CLOSE) and token.source[0] in "*_~"
+    return token.kind in (TokenKind.OPEN, TokenKind.CLOSE) and token.source[0] in "*_~"
 
 
 def _reads_back(
@@ -141,8 +145,8 @@ def _reads_back(
     for token, spelling in zip(tokens, written, strict=True):
         if token.name == FORMULA:
             meant += _markup_in(spelling, definitions)
-        elif token.kind not in (Kind.TEXT, Kind.SPACE, Kind.TRANSLATION):
-            opens = token.kind is Kind.OPEN and spelling[0] in "*_~"
+        elif token.kind not in (TokenKind.TEXT, TokenKind.SPACE, TokenKind.TRANSLATION):
+            opens = token.kind is TokenKind.OPEN and spelling[0] in "*_~"
             meant += [] if token.name == PROTECTED_TEXT else [(_unquoted(spelling).strip(), opens)]
     return _markup_in(_unquoted(text), definitions) == meant
 

@@ -7,8 +7,8 @@ from itertools import count
 from typing import NamedTuple
 
 from tf_transformer.documents import icu
-from tf_transformer.documents.inline import Kind, Token, translate_tokens, write
-from tf_transformer.documents.job import Job
+from tf_transformer.documents.inline import Token, TokenKind, translate_tokens, write
+from tf_transformer.documents.job import DocumentJob
 from tf_transformer.documents.messages import rst_tokens, with_rst_apart
 from tf_transformer.documents.plain import column_tokens, translate_lines
 from tf_transformer.documents.wrapping import one_line
@@ -63,7 +63,7 @@ class Directives:
         """The directives that a program fills in, in order."""
         return [found for found in self._pattern.findall(message) if found not in self._unescapes]
 
-    def translate(self, message: str, job: Job) -> str:
+    def translate(self, message: str, job: DocumentJob) -> str:
         """The translation, which takes the same arguments as `message`."""
         if icu.CHOICE.search(message):  # its line breaks and indentation are only layout
             message = " ".join(message.split())
@@ -90,15 +90,15 @@ class Directives:
             if index % 2 == 0:
                 yield from column_tokens(part)
             elif part in self._unescapes:
-                yield Token(Kind.TEXT, part, self._unescapes[part])
+                yield Token(TokenKind.TEXT, part, self._unescapes[part])
             else:
-                yield Token(Kind.CODE, part, name=str(index))  # the name tells `%s` from `%s`
+                yield Token(TokenKind.CODE, part, name=str(index))  # the name tells `%s` from `%s`
 
     def _write(self, tokens: Sequence[Token]) -> str:
         written = [write([token], self._escape) for token in tokens]
         for index, token in enumerate(tokens[:-1]):
             longer = self._pattern.match(token.source + written[index + 1])
-            if token.kind is Kind.CODE and longer and longer[0] != token.source:
+            if token.kind is TokenKind.CODE and longer and longer[0] != token.source:
                 written[index] += " "  # else `$file` and `s` would be `$files`
         return "".join(written)
 
@@ -107,7 +107,7 @@ class Directives:
 
 
 def _is_unnamed(token: Token) -> bool:
-    return token.kind is Kind.CODE and bool(_UNNAMED.match(token.source))
+    return token.kind is TokenKind.CODE and bool(_UNNAMED.match(token.source))
 
 
 def _unnamed(tokens: Iterable[Token]) -> list[Token]:
@@ -118,7 +118,7 @@ def _numbered(token: Token, numbers: Iterator[int]) -> Token:
     """`%s` as `%2$s`, which may stand anywhere."""
     if not _is_unnamed(token):
         return token
-    return Token(Kind.CODE, f"%{next(numbers)}${token.source[1:]}")
+    return Token(TokenKind.CODE, f"%{next(numbers)}${token.source[1:]}")
 
 
 def _in_source_order(translated: Iterable[Token], source: Iterable[Token]) -> list[Token]:

@@ -1,19 +1,70 @@
 """Fills in a catalogue's untranslated entries. polib reads it, and the source is spliced."""
 
+import gettext
 import re
 from collections.abc import Iterator
 from functools import partial
+from typing import NamedTuple
 
 import polib
+from babel.messages.plurals import DEFAULT_PLURAL, PLURALS
 
 from tf_transformer.data.formats.po_files import parse_po
 from tf_transformer.data.languages import is_traditional, primary_code
-from tf_transformer.documents.job import Job
+from tf_transformer.documents.job import DocumentJob
 from tf_transformer.documents.messages import Mnemonics
 from tf_transformer.documents.po.directives import Directives
-from tf_transformer.documents.po.plurals import PluralForms, declared_forms, plural_forms
 from tf_transformer.documents.splicing import LINE_ENDING, Edit, line_ending, line_starts, splice
 from tf_transformer.errors import InputError
+
+# Babel follows CLDR, which has forms that gettext's catalogues lack, such as one for millions.
+_GETTEXT_PLURALS = {
+    **dict.fromkeys(("fr", "pt_BR"), (2, "(n > 1)")),
+    **dict.fromkeys(("ca", "es", "he", "it", "pt"), (2, "(n != 1)")),
+    "cs": (3, "(n == 1 ? 0 : n >= 2 && n <= 4 ? 1 : 2)"),
+    "sk": (3, "(n == 1 ? 0 : n >= 2 && n <= 4 ? 1 : 2)"),
+    "lv": (3, "(n % 10 == 1 && n % 100 != 11 ? 0 : n != 0 ? 1 : 2)"),
+}
+_DECLARATION = re.compile(r"nplurals\s*=\s*([1-9])\s*;\s*plural\s*=\s*[^A-Z;\s]")
+
+
+class PluralForms(NamedTuple):
+    """How many forms a message has, and which of them is for one thing."""
+
+    declaration: str  # the header's Plural-Forms
+    number: int
+    singular: int | None  # None in a language with one form
+    is_singular_shared: bool  # with 21 or 101, so that it must show the number
+
+
+def plural_forms(locale: str | None) -> PluralForms:
+    """Those of a locale such as `pt_BR`, or of English if it is unknown.
+
+    >>> plural_forms("fr").declaration
+    'nplurals=2; plural=(n > 1);'
+    """
+    table = PLURALS | _GETTEXT_PLURALS
+    language = re.split("[_@.-]", locale or "")[0]
+    number, expression = table.get(locale or "") or table.get(language, DEFAULT_PLURAL)
+    form = gettext.c2py(expression)
+    return PluralForms(
+        f"nplurals={number}; plural={expression};",
+        number,
+        form(1) if number > 1 else None,
+        form(1) in (form(21), form(101)),
+    )
+
+
+def declared_forms(declaration: str, locale: str | None) -> PluralForms | None:
+    """Those that a header declares, unless it has a template's blanks. Its formula is never run."""
+    found = _DECLARATION.search(declaration)
+    if not found:
+        return None
+    usual, number = plural_forms(locale), int(found[1])
+    if number == usual.number:
+        return usual._replace(declaration=declaration)
+    return PluralForms(declaration, number, 0 if number > 1 else None, number > 2)
+
 
 _COMMENTS = r"(?:\s*\#[^\r\n]*)*+\s*+"
 _STRINGS = r"""(?:\s*"[^\r\n]*")++"""
@@ -30,7 +81,7 @@ _RARE_ESCAPE = re.compile(
 _CONTROL_CHARACTER = re.compile("[\x01-\x1f]")
 
 
-def translate_po(text: str, job: Job) -> str:
+def translate_po(text: str, job: DocumentJob) -> str:
     """A catalogue or a template, with a fuzzy translation in each entry that had none."""
     catalogue = _parse(text, job.name)
     entries = [entry for entry in catalogue if entry.msgid and not entry.obsolete]
@@ -85,7 +136,7 @@ def _is_translated(entry: polib.POEntry) -> bool:
 
 
 def _header_fields(
-    old: dict[str, str], has_translations: bool, job: Job
+    old: dict[str, str], has_translations: bool, job: DocumentJob
 ) -> tuple[dict[str, str], PluralForms]:
     """The header for the target language. What existing translations rely on is kept."""
     locale = old.get("Language", "")
@@ -133,7 +184,7 @@ def _fuzzy_edit(entry: re.Match[str], newline: str) -> Edit:
 
 
 def _msgstr(
-    entry: polib.POEntry, forms: PluralForms, mnemonics: Mnemonics, job: Job
+    entry: polib.POEntry, forms: PluralForms, mnemonics: Mnemonics, job: DocumentJob
 ) -> Iterator[str]:
     directives = Directives(entry.flags)
     translate = partial(mnemonics.translate, translate=partial(directives.translate, job=job))

@@ -12,11 +12,10 @@ import tensorflow as tf
 
 from tf_transformer.data.labelled.task_files import Row, TaskFile
 from tf_transformer.errors import InputError
-from tf_transformer.export.bundle import Bundle
+from tf_transformer.export.bundle import Bundle, named_arrays
 from tf_transformer.export.folders import find_saved_model, is_exported
 from tf_transformer.export.manifest import Manifest
 from tf_transformer.export.saved_model import read_bundle
-from tf_transformer.export.weights import named_arrays
 from tf_transformer.pretrained.importing import load_bundle
 from tf_transformer.tasks.table import TASKS, for_task
 from tf_transformer.training.budget import Budget
@@ -24,8 +23,7 @@ from tf_transformer.training.console import Console
 from tf_transformer.training.finetuning.job import TaskJob
 from tf_transformer.training.memory import pool_memory
 from tf_transformer.training.recipes import Recipe
-from tf_transformer.training.run_folder.fingerprint import digest
-from tf_transformer.training.run_folder.folder import RunFolder
+from tf_transformer.training.run_folder.folder import RunFolder, digest
 from tf_transformer.training.trainer import Trainer
 
 _DEFAULT_BUDGET = Budget("epochs", 2)

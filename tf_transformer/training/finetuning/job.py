@@ -12,8 +12,7 @@ from tf_transformer.data.parallel.batching import Shard
 from tf_transformer.errors import InputError
 from tf_transformer.export.bundle import Bundle
 from tf_transformer.export.manifest import Manifest
-from tf_transformer.tasks.live import LiveRunner
-from tf_transformer.tasks.table import TASKS
+from tf_transformer.tasks.table import TASKS, LiveRunner
 from tf_transformer.tasks.task import IGNORED, Example, padded
 from tf_transformer.training.console import Console
 from tf_transformer.training.job import Job, Scores, Validation

@@ -1,4 +1,4 @@
-"""`pretrain`'s presets: each family is an objective, and options of the same few layers."""
+"""`pretrain`'s presets: each family is an objective, and options of the model."""
 
 from dataclasses import asdict, dataclass
 from typing import Any, NamedTuple
@@ -23,7 +23,7 @@ class Sizes:
             require_size(name, size, 8 if name == "context" else 1, _MOST[name])
 
 
-class Family(NamedTuple):
+class Preset(NamedTuple):
     objective: str
     kind: str  # "encoder", "decoder" or "both"
     options: dict[str, Any]  # the model's
@@ -34,21 +34,21 @@ _GPT = {"position": "learned", "norm_first": True, "activation": "gelu_tanh"}
 # With BERT's and BART's learned positions, a run of minutes hardly finds a token's neighbours.
 _BERT = {"position": "xl", "activation": "gelu_tanh"}
 FAMILIES = {
-    "gpt": Family("lm", "decoder", _GPT),
-    "transformer-xl": Family("lm", "decoder", {"position": "xl", "norm_first": True}, 256),
-    "reformer": Family("lm", "decoder", {"position": "rotary", "chunks": 4}, 512),
-    "elmo": Family(
+    "gpt": Preset("lm", "decoder", _GPT),
+    "transformer-xl": Preset("lm", "decoder", {"position": "xl", "norm_first": True}, 256),
+    "reformer": Preset("lm", "decoder", {"position": "rotary", "chunks": 4}, 512),
+    "elmo": Preset(
         "lm:direction=both", "encoder", _GPT | {"position": "rotary", "direction": "both"}
     ),
-    "roberta": Family("mlm", "encoder", _BERT),
-    "bert": Family("mlm+nsp", "encoder", _BERT),
-    "albert": Family("mlm+sop", "encoder", _BERT | {"share_layers": True}),
-    "electra": Family("rtd", "encoder", _BERT),
-    "xlnet": Family("plm", "encoder", {"position": "xl", "activation": "gelu_tanh"}),
-    "t5": Family(
+    "roberta": Preset("mlm", "encoder", _BERT),
+    "bert": Preset("mlm+nsp", "encoder", _BERT),
+    "albert": Preset("mlm+sop", "encoder", _BERT | {"share_layers": True}),
+    "electra": Preset("rtd", "encoder", _BERT),
+    "xlnet": Preset("plm", "encoder", {"position": "xl", "activation": "gelu_tanh"}),
+    "t5": Preset(
         "span", "both", {"position": "t5", "norm_first": True, "norm": "rms", "use_bias": False}
     ),
-    "bart": Family("dae", "both", {"position": "xl", "activation": "gelu_tanh"}),
+    "bart": Preset("dae", "both", {"position": "xl", "activation": "gelu_tanh"}),
 }
 _BY_OBJECTIVE = {"plm": "xlnet", "rtd": "electra", "span": "t5", "dae": "bart", "lm": "gpt"}
 _BY_OBJECTIVE |= {"nsp": "bert", "sop": "albert"}

@@ -1,6 +1,7 @@
-"""Pretraining, as a `Job`."""
+"""Pretraining as a `Job`, with its scores on held-out text beside those of a baseline."""
 
 import random
+from collections import defaultdict
 from dataclasses import fields, replace
 from functools import lru_cache
 from itertools import islice
@@ -10,21 +11,20 @@ import numpy as np
 import tensorflow as tf
 
 from tf_transformer.data.parallel.batching import Shard
-from tf_transformer.data.raw.text import RawText
-from tf_transformer.data.raw.token_stream import token_stream
+from tf_transformer.data.raw_text import RawText, token_stream
 from tf_transformer.errors import InputError
+from tf_transformer.export.bundle import seed_states
 from tf_transformer.export.manifest import Manifest
 from tf_transformer.objectives import Pretrainer, Tokens
 from tf_transformer.objectives.names import parse_objective
 from tf_transformer.objectives.objective import Batch, Objective, in_graph, padded
-from tf_transformer.text.learning import learn_vocabulary
+from tf_transformer.objectives.pretrainer import cross_entropies
 from tf_transformer.text.published import PAD, PublishedTokenizer
-from tf_transformer.text.vocabulary import Vocabulary
+from tf_transformer.text.vocabulary import Vocabulary, learn_vocabulary
 from tf_transformer.training.console import Console
-from tf_transformer.training.job import Job
+from tf_transformer.training.job import Job, Scores, Validation
 from tf_transformer.training.pretraining.families import FAMILIES, Sizes
 from tf_transformer.training.pretraining.family_models import manifest_for
-from tf_transformer.training.pretraining.validation import PretrainingValidation
 from tf_transformer.training.recipes import Recipe
 from tf_transformer.training.run_folder.folder import RunFolder
 
@@ -126,7 +126,7 @@ class PretrainingJob(Job):
                 )
         return batches
 
-    def validation(self) -> PretrainingValidation:
+    def validation(self) -> "PretrainingValidation":
         model = Pretrainer(self.new_bundle().model, self.objective)
         return PretrainingValidation(model, self.objective.tokens, self.valid_batches, self.ids)
 
@@ -141,3 +141,70 @@ def _tokens(vocabulary: Vocabulary) -> Tokens:
     learned = vocabulary.pieces[: vocabulary.roles["mask"]]
     sentinels = len(vocabulary.pieces) - len(learned) - 1
     return replace(Tokens.from_pieces(learned, sentinels), pad_id=PAD)
+
+
+_TOKENS_TO_COUNT = 10_000_000
+_CHOICES = ("rtd", "nsp", "sop", "dim")  # their labels are classes, not tokens
+
+
+class PretrainingValidation(Validation):
+    """The same batches each time. `valid_loss` is the sum that is trained on. Its parts' scores
+    leave out special tokens, which are too easy to predict."""
+
+    metric = "valid_loss"
+
+    def __init__(self, model: Pretrainer, tokens: Tokens, batches: list[Batch], ids: Any) -> None:
+        self.model, self._tokens, self._batches = model, tokens, batches
+        sample = ids[:: -(-len(ids) // _TOKENS_TO_COUNT)]
+        self._unigram_counts = np.bincount(sample, minlength=tokens.vocab_size) + 1
+        self._seeds = seed_states(model)
+
+        def measure(batch: Batch) -> Any:
+            parts = {
+                name: (cross_entropies(logits, labels), tf.argmax(logits, -1), labels, weights)
+                for name, (logits, labels, weights) in model(batch, training=False).items()
+            }
+            return sum(model.losses), parts
+
+        self._measure = tf.function(measure, autograph=False)
+
+    def run(self) -> Scores:
+        for seed in self._seeds:  # the generator's samples must not depend on earlier validations
+            seed.assign([0, 0])
+        totals, found = [], defaultdict(list)
+        for batch in self._batches:
+            total, parts = self._measure(batch)
+            totals.append(float(total))
+            for name, arrays in parts.items():
+                found[name].append(np.stack([np.ravel(array) for array in arrays]))
+        scores = {"valid_loss": float(np.mean(totals))}
+        self._names = sorted(found)
+        for name in self._names:
+            scores |= self._scores(name, np.concatenate(found[name], axis=1))
+        return {name: round(score, 4) for name, score in scores.items()}
+
+    def _scores(self, name: str, columns: np.ndarray) -> dict[str, float]:
+        counted = (columns[3] > 0) & (name in _CHOICES or self._tokens.is_ordinary(columns[2]))
+        losses, guesses, labels, _ = columns[:, counted]
+        labels = labels.astype(int)
+        counts = np.bincount(labels) if name in _CHOICES else self._unigram_counts
+        return {
+            f"valid_{name}_loss": float(losses.mean()),
+            f"valid_{name}_accuracy": float(np.mean(guesses == labels)),
+            f"baseline_{name}_loss": float(-np.log(counts[labels] / counts.sum()).mean()),
+            f"baseline_{name}_accuracy": float(np.mean(labels == counts.argmax())),
+        }
+
+    def show(self, console: Console, row: Scores) -> None:
+        console.say(
+            f"epoch {row['epoch']:.1f}: loss {row['loss']:.2f}, valid {row['valid_loss']:.2f}"
+        )
+        for name in self._names:
+            own, trivial = (
+                "loss {:.3f}, accuracy {:.1%}".format(
+                    row[f"{who}_{name}_loss"], row[f"{who}_{name}_accuracy"]
+                )
+                for who in ("valid", "baseline")
+            )
+            baseline = "majority" if name in _CHOICES else "unigram"
+            console.say(f"  {name}: {own} ({baseline}: {trivial})")

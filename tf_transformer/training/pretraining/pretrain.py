@@ -8,7 +8,7 @@ import tensorflow as tf
 
 from tf_transformer.data.formats.reading import Hints
 from tf_transformer.data.parallel.corpus import Data
-from tf_transformer.data.raw.text import RawText
+from tf_transformer.data.raw_text import RawText
 from tf_transformer.errors import InputError
 from tf_transformer.export.bundle import create_model
 from tf_transformer.objectives import Tokens
@@ -17,11 +17,7 @@ from tf_transformer.objectives.objective import Objective
 from tf_transformer.text.published import PAD
 from tf_transformer.training.budget import Budget
 from tf_transformer.training.memory import pool_memory
-from tf_transformer.training.pretraining.families import (
-    FAMILIES,
-    Sizes,
-    choose_family,
-)
+from tf_transformer.training.pretraining.families import FAMILIES, Sizes, choose_family
 from tf_transformer.training.pretraining.family_models import manifest_for
 from tf_transformer.training.pretraining.job import PretrainingJob
 from tf_transformer.training.recipes import CPU, Recipe, for_text, require_size, with_hardware

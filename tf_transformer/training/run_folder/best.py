@@ -2,9 +2,8 @@
 
 from dataclasses import replace
 
-from tf_transformer.export.bundle import Bundle, create_model
-from tf_transformer.export.weights import load_weights
-from tf_transformer.text.kinds import TOKENIZERS
+from tf_transformer.export.bundle import Bundle, create_model, load_weights
+from tf_transformer.text.published import TOKENIZERS
 from tf_transformer.training.run_folder.folder import RunFolder
 
 

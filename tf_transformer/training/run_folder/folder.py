@@ -1,12 +1,13 @@
-"""The files of a run. Each is written atomically."""
+"""The files of a run, each written atomically, and what a command must repeat to resume it."""
 
 import csv
 import fcntl
+import hashlib
 import io
 import json
 import os
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -139,3 +140,34 @@ def _from_version_4(fields: dict[str, Any]) -> dict[str, Any]:
     fingerprint["model options"] = fingerprint.pop("mechanisms", None)
     recipe["model_options"] = recipe.pop("mechanisms", {})
     return fields | {"fingerprint": fingerprint, "recipe": recipe}
+
+
+def digest(rows: Iterable[Any]) -> str:
+    """Changes when any row does."""
+    hashed = hashlib.sha256()
+    for row in rows:
+        hashed.update(json.dumps(row).encode())
+    return hashed.hexdigest()
+
+
+def require_same(run: RunFolder, settings: Settings, fingerprint: dict[str, Any]) -> None:
+    """Refuses to resume a run that the command does not describe."""
+    stored = dict(settings.fingerprint)
+    for name in fingerprint.keys() & vars(settings.recipe):
+        # A command may give what the run had chosen by itself.
+        if stored.get(name) is None and fingerprint[name] == getattr(settings.recipe, name):
+            stored[name] = fingerprint[name]
+    given, stored = _without_modules(fingerprint), _without_modules(stored)
+    if changed := [name for name in given if given[name] != stored.get(name)]:
+        raise InputError(
+            f"the run in {run.path} differs in {' and '.join(changed)}: "
+            "repeat its command to resume it, or choose a new folder"
+        )
+
+
+def _without_modules(value: Any) -> Any:
+    """A variant is known by its registered name. The module that defines it may have moved."""
+    if not isinstance(value, dict):
+        return value
+    is_ours = str(value.get("module")).startswith("tf_transformer.")
+    return {k: _without_modules(v) for k, v in value.items() if not (is_ours and k == "module")}

@@ -8,7 +8,7 @@ from itertools import product
 
 import regex
 
-from tf_transformer.text.special_ids import NAME_PLACEHOLDERS, NUMBER_PLACEHOLDERS
+from tf_transformer.text.subwords import NAME_PLACEHOLDERS, NUMBER_PLACEHOLDERS
 from tf_transformer.translation.glossary import whole_word
 from tf_transformer.translation.number_words import spellings
 

@@ -1,7 +1,8 @@
-"""Training a translator, as a `Job`: from a corpus to a tokeniser, examples and batches."""
+"""Training a translator, as a `Job`: from a corpus to a tokeniser, batches and scores."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
+from itertools import islice
 from random import Random
 from typing import Any
 
@@ -11,27 +12,29 @@ import tensorflow as tf
 
 from tf_transformer.data.formats.reading import Pair
 from tf_transformer.data.languages import primary_code
-from tf_transformer.data.parallel import report
-from tf_transformer.data.parallel.batching import Shard, training_batches
-from tf_transformer.data.parallel.buckets import Buckets, plan_buckets
-from tf_transformer.data.parallel.corpus import Corpus
+from tf_transformer.data.parallel.batching import Shard, training_batches, validation_batches
+from tf_transformer.data.parallel.buckets import Buckets, plan_buckets, plan_packing
+from tf_transformer.data.parallel.corpus import Corpus, overlap, summary
 from tf_transformer.data.parallel.examples import Examples, write_examples
-from tf_transformer.data.parallel.packing import plan_packing
+from tf_transformer.data.parallel.stored_pairs import StoredPairs
 from tf_transformer.errors import InputError
-from tf_transformer.export.manifest import OUTPUT_MARGIN, Manifest
+from tf_transformer.export.bundle import Bundle
+from tf_transformer.export.manifest import MAX_SOURCE_TOKENS, OUTPUT_MARGIN, Manifest
 from tf_transformer.files import replacing
 from tf_transformer.models.sides import can_pack
-from tf_transformer.text.special_ids import PLACEHOLDER_IDS, PLACEHOLDERS
+from tf_transformer.text.subwords import PLACEHOLDER_IDS, PLACEHOLDERS
 from tf_transformer.text.tokenizer import Tokenizer
 from tf_transformer.training.budget import Progress
 from tf_transformer.training.console import Console
-from tf_transformer.training.job import Job, Scores
+from tf_transformer.training.job import Job, Scores, Validation
 from tf_transformer.training.loss import SmoothedCrossentropy
 from tf_transformer.training.recipes import Recipe
 from tf_transformer.training.run_folder.folder import RunFolder
 from tf_transformer.training.stepping import SampledSoftmax
 from tf_transformer.training.translation.augmentation import Augmenter
-from tf_transformer.training.translation.validation import TranslationValidation, choose_pairs
+from tf_transformer.translation.engine import Engine, Request, SearchOptions
+from tf_transformer.translation.metrics import Metrics
+from tf_transformer.translation.texts import TextTranslator
 
 _PAIRS_TO_LEARN_SUBWORDS_FROM = 200_000
 _PAIRS_TO_LEARN_TERMS_FROM = 25_000
@@ -153,10 +156,10 @@ class TranslationJob(Job):
         """Says what is used of each corpus."""
         too_long = {"too many tokens": sum(map(self.is_too_long, self.corpus.pairs))}
         lines = [
-            *report.summary("training", self.corpus, too_long),
-            *report.summary("validation", self.held_out, unused),
+            *summary("training", self.corpus, too_long),
+            *summary("validation", self.held_out, unused),
         ]
-        shared, warning = report.overlap(self.corpus.pairs, self.held_out.pairs)
+        shared, warning = overlap(self.corpus.pairs, self.held_out.pairs)
         for line in [*lines, warning] if shared else lines:
             self.console.say(line)
 
@@ -167,7 +170,7 @@ class TranslationJob(Job):
         dropout = self.recipe.token_dropout
         return training_batches(self.examples, self.buckets, self.seed, skip, dropout, shard)
 
-    def validation(self) -> TranslationValidation:
+    def validation(self) -> "TranslationValidation":
         return TranslationValidation(self.new_bundle(), self.valid_pairs, self.loss())
 
     def conclude(self, progress: Progress, best: Scores) -> None:
@@ -186,3 +189,75 @@ class TranslationJob(Job):
                 minutes = (wanted - progress.steps) * step / progress.tokens_per_minute
                 remedy += f", which takes about {max(1, round(minutes)):,} more minutes here"
         self.console.warn(f"{result}: {remedy}")
+
+
+MAX_PAIRS = 1200
+
+
+class TranslationValidation(Validation):
+    """Loss, next-token accuracy, and the BLEU and chrF of greedy search."""
+
+    tolerance = 0.5  # either score wobbles by about this much
+
+    def __init__(
+        self,
+        bundle: Bundle,
+        pairs: Sequence[tuple[str, str]],
+        loss: keras.losses.Loss,
+        general: Sequence[tuple[str, str]] = (),
+    ) -> None:
+        self.model, self.pairs, self._texts = bundle.model, pairs, TextTranslator(Engine(bundle))
+        tokenizers = bundle.tokenizer, bundle.output_tokenizer
+        self._batches = validation_batches(Examples.in_memory(pairs, tokenizers))
+        self._metrics = Metrics([target for _, target in pairs], bundle.manifest.target)
+        self.metric = f"valid_{self._metrics.main}"
+        self._general, self._language = general, bundle.manifest.target
+        accuracy = keras.metrics.SparseCategoricalAccuracy(name="accuracy")
+        # Not through XLA, which would compile each batch's shape.
+        self.model.compile(loss=loss, metrics=[accuracy], optimizer=None, jit_compile=False)
+
+    def translate(self, sources: list[str]) -> list[str]:
+        requests = [*map(Request, self._texts.normalize(sources))]
+        return [best.text for (best,) in self._texts.engine.search(requests, SearchOptions(1, 1.0))]
+
+    def run(self) -> Scores:
+        logs = self.model.evaluate(self._batches, verbose=0, return_dict=True)
+        self._outputs = self.translate([source for source, _ in self.pairs])
+        scores = self._metrics(self._outputs)
+        row = {
+            "valid_loss": round(logs["loss"], 4),
+            "valid_accuracy": round(logs["accuracy"], 4),
+            "valid_bleu": round(scores["bleu"], 2),
+            "valid_chrf": round(scores["chrf"], 2),
+        }
+        if self._general:
+            sources, references = zip(*self._general, strict=True)
+            scores = Metrics(references, self._language)(self.translate(list(sources)))
+            row["valid_general_bleu"] = round(scores["bleu"], 2)
+        return row
+
+    def is_best(self, scores: Scores, earlier: list[Scores]) -> bool:
+        # Rows from before format 5 have BLEU alone.
+        old = (row["valid_bleu"] for row in earlier if self.metric not in row)
+        is_level = scores["valid_bleu"] >= max(old, default=0) - self.tolerance
+        return is_level and super().is_best(scores, earlier)
+
+    def show(self, console: Console, row: Scores) -> None:
+        """Prints the scores, and the same two sentences each time, to show them improve."""
+        console.say(
+            f"epoch {row['epoch']:.1f}: loss {row['loss']:.2f}, valid loss {row['valid_loss']:.2f},"
+            f" accuracy {row['valid_accuracy']:.1%}, BLEU {row['valid_bleu']:.1f},"
+            f" chrF {row['valid_chrf']:.1f}"
+        )
+        for index in sorted({0, len(self.pairs) // 2}):
+            console.say(f"  {self.pairs[index][0][:150]} → {self._outputs[index][:150]}")
+
+
+def choose_pairs(
+    pairs: StoredPairs, tokenizer: Any
+) -> tuple[list[tuple[str, str]], dict[str, int]]:
+    """At most `MAX_PAIRS` evenly spaced pairs that the graph accepts, and counts of the others."""
+    spaced = list(islice(pairs, 0, None, -(-len(pairs) // MAX_PAIRS)))
+    chosen = [pair for pair in spaced if max(map(tokenizer.count, pair)) < MAX_SOURCE_TOKENS]
+    unused = {"too many tokens": len(spaced) - len(chosen), "not needed": len(pairs) - len(spaced)}
+    return chosen, unused

@@ -8,10 +8,9 @@ from typing import Any
 import numpy as np
 
 from tf_transformer.errors import InputError
-from tf_transformer.export.bundle import create_model
+from tf_transformer.export.bundle import create_model, load_weights, named_arrays
 from tf_transformer.export.folders import find_saved_model, shipped_translators
 from tf_transformer.export.saved_model import read_bundle
-from tf_transformer.export.weights import load_weights, named_arrays
 from tf_transformer.files import replacing
 from tf_transformer.training.recipes import Recipe
 from tf_transformer.training.run_folder.checkpoints import read_arrays

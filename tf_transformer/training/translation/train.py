@@ -16,13 +16,16 @@ from tf_transformer.errors import InputError
 from tf_transformer.training.budget import Budget
 from tf_transformer.training.memory import pool_memory
 from tf_transformer.training.recipes import Recipe, adapt, find_preset, with_hardware
-from tf_transformer.training.run_folder.fingerprint import digest
-from tf_transformer.training.run_folder.folder import RunFolder
+from tf_transformer.training.run_folder.folder import RunFolder, digest
 from tf_transformer.training.trainer import Trainer
 from tf_transformer.training.translation.adapting import AdaptingJob
 from tf_transformer.training.translation.job import TranslationJob
-from tf_transformer.training.translation.model_options import with_model_options
-from tf_transformer.training.translation.sizes import SHAPE, require_sizes, with_sizes
+from tf_transformer.training.translation.options import (
+    SHAPE,
+    require_sizes,
+    with_model_options,
+    with_sizes,
+)
 from tf_transformer.training.translation.start import Start
 
 

@@ -1,26 +1,32 @@
-"""Works out what paths hold, and starts the reader for each. A parser loads when it is needed."""
+"""Works out what paths hold, and starts the reader for each. Line-aligned files are read here."""
 
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from importlib import import_module
+from dataclasses import replace
+from itertools import zip_longest
 from pathlib import Path, PurePath
 
 from tf_transformer.data.formats.files import CorpusFile, is_zip, zip_members
-from tf_transformer.data.formats.reading import Pair, Reading
-from tf_transformer.data.languages import is_known_language, matching
-from tf_transformer.data.parallel.readers.aligned import read_aligned
+from tf_transformer.data.formats.reading import Entry, Pair, Reading
+from tf_transformer.data.languages import choose_languages, is_known_language, matching
+from tf_transformer.data.parallel.readers.catalogues import read_po, read_tmx, read_xliff
+from tf_transformer.data.parallel.readers.tables import (
+    read_delimited,
+    read_json,
+    read_parquet,
+    read_workbook,
+)
 from tf_transformer.errors import InputError
 
-# For each suffix, the module in this folder and the function in it that reads the format.
 _READERS = {
-    **dict.fromkeys([".csv", ".tab", ".tsv"], "delimited.read_delimited"),
-    **dict.fromkeys([".json", ".jsonl", ".ndjson"], "records.read_json"),
-    **dict.fromkeys([".xlf", ".xliff"], "xliff.read_xliff"),
-    **dict.fromkeys([".xlsx", ".xlsm"], "workbook.read_workbook"),
-    ".parquet": "records.read_parquet",
-    ".po": "po.read_po",
-    ".tmx": "tmx.read_tmx",
+    **dict.fromkeys([".csv", ".tab", ".tsv"], read_delimited),
+    **dict.fromkeys([".json", ".jsonl", ".ndjson"], read_json),
+    **dict.fromkeys([".xlf", ".xliff"], read_xliff),
+    **dict.fromkeys([".xlsx", ".xlsm"], read_workbook),
+    ".parquet": read_parquet,
+    ".po": read_po,
+    ".tmx": read_tmx,
 }
 _COMPANION_SUFFIXES = {"bak", "ids", "md", "mo", "pot", "scores"}
 _FORMAT_SUFFIXES = {suffix[1:] for suffix in _READERS} | {"txt", "xml", "zip"}
@@ -95,8 +101,7 @@ def _read_files(files: list[CorpusFile], reading: Reading) -> Iterator[Pair]:
             group = [file for file in group if not _files_by_language([file])]
         for file in group:
             suffix = file.suffix if file.suffix in _READERS else _suffix_by_content(file)
-            module, reader = _READERS[suffix].split(".")
-            yield from getattr(import_module(f"{__package__}.{module}"), reader)(file, reading)
+            yield from _READERS[suffix](file, reading)
 
 
 def _files_by_language(files: Sequence[CorpusFile]) -> dict[str, CorpusFile]:
@@ -126,3 +131,42 @@ def _suffix_by_content(file: CorpusFile) -> str:
 
 def _prefix(file: CorpusFile) -> str:
     return str(PurePath(str(file)).with_name(file.plain_name)).rpartition(".")[0] or str(file)
+
+
+def read_aligned(name: str, files: dict[str, CorpusFile], reading: Reading) -> Iterator[Pair]:
+    """Yields the pairs of the two `files`, which are by language, that `reading` asks for."""
+    labels = list(files)
+    given = reading.asked
+    if not given:
+        # Unlike columns, files have no order that could stand for a direction.
+        raise InputError(
+            f"{name} has the languages {', '.join(labels)}: choose with --source and --target"
+        )
+    if len(given) == 1:
+        asked = matching(given[0], labels)
+        known = [label for label in labels if label in asked or is_known_language(label)]
+        labels = known if len(known) == 2 else labels
+    source, target = choose_languages(labels, reading.source, reading.target, name)
+    reading.settle(source, target)
+    reading.begin(name)
+    yield from reading.usable(_side_by_side(files[source], files[target], reading))
+
+
+def _side_by_side(source: CorpusFile, target: CorpusFile, reading: Reading) -> Iterator[Entry]:
+    source_count = target_count = 0
+    text_left_over = False
+    for source_line, target_line in zip_longest(
+        source.lines(replace(reading.decoding(), languages=[reading.source])),
+        target.lines(replace(reading.decoding(), languages=[reading.target])),
+    ):
+        source_count += 0 if source_line is None else 1
+        target_count += 0 if target_line is None else 1
+        if source_line is None or target_line is None:
+            # Blank lines after the end of the other file shift nothing.
+            text_left_over |= bool((source_line or target_line or "").strip())
+        yield max(source_count, target_count), source_line or "", target_line or ""
+    if text_left_over:
+        raise InputError(
+            f"{source} has {source_count:,} lines but {target} has {target_count:,}: "
+            "line n of one must translate line n of the other"
+        )

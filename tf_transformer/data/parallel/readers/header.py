@@ -4,8 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from tf_transformer.data.formats.reading import Reading
-from tf_transformer.data.formats.rows import MOST_TITLE_ROWS, Table
+from tf_transformer.data.formats.reading import MOST_TITLE_ROWS, Reading, Table
 from tf_transformer.data.languages import (
     canonical,
     choose_languages,

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from tf_transformer.data.formats.reading import Entry, Pair, Reading
-from tf_transformer.data.parallel.readers.records import read_records
+from tf_transformer.data.parallel.readers.tables import read_records
 from tf_transformer.errors import InputError
 
 _ROWS_AT_ONCE = 1024

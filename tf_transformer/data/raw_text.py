@@ -1,15 +1,21 @@
-"""Running text from files, folders and TFDS, read as a stream."""
+"""Running text from files, folders and TFDS, as a stream of text or as one long row of ids."""
 
 import hashlib
 import os
+import tempfile
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from itertools import islice
 from pathlib import Path
 
-from tf_transformer.data.formats.decoding import Decoding
+import numpy as np
+import tensorflow as tf
+
 from tf_transformer.data.formats.files import CorpusFile, find_file, is_zip, zip_members
+from tf_transformer.data.formats.text_files import Decoding
 from tf_transformer.data.tfds.spec import parse_tfds_spec
 from tf_transformer.errors import InputError
+from tf_transformer.text.published import PublishedTokenizer
 
 Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 
@@ -64,7 +70,7 @@ class RawText:
     def _lines(self, notes: list[str]) -> Iterator[str]:
         for source in self.sources:
             if spec := parse_tfds_spec(source):
-                from tf_transformer.data.tfds.text import read_documents
+                from tf_transformer.data.tfds.pairs import read_documents
 
                 for document in read_documents(spec, spec.split or self.split, self.feature):
                     yield from [*(f"{line}\n" for line in document.splitlines()), END]
@@ -91,3 +97,18 @@ def _files(path: Path) -> list[CorpusFile]:
     if not texts and (path.is_dir() or len(found) != 1):
         raise InputError(f"{path} holds no .txt files: save the text as plain text, or name files")
     return texts or found
+
+
+_LINES_AT_ONCE = 1024
+
+
+def token_stream(text: RawText, tokenizer: PublishedTokenizer, folder: Path) -> np.ndarray:
+    """The ids, with an end token after each document. The file is gone when they are."""
+    with tempfile.TemporaryFile(dir=folder) as file:
+        lines: Iterator[str] = iter(text)
+        while batch := list(islice(lines, _LINES_AT_ONCE)):
+            ids = tokenizer.tokenize(tf.constant(batch))
+            ends = ids.row_starts().numpy()[[line == END for line in batch]]
+            file.write(np.insert(ids.values.numpy(), ends, tokenizer.id_of("last")).tobytes())
+        file.flush()
+        return np.memmap(file, "int32", "r") if file.tell() else np.zeros(0, "int32")

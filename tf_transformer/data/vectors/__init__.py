@@ -1,1 +1,0 @@
-"""Pretrained word vectors: GloVe and word2vec."""
