@@ -171,7 +171,16 @@ def describe(choice: Any) -> Any:
     """A variant as plain data."""
     if choice is keras.layers.dot:  # what Keras's reader of .h5 files makes of the word
         return "dot"
-    return keras.saving.serialize_keras_object(choice) if isinstance(choice, Variant) else choice
+    if isinstance(choice, Variant):
+        choice = keras.saving.serialize_keras_object(choice)
+    return _without_ids(choice)
+
+
+def _without_ids(config: Any) -> Any:
+    """Keras's ids of shared objects hold within one file only."""
+    if not isinstance(config, dict):
+        return config
+    return {key: _without_ids(value) for key, value in config.items() if key != "shared_object_id"}
 
 
 def describe_plainly(choice: Choice) -> Any:
@@ -179,9 +188,8 @@ def describe_plainly(choice: Choice) -> Any:
     description = describe(choice)
     if not isinstance(description, dict):
         return description
-    plain = {k: v for k, v in description.items() if k != "shared_object_id"}
-    plain["config"] = {k: v for k, v in plain["config"].items() if k not in ("name", "dtype")}
-    return plain
+    config = {k: v for k, v in description["config"].items() if k not in ("name", "dtype")}
+    return description | {"config": config}
 
 
 def _serialized(name: str, value: Any) -> Any:

@@ -25,7 +25,7 @@ def test_settings_in_a_name_equal_an_object_and_are_plain_data():
     ("flags", "reason"),
     [
         ("--attention favor --score additive", "FAVOR+ estimates"),
-        ("--attention sparse", "attention must be 'full', 'local'"),
+        ("--attention sparse", "attention must be 'full', 'bigbird', 'favor', 'local'"),
         ("--attention local:size=3", "local has window, not 'size'"),
         ("--attention local:window=wide", "window needs a number"),
         ("--attention local:window=0.5", "window must be a whole number"),

@@ -17,7 +17,7 @@ WORDS = {
 SPANS = [
     *["https://example.org/a_b?x=1", "www.example.org/w/A_(b)", "help@example.org", "`a <b> c`"],
     *["%s", "%d", "%(name)s", "%1$s", "%.2f", "{0}", "{}", "{{ name }}", "${x}", "%{n}", "$HOME"],
-    *["{count, plural, one {# file} other {# files}}", "snake_case", "camelCase", "notes.txt"],
+    *["{count, number, integer}", "snake_case", "camelCase", "notes.txt"],
     *["/usr/bin", "--dry-run", "run()", "@ann", "😴", "👩‍👩‍👧", "🇫🇷", "2027-03-14", "9:45", "<br>"],
 ]
 NUMBERS = ["385", "30", "15", "0.2.5", "1.200.5", "7", "7", "1992", "2:30", "-40"]

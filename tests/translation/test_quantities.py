@@ -129,6 +129,7 @@ IN_DIGITS = [
     ],
     ("en-fr", "version 2.10", "2.10"),
     ("en-fr", "Java 3.11", "Java 3.11"),
+    ("en-fr", "MM/DD/YYYY", "MM/DD/YYYY"),
 ]
 IN_WORDS = [
     ("en-zh", "seventy-five", "75"),
@@ -151,6 +152,10 @@ def between_words(text):
 @pytest.mark.parametrize(("name", "typed", "written"), IN_DIGITS + IN_WORDS)
 def test_a_quantity_is_written_as_the_target_language_writes_it(name, typed, written):
     assert between_words(only_spans(name)(FRAMES[name[:2]].format(typed))) == written
+
+
+def test_a_capital_that_begins_a_sentence_makes_no_version_of_an_amount():
+    assert "2,5" in only_spans("en-fr")("Add 2.5 cups of water.")
 
 
 @pytest.mark.parametrize("name", ["en-zh", "en-fr", "zh-en", "zh-fr"])

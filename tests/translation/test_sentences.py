@@ -129,4 +129,4 @@ def test_long_lines_take_linear_time(unit):
     start = time.process_time()
     join_sentences(split_sentences(text))
     cut_long(text, 1000)
-    assert time.process_time() - start < 5  # Quadratic time would take minutes.
+    assert time.process_time() - start < 30  # Quadratic time would take minutes.

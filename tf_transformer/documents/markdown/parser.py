@@ -37,7 +37,7 @@ EXTENSIONS = re.compile(
     rf"""(?P<url>(?<![A-Za-z0-9])(?:(?:https?|ftp)://|www\.)[A-Za-z0-9][A-Za-z0-9.:@%_-]*
         (?:[/?\#](?:{_URL_CHARACTER}|\({_URL_CHARACTER}*+\))*)?(?<![?!.,:;*_~'])
         |{_MAILBOX}[A-Za-z0-9-]+(?:\.[A-Za-z0-9-]+)+)
-    |(?P<footnote_ref>\[\^[^\s\[\]]++\](?!\())
+    |(?P<footnote_ref>\[\^[^\s\[\]\\]++\](?!\())
     |(?P<directive>(?-x:{_TEMPLATE_TAG})
         |(?=\{{(?:[ _]?[\#.:/]|[ _]?[\w-]{{1,40}}[=≈]))(?-x:{_BRACES})  # attributes, or a comment
         |\[![A-Za-z]+\](?![(\[])  # the kind of an alert
