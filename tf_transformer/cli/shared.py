@@ -142,7 +142,7 @@ def load_tensorflow() -> None:
         return
     os.environ["KERAS_BACKEND"] = "tensorflow"
     # Importing and tracing make millions of objects that live on. By default, the collector would
-    # visit them so often that it takes a fifth of the time.
+    # visit them again and again.
     gc.set_threshold(100_000, 20, 100)
     if os.environ.get("TF_CPP_MIN_LOG_LEVEL") == "0":
         return

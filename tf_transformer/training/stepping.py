@@ -1,5 +1,6 @@
 """The model that `fit` steps. All that makes a step quicker, or lets replicas share it, is here."""
 
+from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any
@@ -64,6 +65,8 @@ class SampledSoftmax:
 class Stepped(BuiltModel):
     """Trains `model` in place, which is what checkpoints and a user's callbacks see."""
 
+    train_function: Callable[[Any], Any] | None
+
     def __init__(self, model: keras.Model, softmax: SampledSoftmax | None, rounds: bool) -> None:
         """With `rounds`, matmuls round their inputs to bfloat16."""
         super().__init__(dtype=model.dtype_policy, autocast=False)
@@ -82,6 +85,15 @@ class Stepped(BuiltModel):
             table = self.model.target_embedding.embeddings
             y, y_pred = self.softmax.labels_and_logits(y, y_pred, table, self.optimizer.iterations)
         return super().compute_loss(x, y, y_pred, sample_weight, training)
+
+    def make_train_function(self, force: bool = False) -> None:
+        if not self.jit_compile:
+            super().make_train_function(force)
+        elif force or self.train_function is None:
+            # Keras would call the compiled step from a second graph, which is slow to prepare.
+            step = tf.function(self.train_step, jit_compile=True, autograph=False)
+            traced = step.get_concrete_function
+            self.train_function = lambda batches: traced(batches.element_spec)(next(batches))
 
     def train_step(self, data: Any) -> dict[str, tf.Tensor]:
         with bfloat16_matmuls() if self.rounds and self.jit_compile else nullcontext():
