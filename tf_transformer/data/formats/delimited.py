@@ -1,4 +1,7 @@
-"""The rows of TSV and CSV. The content decides the delimiter, because names often mislead."""
+"""The rows of TSV and CSV. The content decides the delimiter, because names often mislead.
+
+`csv.Sniffer` and CleverCSV take the quotations in a corpus's raw TSV for quoting, and misread it.
+"""
 
 import csv
 import re
