@@ -143,6 +143,11 @@ class Model(Layer, keras.Model):
     def __init__(self, **kwargs: Any) -> None:
         super().__init__(**kwargs | {"autocast": False})  # ids must not become half precision
 
+    @property
+    def input_dtype(self) -> str:
+        """What `model.export` takes."""
+        return "int32"
+
 
 class Variant(keras.Layer):
     """The value of `score`, `position` or `attention`.

@@ -7,6 +7,7 @@ subclass of uvicorn's protocol, is in `serving/connections.py`, and that test co
 from typing import Any
 
 import keras
+from keras.src.backend import set_keras_mask
 
 
 def sublayers(layer: keras.Layer) -> list[Any]:
@@ -37,7 +38,7 @@ class BuiltModel(keras.Model):
 
 def with_mask(x: Any, mask: Any) -> Any:
     """The tensor, with a Keras mask: a loss leaves out the positions where that is False."""
-    x._keras_mask = mask
+    set_keras_mask(x, mask)  # JAX's tracers take no attribute
     return x
 
 

@@ -33,6 +33,7 @@ from tf_transformer import (
     MultiHeadAttention,
     PositionalEmbedding,
 )
+from tf_transformer.training import SmoothedCrossentropy
 
 SIZES = (WIDTH, HEADS, DFF)
 # Every layer, with settings other than the defaults, and the inputs that it takes.
@@ -186,3 +187,11 @@ def test_a_subclassed_model_carries_masks_and_is_saved_and_loaded(tmp_path):
     x, context = (formulas.embedding(model.embedding, ids) for ids in (TARGET, SOURCE))
     x, _ = formulas.decoder_layer(model.block, HEADS, x, context, TARGET_MASK, SOURCE_MASK)
     assert_close(actual, mean_of_real_rows(x, TARGET_MASK))
+
+
+def test_the_loss_leaves_padding_out_in_a_compiled_step():
+    model = keras.Sequential([keras.layers.Embedding(9, 8), keras.layers.Dense(9, "softmax")])
+    model.compile("sgd", SmoothedCrossentropy(0.0, ignore_class=0))
+    ids = np.array([[4, 5, 0, 0]])
+    right = model.predict_on_batch(ids)[0, [0, 1], [4, 5]]
+    assert float(model.test_on_batch(ids, ids)) == pytest.approx(-np.log(right).mean(), rel=1e-4)

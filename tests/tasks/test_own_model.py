@@ -1,5 +1,6 @@
 """`Translator.from_model`. The oracle is a Python loop that calls the model on one sentence."""
 
+import io
 import json
 import subprocess
 import sys
@@ -8,6 +9,7 @@ from pathlib import Path
 import keras
 import numpy as np
 import pytest
+import sentencepiece
 import tensorflow as tf
 from keras import layers, ops
 
@@ -175,6 +177,27 @@ def test_a_transformer_that_was_changed_after_it_was_made_is_not_stored_as_ours(
     assert Translator.from_model(model, tokenizers)._engine.manifest.architecture == "Transformer"
     model.decoder.blocks[0].feed_forward.hidden_dense.activation = keras.activations.sigmoid
     assert Translator.from_model(model, tokenizers)._engine.manifest.architecture is None
+
+
+def test_a_sentencepiece_model_with_other_special_ids_is_refused():
+    model, pairs = io.BytesIO(), [("a cat", "un chat"), ("a dog", "un chien")]
+    sentencepiece.SentencePieceTrainer.train(
+        sentence_iterator=map(" ".join, pairs), model_writer=model, model_type="char", minloglevel=2
+    )
+    tokenizer = Tokenizer(model.getvalue())
+    with pytest.raises(InputError, match="eos_id=3"):
+        translation_batches(pairs, tokenizer)
+    with pytest.raises(InputError, match="eos_id=3"):
+        Translator.from_model(Transformer(1, 8, 1, 8, 300, 300), tokenizer)
+
+
+def test_the_export_of_keras_takes_ids_as_integers(tmp_path):
+    model = Transformer(1, 8, 1, 8, 3000, 3000, dtype="mixed_bfloat16")
+    ids = tf.constant([[2503, 2999, 3]]), tf.constant([[2, 2503]])  # bfloat16 has no 2503
+    expected = model(ids)
+    model.export(tmp_path / "exported", verbose=False)
+    loaded = tf.saved_model.load(tmp_path / "exported")
+    np.testing.assert_allclose(np.float32(loaded.serve(ids)), np.float32(expected), atol=0.1)
 
 
 def test_what_cannot_translate_is_refused_in_one_line(tokenizers):

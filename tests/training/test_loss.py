@@ -28,3 +28,25 @@ def test_padding_changes_nothing():
         for source, target, labels in (ids, np.pad(ids, [(0, 0), (0, 0), (0, 5)]))
     )
     assert padded == pytest.approx(plain, rel=1e-5)
+
+
+@pytest.mark.parametrize("from_logits", [None, False])
+@pytest.mark.parametrize("compiled", [False, True])
+def test_a_model_may_end_in_a_softmax(from_logits, compiled):
+    generator = np.random.default_rng(0)
+    logits = tf.constant(generator.normal(0, 3, (3, 4, 11)), tf.float32)
+    labels = generator.integers(0, 11, (3, 4))
+    ours = SmoothedCrossentropy(0.1, from_logits=from_logits)
+    peer = keras.losses.CategoricalCrossentropy(from_logits=True, label_smoothing=0.1)
+
+    def measure(loss):
+        with tf.GradientTape() as tape:
+            tape.watch(logits)
+            value = loss()
+        return value, tape.gradient(value, logits)
+
+    run = tf.function(measure, jit_compile=True) if compiled else measure
+    found = run(lambda: ours(labels, tf.nn.softmax(logits)))
+    expected = measure(lambda: peer(np.eye(11)[labels], logits))
+    for each, right in zip(found, expected, strict=True):
+        np.testing.assert_allclose(each, right, atol=1e-5)

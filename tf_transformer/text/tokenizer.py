@@ -212,4 +212,10 @@ def tokenizer_pair(given: Any) -> tuple[Tokenizer, Tokenizer]:
         raise InputError(
             "the tokeniser must be a tf_transformer.text.Tokenizer, or a (source, target) pair"
         )
+    for each in pair:
+        if each.decode([[PAD_ID, START_ID, END_ID]]) != [""]:
+            raise InputError(
+                f"the tokeniser's first pieces are {each.pieces(range(END_ID + 1))}: learn it with "
+                f"pad_id={PAD_ID}, unk_id={UNKNOWN_ID}, bos_id={START_ID} and eos_id={END_ID}"
+            )
     return pair[0], pair[1]

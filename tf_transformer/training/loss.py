@@ -19,6 +19,8 @@ class SmoothedCrossentropy(keras.losses.Loss):
         smoothing: ε.
         ignore_class: A label that does not count either. Give 0, the padding, for a model whose
             logits may have lost their mask.
+        from_logits: False for a model that ends in a softmax. By default the values tell:
+            probabilities are not negative, and sum to one.
 
     >>> from keras import ops
     >>> from tf_transformer.training import SmoothedCrossentropy
@@ -27,12 +29,21 @@ class SmoothedCrossentropy(keras.losses.Loss):
     """
 
     def __init__(
-        self, smoothing: float = 0.1, *, ignore_class: int | None = None, **kwargs: Any
+        self,
+        smoothing: float = 0.1,
+        *,
+        ignore_class: int | None = None,
+        from_logits: bool | None = None,
+        **kwargs: Any,
     ) -> None:
         super().__init__(**{"name": "loss", "dtype": "float32"} | kwargs)
-        self.smoothing, self.ignore_class = smoothing, ignore_class
+        self.smoothing, self.ignore_class, self.from_logits = smoothing, ignore_class, from_logits
 
-    def call(self, labels: Tensor, logits: Tensor) -> Tensor:
+    def call(self, labels: Tensor, outputs: Tensor) -> Tensor:
+        if self.from_logits is None:
+            logits = ops.cond(_are_probabilities(outputs), lambda: _log(outputs), lambda: outputs)
+        else:
+            logits = outputs if self.from_logits else _log(outputs)
         vocabulary = logits.shape[-1]
         right = ops.equal(ops.arange(vocabulary), ops.expand_dims(ops.cast(labels, "int32"), -1))
         spread = self.smoothing / vocabulary
@@ -46,4 +57,15 @@ class SmoothedCrossentropy(keras.losses.Loss):
         return super().get_config() | {
             "smoothing": self.smoothing,
             "ignore_class": self.ignore_class,
+            "from_logits": self.from_logits,
         }
+
+
+def _are_probabilities(outputs: Tensor) -> Tensor:
+    rows = ops.reshape(outputs, (-1, outputs.shape[-1]))[:64]  # enough to tell
+    sum_to_one = ops.abs(ops.sum(rows, axis=-1) - 1) < 0.01  # which allows for bfloat16
+    return ops.logical_and(ops.all(sum_to_one), ops.all(rows >= 0))
+
+
+def _log(probabilities: Tensor) -> Tensor:
+    return ops.log(probabilities + 1e-30)  # a softmax may round to 0

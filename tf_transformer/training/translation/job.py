@@ -164,7 +164,7 @@ class TranslationJob(Job):
             self.console.say(line)
 
     def loss(self) -> keras.losses.Loss:
-        return SmoothedCrossentropy(self.recipe.label_smoothing)
+        return SmoothedCrossentropy(self.recipe.label_smoothing, from_logits=True)
 
     def batches(self, skip: int, shard: Shard | None) -> tf.data.Dataset:
         dropout = self.recipe.token_dropout
