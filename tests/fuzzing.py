@@ -65,7 +65,8 @@ def document(suffix, frame, text):
         source, out = Path(folder, f"in{suffix}"), Path(folder, f"out{suffix}")
         source.write_bytes(frame.replace("§", text).encode())
         translate_document(source, out, backwards, "source", "fr")
-        if suffix not in (".po", ".xlf") and len(text) < 1000:
+        gains_a_language = suffix in (".po", ".xlf") or "<html" in text.lower()
+        if not gains_a_language and len(text) < 1000:
             translate_document(source, out, identity, "source", "fr")
             assert out.read_bytes() == source.read_bytes()
 
