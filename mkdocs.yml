@@ -39,6 +39,9 @@ nav:
       - docs/training.md
       - docs/distillation.md
       - docs/own_model.md
+      - docs/from_keras_io.md
+      - docs/from_tensorflow.md
+      - docs/environments.md
       - docs/export.md
       - docs/serving.md
       - docs/layers.md

@@ -60,15 +60,24 @@ def translator(folder, beam_size, raw=False):
     return partial(Translator.load(folder).translate, raw=raw, **options)
 
 
-def uncached(folder, beam_size):
-    """The same weights inside a functional model, which `from_model` runs without a KV cache."""
+def from_model(folder, beam_size, kind):
+    """The `"Transformer"`, or its weights in a functional model: `"composed"` or `"uncached"`."""
     import keras
 
     from tf_transformer import Translator
 
     loaded = Translator.load(folder)
-    inputs = keras.Input((None,), dtype="int32"), keras.Input((None,), dtype="int32")
-    own = Translator.from_model(keras.Model(inputs, loaded.model(inputs)), loaded.tokenizer)
+    model = loaded.model
+    if kind != "Transformer":
+        source, target = (keras.Input((None,), dtype="int32") for _ in range(2))
+        context = model.encoder(model.source_embedding(source))
+        head = keras.layers.Dense(model.target_vocab_size, use_bias=False)
+        logits = head(model.decoder(model.target_embedding(target), context))
+        head.kernel.assign(model.target_embedding.embeddings.numpy().T)
+        model = keras.Model((source, target), logits)
+    own = Translator.from_model(model, loaded.tokenizer)
+    if kind == "uncached":
+        own._engine.bundle.model.has_kv_cache = False
     warnings.simplefilter("ignore")
     return partial(own.translate, beam_size=beam_size, raw=True, split=False)
 

@@ -57,7 +57,10 @@ def throughput(model, exports, beam_size):
     jobs = {name: partial(all_at_once, engine, sources) for name, engine in contenders.items()}
     if beam_size == 1:
         few = sources[:: len(sources) // UNCACHED_SENTENCES]
-        jobs["no KV cache"] = partial(all_at_once, partial(engines.uncached, model, 1), few)
+        own = partial(engines.from_model, model, 1)
+        for kind in ("Transformer", "composed"):
+            jobs[f"`from_model`, {kind}"] = partial(all_at_once, partial(own, kind), sources)
+        jobs["no KV cache"] = partial(all_at_once, partial(own, "uncached"), few)
     results = race(jobs, 3)
     tried = [results.pop(setting) for setting in settings]
     results["CTranslate2 float32"] = min(tried, key=lambda result: result["seconds"])

@@ -136,20 +136,21 @@ def check_result(folder, arguments, comment, out, log):
         assert (folder / "runs/demo/attention.png").is_file()
 
 
-def ask_a_server(user, model, others):
+def ask_a_server(user, model, others, text="我想跑步"):
     with user.start("tf-transformer", "serve", model, *others, "--port", "0") as process:
         try:
             url = process.stdout.readline()
             assert url.startswith("http://127.0.0.1:"), url or process.stderr.read()
             client = Client(int(url.rpartition(":")[2]))
             path = f"/v1/models/{Path(model).name}:predict"
-            status, answer = client.ask(path, {"instances": ["我想跑步"]})
+            status, answer = client.ask(path, {"instances": [text]})
             assert status == 200, answer
             assert answer["predictions"][0]["translation"]
             process.terminate()
             assert process.wait(120) == 0
         finally:
             process.kill()
+    return answer["predictions"][0]["translation"]
 
 
 def test_the_chinese_readme_has_the_same_commands_and_flags():

@@ -13,6 +13,7 @@ import pytest
 from tests.tiny import tiny_preset
 from tf_transformer import Predictor, Transformer, Translator
 from tf_transformer.attention import Local
+from tf_transformer.text.foreign import ForeignTokenizer
 from tf_transformer.training import pretrain, train
 from tf_transformer.training.run_folder.best import load_best
 from tf_transformer.training.run_folder.folder import RunFolder
@@ -81,3 +82,11 @@ def test_a_pretraining_run_fills_a_mask_and_trains_further(tmp_path):
         *_, before, after = csv.DictReader(file)
     assert (before["step"], after["step"]) == ("1200", "1202")
     assert float(after["valid_loss"]) == pytest.approx(float(before["valid_loss"]), abs=0.1)
+
+
+def test_a_stored_tokeniser_of_a_users_own_still_cuts_and_joins():
+    """It was a `TextVectorization` with the vocabulary `[start]`, `[end]`, `one` and `two`."""
+    tokenizer = ForeignTokenizer.read(SAMPLES[5] / "foreign_tokenizer")
+    (ids,) = tokenizer.encode(["Two one six"])
+    assert tokenizer.model_ids[ids].tolist() == [5, 4, 1]
+    assert tokenizer.decode([ids]) == ["two one [UNK]"]

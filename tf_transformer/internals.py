@@ -4,10 +4,11 @@
 subclass of uvicorn's protocol, is in `serving/connections.py`, and that test covers it too.
 """
 
+import hashlib
 from typing import Any
 
 import keras
-from keras.src.backend import set_keras_mask
+from keras.src.backend.common.masking import set_keras_mask
 
 
 def sublayers(layer: keras.Layer) -> list[Any]:
@@ -44,7 +45,25 @@ def with_mask(x: Any, mask: Any) -> Any:
 
 def merge_byte_pairs(tokenizer: Any, letters: Any) -> Any:
     """KerasHub's public way remembers every word for ever, which a server cannot afford."""
-    return tokenizer._bpe_merge_tf(letters)
+    merge = getattr(tokenizer, "_bpe_merge_tf", None) or tokenizer._bpe_merge  # its older name
+    return merge(letters)
+
+
+def sentencepiece_ops(model: bytes, out_type: str = "int32", name: str | None = None) -> Any:
+    """tensorflow-text's tokeniser, which goes on working after `tf.random.set_seed`.
+
+    Before release 2.22 the model belongs to a cached kernel, and setting a seed empties that cache.
+    """
+    import tensorflow as tf
+    import tensorflow_text
+    from tensorflow_text.python.ops.sentencepiece_tokenizer import gen_sentencepiece_tokenizer
+
+    ops = tensorflow_text.SentencepieceTokenizer(model, tf.as_dtype(out_type), name=name)
+    if tensorflow_text.__version__.startswith(("2.20.", "2.21.")):
+        ops._model_resource._resource_handle = gen_sentencepiece_tokenizer.sentencepiece_op(
+            model=model, shared_name=hashlib.sha256(model).hexdigest()
+        )
+    return ops
 
 
 def unfold_uniform_constants(converter: Any) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from importlib import import_module
+from importlib.util import find_spec
 from typing import Any
 
 
@@ -17,3 +18,8 @@ def on_first_use(package: str, homes: Mapping[str, str]) -> Callable[[str], Any]
         return getattr(import_module(f"{package}.{homes[name]}"), name)
 
     return find
+
+
+def has_tensorflow() -> bool:
+    """Whether it is installed. The layers, batches and losses work without it."""
+    return find_spec("tensorflow") is not None

@@ -1,5 +1,6 @@
 """Keeps the chatter of native libraries from the user."""
 
+import logging
 import os
 import sys
 from collections.abc import Iterator
@@ -26,3 +27,15 @@ def without_native_logs() -> Iterator[None]:
         finally:
             os.dup2(stderr, 2)
             os.close(stderr)
+
+
+@contextmanager
+def without_tensorflow_notes() -> Iterator[None]:
+    """Saving would name its scratch folder, in a notebook too."""
+    log = logging.getLogger("tensorflow")
+    level = log.level
+    log.setLevel(max(level, logging.WARNING))
+    try:
+        yield
+    finally:
+        log.setLevel(level)

@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
+from tf_transformer.data import teacher_forcing
 from tf_transformer.data.parallel.batching import (
     Shard,
-    teacher_forcing,
     training_batches,
     validation_batches,
 )

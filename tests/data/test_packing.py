@@ -9,7 +9,8 @@ from tests.data.test_batching import PAIRS, examples  # noqa: F401
 from tf_transformer import Transformer
 from tf_transformer.attention import Full
 from tf_transformer.base import VARIANTS
-from tf_transformer.data.parallel.batching import Shard, teacher_forcing, training_batches
+from tf_transformer.data import teacher_forcing
+from tf_transformer.data.parallel.batching import Shard, training_batches
 from tf_transformer.data.parallel.buckets import plan_packing
 from tf_transformer.positions import Position, Rotary
 from tf_transformer.training import SmoothedCrossentropy

@@ -124,7 +124,6 @@ def test_an_int8_export_is_whole_and_has_built_in_ops_only(trained_run, tmp_path
     [
         (Manifest("classify", "EncoderOnly", {}), "other tasks"),
         (Manifest("translate", "Recurrent", {}), "recurrent"),
-        (Manifest("translate", None, {}), "your own design"),
         (Manifest("translate", "Transformer", {"attention": "lsh"}), "other attention"),
         (Manifest("translate", "Transformer", {"position": "relative"}), "relative"),
         (Manifest("translate", "Transformer", {"score": {"module": "mine"}}), "of your own"),

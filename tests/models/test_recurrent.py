@@ -134,3 +134,12 @@ def test_half_precision_and_an_empty_source(model):
 def test_bad_arguments(options, reason):
     with pytest.raises(ValueError, match=reason):
         Recurrent(input_vocab_size=9, target_vocab_size=9, **options)
+
+
+@pytest.mark.parametrize("cell", ["gru", "lstm"])
+def test_it_keeps_xla_where_keras_could_use_cudnn(cell, monkeypatch):
+    monkeypatch.setattr("keras.src.backend.cudnn_ok", lambda *args, **kwargs: True)
+    assert not keras.layers.GRU(2).supports_jit
+    model = Recurrent(4, 4, 9, 9, cell=cell)
+    model.compile("sgd", jit_compile=True)
+    assert model.jit_compile

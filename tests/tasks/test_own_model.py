@@ -1,6 +1,5 @@
 """`Translator.from_model`. The oracle is a Python loop that calls the model on one sentence."""
 
-import io
 import json
 import subprocess
 import sys
@@ -9,7 +8,6 @@ from pathlib import Path
 import keras
 import numpy as np
 import pytest
-import sentencepiece
 import tensorflow as tf
 from keras import layers, ops
 
@@ -137,8 +135,7 @@ def test_from_fit_to_a_saved_model_that_needs_only_tensorflow(tokenizers, tmp_pa
     loaded = Translator.load(tmp_path / "copy")
     assert loaded.evaluate(valid, 1)["bleu"] == history["val_bleu"][-1]
     for each in (translator, loaded):
-        with pytest.raises(InputError, match="attention"):
-            each.attention(TEXTS[0])
+        assert each.attention(TEXTS[0]).weights.shape[:2] == (1, 2)
         with pytest.raises(InputError, match="your own design"):
             each.export(tmp_path / "engine", "ctranslate2")
     model.save(tmp_path / "own.keras")
@@ -179,18 +176,6 @@ def test_a_transformer_that_was_changed_after_it_was_made_is_not_stored_as_ours(
     assert Translator.from_model(model, tokenizers)._engine.manifest.architecture is None
 
 
-def test_a_sentencepiece_model_with_other_special_ids_is_refused():
-    model, pairs = io.BytesIO(), [("a cat", "un chat"), ("a dog", "un chien")]
-    sentencepiece.SentencePieceTrainer.train(
-        sentence_iterator=map(" ".join, pairs), model_writer=model, model_type="char", minloglevel=2
-    )
-    tokenizer = Tokenizer(model.getvalue())
-    with pytest.raises(InputError, match="eos_id=3"):
-        translation_batches(pairs, tokenizer)
-    with pytest.raises(InputError, match="eos_id=3"):
-        Translator.from_model(Transformer(1, 8, 1, 8, 300, 300), tokenizer)
-
-
 def test_the_export_of_keras_takes_ids_as_integers(tmp_path):
     model = Transformer(1, 8, 1, 8, 3000, 3000, dtype="mixed_bfloat16")
     ids = tf.constant([[2503, 2999, 3]]), tf.constant([[2, 2503]])  # bfloat16 has no 2503
@@ -202,10 +187,9 @@ def test_the_export_of_keras_takes_ids_as_integers(tmp_path):
 
 def test_what_cannot_translate_is_refused_in_one_line(tokenizers):
     ids = [keras.Input((None,), dtype="int32", name=name) for name in ("source", "output")]
-    vectors = layers.Embedding(300, 300)(ids[0]) + layers.Embedding(300, 300)(ids[1])
     pooled = layers.Embedding(300, 300)(ids[0])[:, 0] + layers.Embedding(300, 300)(ids[1])[:, 0]
     for model, tokenizer, cause in [
-        (keras.Model(dict(zip("ba", ids, strict=True)), vectors), tokenizers, "takes a dict"),
+        (keras.Model(dict(zip("ba", ids, strict=True)), pooled), tokenizers, "just a source"),
         (keras.Model(ids, pooled), tokenizers, "must give logits"),
         (keras.Sequential([keras.Input((None, 7)), layers.Dense(2)]), tokenizers, "must take"),
         (Transformer(1, 8, 1, 8, 300, 50), tokenizers, "has 50 target ids"),

@@ -65,7 +65,7 @@ def test_too_small_a_vocabulary_is_refused():
 
 
 def test_a_sample_of_alternating_languages_has_both(monkeypatch):
-    monkeypatch.setattr("tf_transformer.text.tokenizer._MAX_SENTENCES_TO_LEARN_FROM", 60)
+    monkeypatch.setattr("tf_transformer.text.subwords._MAX_SENTENCES_TO_LEARN_FROM", 60)
     tokenizer = Tokenizer.learn(["run", "跑步"] * 50, 300)
     assert [len(ids) for ids in tokenizer.encode(["run", "跑步"])] == [1, 1]
 

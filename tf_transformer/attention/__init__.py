@@ -7,6 +7,7 @@ from tf_transformer.attention.local import Local
 from tf_transformer.attention.lsh import LSH
 from tf_transformer.attention.multi_head import KeyValueCache, MultiHeadAttention, Visibility
 from tf_transformer.attention.scores import Additive, Dot, General, Score
+from tf_transformer.attention.weights import attention_weights
 
 __all__ = [
     "LSH",
@@ -22,4 +23,5 @@ __all__ = [
     "MultiHeadAttention",
     "Score",
     "Visibility",
+    "attention_weights",
 ]

@@ -21,6 +21,7 @@ from tf_transformer.attention.options import (
     shared_keys,
 )
 from tf_transformer.base import Choice, Layer, Outputs, Shape, Tensor, reshape
+from tf_transformer.interception import interceptable
 from tf_transformer.primitives import Dense
 
 
@@ -123,6 +124,7 @@ class MultiHeadAttention(Layer):
             if variant is not None and not variant.built:  # a position may be shared
                 variant.build((None, self.num_heads, None, self.key_dim))
 
+    @interceptable
     def call(
         self,
         query: Tensor,
@@ -152,9 +154,10 @@ class MultiHeadAttention(Layer):
                 cache = cache.extended(self._cache_of(value, key, mask, cache.length))
             keys, values, mask = cache.keys, cache.values, cache.mask
         visibility = replace(visibility, keys=combine_masks(visibility.keys, mask))
-        if (group := self.num_heads // self.num_key_value_heads) > 1:
+        group = self.num_heads // self.num_key_value_heads
+        if group > 1:
             keys, values = ops.repeat(keys, group, axis=1), ops.repeat(values, group, axis=1)
-        queries = split_heads(self.query_dense(query), self.key_dim)
+        queries = project_to_heads(query, self.query_dense, self.key_dim)
         queries = self.position.rotate(queries, visibility.offset)
 
         attend = self.attend
@@ -215,17 +218,19 @@ class MultiHeadAttention(Layer):
         )
         return KeyValueCache(keys, values, ops.zeros((batch_size, 0), "bool"))
 
-    def context_cache(self, context: Tensor, mask: Tensor = None) -> KeyValueCache:
+    def context_cache(
+        self, context: Tensor, mask: Tensor = None, key: Tensor = None
+    ) -> KeyValueCache:
         """The keys and values of `context`, which cross-attention needs to compute only once."""
-        return self._cache_of(context, None, mask, offset=0)
+        return self._cache_of(context, key, mask, offset=0)
 
     def _cache_of(self, value: Tensor, key: Tensor, mask: Tensor, offset: Tensor) -> KeyValueCache:
         mask = ops.ones(ops.shape(value)[:2], "bool") if mask is None else mask
         return KeyValueCache(*self._keys_and_values(value, key, offset), mask)
 
     def _keys_and_values(self, value: Tensor, key: Tensor, offset: Tensor) -> tuple[Tensor, Tensor]:
-        keys = split_heads(self.key_dense(value if key is None else key), self.key_dim)
-        values = split_heads(self.value_dense(value), self.value_dim)
+        keys = project_to_heads(value if key is None else key, self.key_dense, self.key_dim)
+        values = project_to_heads(value, self.value_dense, self.value_dim)
         return self.position.rotate(keys, offset), values
 
     @classmethod
@@ -249,10 +254,14 @@ class MultiHeadAttention(Layer):
         return (*query_shape[:-1], *keras.tree.flatten(last))
 
 
-def split_heads(x: Tensor, head_dim: int) -> Tensor:
-    """`(batch, length, heads × head_dim)` to `(batch, heads, length, head_dim)`."""
-    batch, length, width = ops.shape(x)
-    return ops.transpose(reshape(x, (batch, length, width // head_dim, head_dim)), (0, 2, 1, 3))
+def project_to_heads(x: Tensor, dense: Callable[[Tensor], Tensor], head_dim: int) -> Tensor:
+    """Projects `(batch, length, width)`, and splits it into `(batch, heads, length, head_dim)`."""
+    batch, length, _ = ops.shape(x)  # of the input, or tf2onnx would merge two reshapes wrongly
+    x = dense(x)  # (batch, length, heads × head_dim)
+    if x.shape[-1] == head_dim:  # tf2onnx would get the transpose of a single head wrong
+        return ops.expand_dims(x, 1)
+    x = reshape(x, (batch, length, x.shape[-1] // head_dim, head_dim))
+    return ops.transpose(x, (0, 2, 1, 3))
 
 
 def join_heads(x: Tensor, width: int) -> Tensor:

@@ -101,11 +101,11 @@ def copy_from_keras(layer: Any, our_class: Any) -> Any:
     if not isinstance(layer, keras.layers.MultiHeadAttention) or not layer.built:
         raise ValueError("from_keras takes a keras.layers.MultiHeadAttention that has been built")
     config = layer.get_config()
-    if config.pop("use_gate"):
+    if config.pop("use_gate", False):  # which older releases of Keras lack
         raise ValueError("use_gate=True has no counterpart in this MultiHeadAttention")
     if tuple(config.pop("attention_axes")) != (1,):
         raise ValueError("this MultiHeadAttention attends along one axis: (batch, length, width)")
-    if window := config.pop("sliding_window"):
+    if window := config.pop("sliding_window", None):
         # Keras counts the query's own position.
         config["attention"] = VARIANTS["attention"]["local"](window - 1)
     ours = our_class.from_config(config)

@@ -1,4 +1,4 @@
-"""Write a run's best checkpoint as a SavedModel, or for LiteRT or CTranslate2."""
+"""Write a run's best checkpoint as a SavedModel, or for LiteRT, CTranslate2 or transformers."""
 
 import argparse
 from pathlib import Path

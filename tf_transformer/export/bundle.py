@@ -22,6 +22,11 @@ class Bundle:
     target_tokenizer: Any = None  # of a translator whose languages have one each
 
     @property
+    def keras_model(self) -> keras.Model:
+        """A user's own design is in `model` behind an adapter."""
+        return getattr(self.model, "keras_model", self.model)
+
+    @property
     def output_tokenizer(self) -> Any:
         """The tokeniser of what the model generates."""
         return self.target_tokenizer or self.tokenizer
@@ -32,7 +37,7 @@ def model_class(manifest: Manifest) -> Any:
     if manifest.architecture is None:
         raise InputError(
             "the SavedModel of a model of your own design holds its graph alone: for the Keras "
-            "model or its attention, load its .keras file and use Translator.from_model"
+            "model, load its .keras file and use Translator.from_model"
         )
     if manifest.architecture not in models.__all__:
         raise InputError(f"there is no model {manifest.architecture!r}: upgrade the package")

@@ -70,7 +70,17 @@ def write_ctranslate2(bundle: Bundle, folder: Path, quantization: str) -> None:
 
 
 def _require_convertible(model: Transformer, config: dict[str, Any]) -> None:
-    """Refuses, by its name, each option that the engine would compute differently."""
+    fits = {
+        "a source_prefix of at most one token": len(model.source_prefix) <= 1,
+        "embedding_norm with the default norm and norm_epsilon": not config["embedding_norm"]
+        or (config["norm"], config["norm_epsilon"]) == ("layer", 1e-5),
+    }
+    require_plain(model, "CTranslate2", fits)
+
+
+def require_plain(model: Transformer, library: str, more: dict[str, bool]) -> None:
+    """Refuses, by its name, each option that another library would compute differently."""
+    config = model.get_config()
     attention, heads = model.encoder.blocks[0].self_attention, config["num_heads"]
     fits = {
         "score='dot'": attention.score is None or type(attention.score) is Dot,
@@ -80,14 +90,11 @@ def _require_convertible(model: Transformer, config: dict[str, Any]) -> None:
         "gated=False": not config["gated"],
         "the default key_dim": attention.key_dim * heads == config["d_model"],
         "the default num_key_value_heads": attention.num_key_value_heads == heads,
-        "a source_prefix of at most one token": len(model.source_prefix) <= 1,
-        "embedding_norm with the default norm and norm_epsilon": not config["embedding_norm"]
-        or (config["norm"], config["norm_epsilon"]) == ("layer", 1e-5),
         "weights that are not quantised yet": not attention.query_dense.quantization_mode,
     }
-    for supported, does_fit in fits.items():
+    for supported, does_fit in (fits | more).items():
         if not does_fit:
-            raise InputError(f"CTranslate2 export supports only {supported}")
+            raise InputError(f"{library} export supports only {supported}")
 
 
 def _copy_stack(spec: Any, stack: Any, embedding: Any, size: int, longest: int) -> None:

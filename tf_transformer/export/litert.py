@@ -13,14 +13,16 @@ import keras
 import numpy as np
 import tensorflow as tf
 from ai_edge_litert import schema_py_generated as schema
+from ai_edge_litert.interpreter import Interpreter
 
 from tf_transformer.errors import InputError
 from tf_transformer.export.bundle import Bundle
 from tf_transformer.export.manifest import LITERT_FILE, write_checksums
-from tf_transformer.export.saved_model import without_tensorflow_notes, write_description
+from tf_transformer.export.saved_model import write_description
 from tf_transformer.files import new_folder
 from tf_transformer.internals import converter_error, unfold_uniform_constants
-from tf_transformer.quiet import without_native_logs
+from tf_transformer.quiet import without_native_logs, without_tensorflow_notes
+from tf_transformer.text.subwords import END_ID, PAD_ID
 
 MOST_WEIGHTS = 500_000_000  # a file may have 2 GB
 LARGE_WEIGHTS = 20_000_000
@@ -29,7 +31,8 @@ Signatures = Callable[..., list[Any]]  # `litert_signatures`
 
 def is_convertible(bundle: Bundle, most_weights: int = MOST_WEIGHTS) -> bool:
     """Whether the model computes in float32, and is small enough."""
-    return bundle.model.compute_dtype == "float32" and bundle.model.count_params() <= most_weights
+    model = bundle.keras_model
+    return model.compute_dtype == "float32" and model.count_params() <= most_weights
 
 
 def convert(
@@ -37,12 +40,30 @@ def convert(
 ) -> Iterable[bytes]:
     """The parts of a `.tflite` file. Its signatures share one copy of the weights."""
     weights = bundle.model.weights
+    if bundle.manifest.architecture is None:
+        return [_checked(signatures(bundle), weights, quantization)]
     if quantization == "float32" and bundle.model.count_params() > LARGE_WEIGHTS:
         small = [weight for weight in weights if not is_left_out(weight)]
         graph = _converted(signatures(bundle, without_matrices), small, unfold=True)
         if parts := with_matrices(graph, weights):
             return parts
     return [_converted(signatures(bundle), weights, quantization)]
+
+
+def _checked(signatures: list[Any], weights: list[Any], quantization: str) -> bytes:
+    """Converts a user's own design, whose ops LiteRT may compute differently, and tries it."""
+    content, beam = _converted(signatures, weights, quantization), signatures[1]
+    inputs = {
+        "source_ids": np.array([[4, 5, END_ID], [5, END_ID, PAD_ID]], "int32"),
+        "length_penalty": np.array(1, "float32"),
+        **dict.fromkeys(("beam_size", "count"), np.array(2, "int32")),
+    }
+    expected = beam(**{name: tf.constant(value) for name, value in inputs.items()})["scores"]
+    with without_native_logs(), contextlib.suppress(RuntimeError, ValueError):
+        found = Interpreter(model_content=content).get_signature_runner("beam")(**inputs)["scores"]
+        if quantization == "int8" or np.allclose(found, expected, rtol=0.01, atol=0.01):
+            return content
+    raise InputError("LiteRT does not compute this model as TensorFlow does: export a SavedModel")
 
 
 def _converted(

@@ -33,7 +33,7 @@ class Manifest:
     task: str
     architecture: str | None  # a class in `models`, or None for a user's own, which is not stored
     model: dict[str, Any]  # that class's arguments
-    tokenizer: str = "sentencepiece"  # or "vocabulary"
+    tokenizer: str = "sentencepiece"  # or "vocabulary", or "foreign"
     steps: int = 0  # how long these weights were trained here
     max_length: int = MAX_SOURCE_TOKENS  # of an input, in tokens, special ones included
 

@@ -1,8 +1,6 @@
 """A bundle as a SavedModel, which needs only tensorflow and tensorflow-text."""
 
-import logging
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +21,7 @@ from tf_transformer.export.manifest import (
 )
 from tf_transformer.export.threads import claim_tensorflow
 from tf_transformer.files import new_folder
+from tf_transformer.quiet import without_tensorflow_notes
 
 
 def write_saved_model(
@@ -56,20 +55,8 @@ def write_description(bundle: Bundle, folder: Path) -> None:
     """Writes the manifest and the tokenisers."""
     for prefix, tokenizer in (("", bundle.tokenizer), (TARGET, bundle.target_tokenizer)):
         if tokenizer is not None:
-            (extras_in(folder) / f"{prefix}{tokenizer.FILE}").write_bytes(tokenizer.to_bytes())
+            tokenizer.write(extras_in(folder) / f"{prefix}{tokenizer.FILE}")
     bundle.manifest.write(folder)
-
-
-@contextmanager
-def without_tensorflow_notes() -> Iterator[None]:
-    """Saving would name its scratch folder, in a notebook too."""
-    log = tf.get_logger()
-    level = log.level
-    log.setLevel(max(level, logging.WARNING))
-    try:
-        yield
-    finally:
-        log.setLevel(level)
 
 
 def read_bundle(folder: Path, translates: bool | None = None) -> Bundle:

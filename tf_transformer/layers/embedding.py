@@ -7,6 +7,7 @@ import numpy as np
 from keras import ops
 
 from tf_transformer.base import Choice, Layer, Shape, Tensor, require_positive
+from tf_transformer.interception import interceptable
 from tf_transformer.positions import Position
 from tf_transformer.primitives import tied_logits
 
@@ -91,6 +92,7 @@ class PositionalEmbedding(Layer):
         if self.norm:
             self.layer_norm.build((None, None, self.d_model))
 
+    @interceptable
     def call(self, ids: Tensor, offset: Tensor = 0, positions: Tensor = None) -> Tensor:
         x = ops.take(self.embeddings, ops.cast(ids, "int32"), axis=0)  # (batch, length, d_model)
         x = x * self.d_model**0.5 if self.scaled else x

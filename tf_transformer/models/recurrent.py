@@ -11,6 +11,7 @@ from keras import ops
 
 from tf_transformer.attention import Full, KeyValueCache, MultiHeadAttention, Score, Visibility
 from tf_transformer.base import Choice, Layer, Shape, Tensor, require_positive
+from tf_transformer.interception import interceptable
 from tf_transformer.models.sides import Side, read_sides, with_prefix
 from tf_transformer.models.transformer import EncoderDecoder
 from tf_transformer.positions import Position
@@ -91,6 +92,8 @@ class Recurrent(EncoderDecoder):
             **self.named(cell),
         )
         self.encoder = keras.layers.Bidirectional(reader, **self.named("encoder"))
+        for copy in (self.encoder.forward_layer, self.encoder.backward_layer):
+            copy.supports_jit = True  # on a GPU, Keras makes the copies as if they used cuDNN
         self.bridge = Dense(units, "tanh", **self.named("bridge"))
         cross_attention = None
         if attention is not None:
@@ -114,6 +117,7 @@ class Recurrent(EncoderDecoder):
         self.decoder.build((None, None, d_model))
         self.readout.build((None, 2 * self.units if self.has_cross_attention else self.units))
 
+    @interceptable
     def call(
         self,
         inputs: Any,

@@ -3,13 +3,17 @@
 The 2017 Transformer has neither, and then each method here gives back its input, or None.
 """
 
-from collections.abc import Sequence
+import re
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from keras import ops
 
 from tf_transformer.base import Tensor, describe
+
+_SOURCE_NAME = re.compile("source|src|encoder|context", re.IGNORECASE)
+_TARGET_NAME = re.compile("target|tgt|decoder", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -51,8 +55,23 @@ def with_prefix(prefix: Sequence[int], ids: Tensor) -> Side:
     return Side(ops.concatenate(parts, 1), len(prefix))
 
 
+def in_order(inputs: Any) -> Any:
+    """A dict of two inputs as (source, target), by their names. Keras keeps no order of keys."""
+    if not isinstance(inputs, Mapping):
+        return inputs
+    orders = [[*inputs], [*inputs][::-1]] if len(inputs) == 2 else []
+    fitting = [(a, b) for a, b in orders if _SOURCE_NAME.search(a) or _TARGET_NAME.search(b)]
+    if len(fitting) != 1:
+        raise ValueError(
+            f"cannot tell the source from the target among {', '.join(inputs)}: name the two "
+            "inputs source and target, or encoder_inputs and decoder_inputs"
+        )
+    return tuple(inputs[name] for name in fitting[0])
+
+
 def read_sides(model: Any, inputs: Any) -> tuple[Side, Side]:
     """A model's inputs: both sides' ids, and perhaps their segments."""
+    inputs = in_order(inputs)
     count = len(inputs) if isinstance(inputs, tuple | list) else 0
     if count == 2:
         source, target = inputs

@@ -9,7 +9,7 @@ from keras import ops
 from tf_transformer.base import Choice, Model, Shape, Tensor
 from tf_transformer.layers import Decoder, Encoder, PositionalEmbedding
 from tf_transformer.layers.stacks import STACK_OPTIONS
-from tf_transformer.models.sides import read_sides, with_prefix
+from tf_transformer.models.sides import in_order, read_sides, with_prefix
 from tf_transformer.primitives import Dense
 from tf_transformer.search import State
 
@@ -73,10 +73,10 @@ class EncoderDecoder(Model):
         return logits + ops.cast(self.bias, logits.dtype) if self.arguments.output_bias else logits
 
     def compute_mask(self, inputs: Any, mask: Any = None) -> Tensor:
-        return self.target_embedding.compute_mask(inputs[1])
+        return self.target_embedding.compute_mask(in_order(inputs)[1])
 
     def compute_output_shape(self, inputs_shape: Any) -> Shape:
-        return (*inputs_shape[1], self.target_embedding.vocab_size)
+        return (*in_order(inputs_shape)[1], self.target_embedding.vocab_size)
 
 
 @keras.saving.register_keras_serializable("tf_transformer")
@@ -98,8 +98,10 @@ class Transformer(EncoderDecoder):
 
     Call arguments:
         inputs: `(source_ids, target_ids)`, shaped `(batch, source)` and `(batch, target)`.
-            For sequence packing, `source_segments` and `target_segments` follow. They have the
-            same shapes, and number the pairs that share a row. Each pair is then read as if alone.
+            A dict works too, with keys such as `source` and `target`, or `encoder_inputs` and
+            `decoder_inputs`. For sequence packing, a tuple goes on with `source_segments` and
+            `target_segments`. They have the same shapes, and number the pairs that share a row.
+            Each pair is then read as if alone.
         return_attention_scores: Also returns `{"encoder": ..., "decoder": ..., "cross": ...}`,
             each `(batch, layers, heads, queries, keys)`.
         return_hidden_states: Returns the decoder's output in place of the logits.

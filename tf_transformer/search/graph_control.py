@@ -32,7 +32,8 @@ class GraphControlFlow(ControlFlow):
 
     def best_tokens(self, logits: tf.Tensor, count: Any) -> tuple[tf.Tensor, tf.Tensor]:
         """Looks only in the groups with the highest maxima, which is far quicker than top-k."""
-        if (size := logits.shape[1]) is None:
+        size = logits.shape[1]
+        if size is None:
             return top(logits, count)
         width = min(_GROUP_SIZES, key=lambda width: size % width > 0)
         logits = tf.pad(logits, [[0, 0], [0, -size % width]], constant_values=-inf)

@@ -10,6 +10,7 @@ import numpy as np
 import tensorflow as tf
 from google.protobuf.json_format import ParseDict
 from google.protobuf.message import DecodeError
+from tensorflow.core.framework.tensor_pb2 import TensorProto
 from tensorflow_serving.apis import get_model_metadata_pb2, get_model_status_pb2, predict_pb2
 
 from tf_transformer.serving.core import Core, Record
@@ -146,4 +147,4 @@ def _tensor(array: np.ndarray) -> Any:
     fields = {"string": "string", "bool": "bool", "int32": "int", "int64": "int64"}
     values = {f"{fields.get(dtype.name, 'float')}_val": array.ravel().tolist()}
     shape = tf.TensorShape(array.shape).as_proto()
-    return {"dtype": dtype.as_datatype_enum, "tensor_shape": shape, **values}
+    return TensorProto(dtype=dtype.as_datatype_enum, tensor_shape=shape, **values)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import tensorflow as tf
 import tensorflow_text
 
-from tf_transformer.internals import merge_byte_pairs
+from tf_transformer.internals import merge_byte_pairs, sentencepiece_ops
 from tf_transformer.text.vocabulary import BYTE_PIECE, Vocabulary
 
 # The merging is keras-nlp's and SentencePiece's. Splitting and normalising are done here, because
@@ -164,7 +164,7 @@ class Unigram(tf.Module):
 
     def __init__(self, vocabulary: Vocabulary) -> None:
         super().__init__()
-        self._ops = tensorflow_text.SentencepieceTokenizer(vocabulary.sentencepiece_model)
+        self._ops = sentencepiece_ops(vocabulary.sentencepiece_model)
         self._normalise = lambda words: normalised(words, vocabulary)
 
     def __call__(self, texts: tf.Tensor) -> Located:
@@ -188,7 +188,7 @@ class PretrainingPieces(tf.Module):
 
     def __init__(self, vocabulary: Vocabulary) -> None:
         super().__init__()
-        self._ops = tensorflow_text.SentencepieceTokenizer(vocabulary.sentencepiece_model)
+        self._ops = sentencepiece_ops(vocabulary.sentencepiece_model)
 
     def __call__(self, texts: tf.Tensor) -> Located:
         ids, starts, ends = self._ops.tokenize_with_offsets(texts)

@@ -9,6 +9,7 @@ from typing import Any, Self
 import tensorflow as tf
 
 from tf_transformer.errors import InputError
+from tf_transformer.text.foreign import ForeignTokenizer
 from tf_transformer.text.pieces import (
     BytePairs,
     Located,
@@ -144,4 +145,5 @@ def _valid(texts: tf.Tensor) -> tf.Tensor:
 TOKENIZERS: dict[str, type[BaseTokenizer]] = {
     "sentencepiece": Tokenizer,
     "vocabulary": PublishedTokenizer,
+    "foreign": ForeignTokenizer,
 }

@@ -8,8 +8,14 @@ from typing import Any
 
 from sentencepiece import sentencepiece_model_pb2
 
-from tf_transformer.text.subwords import BYTES_AND_SPECIALS, END_ID, START_ID, UNKNOWN_ID
-from tf_transformer.text.tokenizer import MAX_CHARACTERS_TO_LEARN_FROM, learn_merges
+from tf_transformer.text.subwords import (
+    BYTES_AND_SPECIALS,
+    END_ID,
+    MAX_CHARACTERS_TO_LEARN_FROM,
+    START_ID,
+    UNKNOWN_ID,
+    learn_merges,
+)
 
 BYTE_PIECE = re.compile(r"<0x[0-9A-F]{2}>\Z")
 

@@ -18,10 +18,12 @@ _NUMBERS_AT_ONCE = 1 << 22
 class Cluster:
     """One device, several, or several workers. Every worker must make the same calls in turn."""
 
-    def __init__(self, strategy: tf.distribute.Strategy | None = None) -> None:
+    def __init__(
+        self, strategy: tf.distribute.Strategy | None = None, all_gpus: bool = True
+    ) -> None:
         if tf.distribute.has_strategy():
             raise InputError("train outside the strategy's scope, and pass it as strategy=")
-        self.strategy = strategy or _default_strategy()
+        self.strategy = strategy or _default_strategy(all_gpus)
         self.replicas = self.strategy.num_replicas_in_sync
         self._local = len(self.strategy.extended.worker_devices) if self.replicas > 1 else 1
         self.workers = self.replicas // self._local
@@ -72,10 +74,10 @@ class Cluster:
         return self.strategy.distribute_datasets_from_function(of_this_worker)
 
 
-def _default_strategy() -> tf.distribute.Strategy:
+def _default_strategy(all_gpus: bool) -> tf.distribute.Strategy:
     if config := os.environ.get("TF_CONFIG"):
         return _multi_worker_strategy(config)
-    if len(tf.config.list_logical_devices("GPU")) > 1:
+    if all_gpus and len(tf.config.list_logical_devices("GPU")) > 1:
         return tf.distribute.MirroredStrategy()
     return tf.distribute.get_strategy()
 

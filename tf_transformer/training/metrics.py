@@ -10,9 +10,8 @@ from keras import ops
 from tf_transformer.base import Tensor
 from tf_transformer.data.parallel.corpus import read_corpus
 from tf_transformer.errors import InputError
+from tf_transformer.text.pairs import tokenizer_pair
 from tf_transformer.text.subwords import PAD_ID
-from tf_transformer.text.tokenizer import tokenizer_pair
-from tf_transformer.translation.translator import Translator
 
 
 @keras.saving.register_keras_serializable("tf_transformer")
@@ -45,7 +44,7 @@ class BleuCallback(keras.callbacks.Callback):
 
     Args:
         pairs: `(source, reference)` strings. A few hundred are enough.
-        tokenizer: A `Tokenizer`, or a `(source, target)` pair of them.
+        tokenizer, start_token, end_token, source_frame: As for `Translator.from_model`.
         beam_size: 1 is greedy search.
 
     >>> from tf_transformer import Transformer
@@ -61,15 +60,28 @@ class BleuCallback(keras.callbacks.Callback):
     ['loss', 'val_bleu', 'val_chrf']
     """
 
-    def __init__(self, pairs: Iterable[Any], tokenizer: Any, beam_size: int = 1) -> None:
+    def __init__(
+        self,
+        pairs: Iterable[Any],
+        tokenizer: Any,
+        beam_size: int = 1,
+        *,
+        start_token: str | None = None,
+        end_token: str | None = None,
+        source_frame: str | None = None,
+    ) -> None:
         super().__init__()
+        if keras.backend.backend() != "tensorflow":
+            raise InputError("BleuCallback translates in a graph: set KERAS_BACKEND=tensorflow")
         if not isinstance(beam_size, int) or beam_size < 1:  # now, and not after an epoch
             raise InputError(f"the beam size must be 1 or more, not {beam_size!r}")
-        self._pairs, self._tokenizers = read_corpus(pairs).pairs, tokenizer_pair(tokenizer)
-        self._beam_size = beam_size
-        self._translator: Translator | None = None
+        self._tokenizers = tokenizer_pair(tokenizer, start_token, end_token, source_frame)
+        self._pairs, self._beam_size = read_corpus(pairs).pairs, beam_size
+        self._translator: Any = None
 
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
+        from tf_transformer.translation.translator import Translator
+
         if self._translator is None or self._translator.model is not self.model:
             self._translator = Translator.from_model(self.model, self._tokenizers)
         with warnings.catch_warnings(action="ignore"):  # early outputs loop, and meet their limit

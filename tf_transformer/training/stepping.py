@@ -115,7 +115,7 @@ def compiled_model(
     softmax: SampledSoftmax | None = None,
 ) -> Stepped:
     """A new model with its optimiser and its loss."""
-    cluster = cluster or Cluster()
+    cluster = cluster or Cluster(all_gpus=False)
     compiles = recipe.jit_compile and cluster.replicas == 1  # XLA cannot compile across devices
     policy = f"mixed_{recipe.precision}" if recipe.precision.endswith("16") else "float32"
     on_cpu = not tf.config.get_visible_devices("GPU")

@@ -51,6 +51,7 @@ class Trainer:
         strategy: tf.distribute.Strategy | None,
         verbose: bool,
         callbacks: Sequence[keras.callbacks.Callback] = (),
+        all_gpus: bool = True,
     ) -> None:
         self._began, self._users = time.monotonic(), UserCallbacks(callbacks)
         if not 0 <= seed < 2**31:
@@ -59,7 +60,7 @@ class Trainer:
             raise InputError(
                 "training needs Keras's TensorFlow back end: set KERAS_BACKEND=tensorflow"
             )
-        self._cluster, self._run = Cluster(strategy), RunFolder(Path(out))
+        self._cluster, self._run = Cluster(strategy, all_gpus), RunFolder(Path(out))
         self.console, self.files = Console(verbose and self._cluster.is_chief), ExitStack()
         self.replicas = self._cluster.replicas
         if self._cluster.is_chief:

@@ -19,7 +19,7 @@ from tf_transformer.search.graph_control import ExportControlFlow
 from tf_transformer.search.interface import Change, Step, count_rows
 from tf_transformer.search.rules import Rules
 from tf_transformer.text.subwords import END_ID, PAD_ID, PLACEHOLDER_IDS, START_ID
-from tf_transformer.translation.own_model import Uncached
+from tf_transformer.translation.adapter import Adapter
 
 # How a search loops in LiteRT. LiteRT plans its memory again whenever a shape changes, which costs
 # as much as a step. So the KV cache has room to spare, and most steps have the shapes of the last
@@ -67,21 +67,20 @@ class _Room(NamedTuple):
 
 
 def with_reserved_cache(step: Step, state: State) -> tuple[Step, State]:
-    """Wraps a `Transformer`'s step and first state, for a search with `LiteRTControlFlow`."""
+    """Wraps a model's step and first state, for a search with `LiteRTControlFlow`."""
 
     def reserved(tokens: tf.Tensor, state: State) -> tuple[tf.Tensor, State]:
-        (context, context_mask), room = state
-        contexts = tuple(KeyValueCache(keys, values, context_mask) for keys, values in context)
+        contexts, room = state
         mask, length = room.mask, room.lengths[0]
         caches = tuple(_Reserved(keys, values, mask, length) for keys, values in room.tensors)
         logits, (_, caches) = step(tokens, State(contexts, caches))
         room = _Room(_tensors(caches), caches[0].mask, room.lengths + 1)
-        return logits, State(state.per_input, room)
+        return logits, State(contexts, room)
 
     contexts, caches = state
     lengths = tf.fill([count_rows(state)], caches[0].length)
     room = _Room(_tensors(caches), caches[0].mask, lengths)
-    return reserved, State((_tensors(contexts), contexts[0].mask), room)
+    return reserved, State(contexts, room)
 
 
 class LiteRTControlFlow(ExportControlFlow):
@@ -111,7 +110,7 @@ def output_limits(bundle: Bundle, source_lengths: tf.Tensor, more_tokens: Any = 
     """The most tokens of each output."""
     limits = tf.cast(tf.cast(source_lengths, tf.float32) * bundle.manifest.length_ratio, tf.int32)
     limits += OUTPUT_MARGIN + more_tokens
-    if isinstance(bundle.model, Uncached):
+    if isinstance(bundle.model, Adapter):
         return tf.minimum(limits, bundle.model.max_target)
     if isinstance(position := bundle.model.target_embedding.position, Learned):
         return tf.minimum(limits, position.max_length)
@@ -155,6 +154,13 @@ def decode(
     return search(allowed, state, **bounds, control=control)
 
 
+def cross_attention(model: Any, source_ids: tf.Tensor, target_ids: tf.Tensor) -> tf.Tensor:
+    """`(batch, layers, heads, target, source)`."""
+    if isinstance(model, Adapter):
+        return model.cross_attention(source_ids, target_ids)
+    return model((source_ids, target_ids), return_attention_scores=True)[1]["cross"]
+
+
 def weights_read_once(model: Any) -> keras.StatelessScope:
     """TensorFlow runs a loop's iterations serially if they read a variable, so this reads first."""
     return keras.StatelessScope([(weight, tf.identity(weight.value)) for weight in model.weights])
@@ -194,8 +200,7 @@ def litert_signatures(bundle: Bundle, scope: Callable[[Any], Any] = weights_read
 
     def attention(source_ids: tf.Tensor, target_ids: tf.Tensor) -> dict[str, tf.Tensor]:
         with scope(bundle.model):
-            _, weights = bundle.model((source_ids, target_ids), return_attention_scores=True)
-        return {"weights": weights["cross"]}
+            return {"weights": cross_attention(bundle.model, source_ids, target_ids)}
 
     inputs = {greedy: [penalty], beam: [penalty, size, count], attention: [target]}
     return [

@@ -121,12 +121,12 @@ class Engine:
 
     def _attend(self, source_ids: np.ndarray, target_ids: np.ndarray) -> np.ndarray:
         claim_tensorflow()
-        _, weights = self._own_bundle.model((source_ids, target_ids), return_attention_scores=True)
-        return np.array(weights["cross"])
+        outputs = self.functions["attention"](source_ids=source_ids, target_ids=target_ids)
+        return np.array(outputs["weights"])
 
     @property
     def has_attention(self) -> bool:
-        return not self.is_only_a_graph and bool(self._own_bundle.model.has_cross_attention)
+        return "attention" in self.functions
 
     @property
     def is_only_a_graph(self) -> bool:
@@ -135,7 +135,7 @@ class Engine:
 
     @cached_property
     def functions(self) -> Mapping[str, Any]:
-        """`greedy_search`, `search` and `score`, from strings to strings."""
+        """Those of `SearchGraph`."""
         if self.folder is not None and self.is_only_a_graph:
             from tf_transformer.export.loading import load_graph
 

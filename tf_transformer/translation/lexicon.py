@@ -118,6 +118,18 @@ class Lexicon:
                 rules += [(rf"(\p{{Han}}) ?\{narrow}(?: +|$|(\p{{Han}}))", rf"\1{wide}\2")] * 2
         return rules
 
+    def lookaround_rules(self) -> list[Rule]:
+        """The same rules for the tokenizers library, whose replacements cannot name a group."""
+        rules = [(r"(?<=\p{Nd})：(?=\p{Nd})", ":")]
+        if ord("«") in self.replacements:
+            rules.append(("(?<=«)[ \xa0\u202f]|[ \xa0\u202f](?=»)", ""))
+        for narrow, wide in FULL_WIDTH.items():
+            if ord(wide) in self.replacements:
+                rules.append((rf"{wide}(?=\p{{Latin}})", f"{wide} "))
+            else:
+                rules.append((rf"(?<=\p{{Han}}) ?\{narrow}(?: +|$|(?=\p{{Han}}))", wide))
+        return rules
+
 
 def lexicon_of(tokenizer: Any, language: str | None) -> Lexicon:
     """What a tokeniser shows of its model's knowledge of a language, under any of its names."""

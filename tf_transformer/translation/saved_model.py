@@ -6,11 +6,12 @@ from typing import Any
 
 import tensorflow as tf
 
-from tf_transformer.data.parallel.batching import teacher_forcing
-from tf_transformer.data.parallel.examples import with_end
+from tf_transformer.data.parallel.epochs import teacher_forcing
 from tf_transformer.export.bundle import Bundle
 from tf_transformer.export.manifest import DEFAULT_BEAM_SIZE, MAX_EXPLAINED_TOKENS, Manifest
+from tf_transformer.text.tokenizer import with_end
 from tf_transformer.translation import spans
+from tf_transformer.translation.decoding import cross_attention
 from tf_transformer.translation.graph_arrays import TENSORFLOW as ops
 from tf_transformer.translation.lexicon import lexicon_of
 from tf_transformer.translation.pipeline import Pipeline, Search
@@ -107,13 +108,13 @@ class _Graph:
         kept = tf.gather(kept, ops.true_indices(ops.occurrence(tf.gather(found, kept)) == 0))
 
         target = with_end(bundle.output_tokenizer.tokenize(found[:1])).to_tensor()
-        _, weights = bundle.model(teacher_forcing(source, target)[0], return_attention_scores=True)
+        weights = cross_attention(bundle.model, *teacher_forcing(source, target)[0])
         return {
             "translations": tf.gather(found, kept),
             "scores": tf.gather(scores, kept),
             "source": bundle.tokenizer.to_pieces(source[0]),
             "target": bundle.output_tokenizer.to_pieces(target[0]),
-            "attention": weights["cross"][0],
+            "attention": weights[0],
         }
 
 

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
-from tf_transformer.data.parallel.examples import with_end
 from tf_transformer.export.bundle import Bundle
 from tf_transformer.export.manifest import MAX_BEAM_SIZE, MAX_SOURCE_TOKENS
 from tf_transformer.export.threads import SEARCHES_AT_ONCE
@@ -17,15 +16,17 @@ from tf_transformer.search.graph_control import shape_invariant
 from tf_transformer.search.greedy import forced_search
 from tf_transformer.search.interface import Step
 from tf_transformer.text.subwords import END_ID, PAD_ID
+from tf_transformer.text.tokenizer import with_end
+from tf_transformer.translation.adapter import Adapter
 from tf_transformer.translation.batching import GRAPH_LIMITS, batch_size
 from tf_transformer.translation.decoding import (
+    cross_attention,
     decode,
     output_limits,
     searches_of,
     weights_read_once,
 )
 from tf_transformer.translation.graph_arrays import TENSORFLOW
-from tf_transformer.translation.own_model import Uncached
 
 Outputs = dict[str, tf.Tensor]
 Search = Callable[..., Hypotheses]  # takes a step function, a state, and its rows in the batch
@@ -48,6 +49,7 @@ class SearchGraph:
             `translation`, `score`, and `truncated`, which is True if the output met its length
             limit before it ended. `search` is beam search, and returns the same as
             `(batch, count)`, best first. `score` gives each given `target`'s mean log-probability.
+            `attention` goes from both sides' ids to the cross-attention's `weights`.
     """
 
     def __init__(
@@ -71,6 +73,12 @@ class SearchGraph:
             "search": function(self._search, [text, beam_size, penalty, count, prefix, ngram_size]),
             "score": function(self._score, [text, target]),
         }
+        if self.model.has_cross_attention:
+            ids = [tf.TensorSpec([None, None], tf.int32, n) for n in ("source_ids", "target_ids")]
+            self.functions["attention"] = function(self._attention, ids)
+
+    def _attention(self, source_ids: tf.Tensor, target_ids: tf.Tensor) -> Outputs:
+        return {"weights": cross_attention(self.model, source_ids, target_ids)}
 
     def _greedy(self, text: tf.Tensor, length_penalty: tf.Tensor) -> Outputs:
         def search(step: Step, state: State, rows: tf.Tensor, **bounds: Any) -> Hypotheses:
@@ -204,9 +212,9 @@ class SearchGraph:
     def _group_size(self, lengths: tf.Tensor, limit: tf.Tensor, beam_size: Any) -> tf.Tensor:
         """How many of the sources with these `lengths`, longest first, to decode together."""
         size = batch_size(TENSORFLOW, lengths[0], beam_size, GRAPH_LIMITS)
-        if isinstance(self.model, Uncached):
+        if isinstance(self.model, Adapter):
             size = tf.minimum(size, self.model.rows_at_once(limit) // beam_size)
-            if not self.model.masks_padding:  # or a translation would depend on its batch
+            if not self.model.ignores_batch:  # or a translation would depend on its batch
                 size = tf.minimum(size, tf.reduce_sum(tf.cast(lengths == lengths[0], tf.int32)))
         return tf.maximum(1, size)
 

@@ -12,6 +12,7 @@ from tf_transformer.documents.markup import Segment
 from tf_transformer.errors import InputError
 from tf_transformer.export.folders import find_translator
 from tf_transformer.export.manifest import MAX_BEAM_SIZE
+from tf_transformer.text.pairs import tokenizer_pair
 from tf_transformer.translation.engine import Engine, open_engine, require_within
 from tf_transformer.translation.glossary import read_glossary
 from tf_transformer.translation.segments import Translation
@@ -64,17 +65,31 @@ class Translator:
 
     @classmethod
     def from_model(
-        cls, model: keras.Model, tokenizer: Any, *, source: str = "source", target: str = "target"
+        cls,
+        model: keras.Model,
+        tokenizer: Any,
+        *,
+        source: str = "source",
+        target: str = "target",
+        start_token: str | None = None,
+        end_token: str | None = None,
+        source_frame: str | None = None,
     ) -> Translator:
-        """Makes a translator of any fitted Keras model from `(source_ids, target_ids)` to logits.
+        """Makes a translator of any fitted Keras model from source ids and target ids to logits.
 
-        The ids are those of `translation_batches`. A `Transformer` decodes with its KV cache. Any
-        other model is run on the whole target at each step, which is slower. The translator
-        follows the model's weights, so it may be made once and used while training goes on.
+        A model whose decoder is made of our layers decodes with a KV cache. Any other is run on
+        the whole target at each step, which is slower. The translator follows the model's
+        weights, so it may be made once and used while training goes on.
 
         Args:
-            tokenizer: A `Tokenizer`, or a `(source, target)` pair of them.
+            tokenizer: A `Tokenizer`, a `keras.layers.TextVectorization`, or KerasHub's WordPiece
+                or SentencePiece tokeniser. Or a `(source, target)` pair of any of them.
             source, target: The languages, such as `"pt"` and `"en"`.
+            start_token, end_token: What a target begins and ends with. They default to
+                SentencePiece's own, or to `[start]` and `[end]`, or `[START]` and `[END]`.
+            source_frame: Which of those two a source had in training: `"none"`, `"end"` or
+                `"start_end"`. The default is `"end"` for a `Tokenizer`, and for any other what
+                it adds by itself.
 
         >>> from tf_transformer import Translator
         >>> shipped = Translator.load("zh-en")
@@ -84,7 +99,8 @@ class Translator:
         """
         from tf_transformer.translation.own_model import bundle_of
 
-        return cls(Engine(bundle_of(model, tokenizer, source, target)))
+        tokenizers = tokenizer_pair(tokenizer, start_token, end_token, source_frame)
+        return cls(Engine(bundle_of(model, tokenizers, source, target)))
 
     def translate(
         self,
@@ -281,8 +297,7 @@ class Translator:
         >>> Translator.load("zh-en").model.count_params() > 1_000_000
         True
         """
-        model = self._engine.bundle.model
-        return getattr(model, "keras_model", model)
+        return self._engine.bundle.keras_model
 
     def export(
         self,
@@ -296,7 +311,7 @@ class Translator:
         new ones.
 
         Args:
-            format: `"savedmodel"`, `"litert"` or `"ctranslate2"`.
+            format: `"savedmodel"`, `"litert"`, `"ctranslate2"` or `"transformers"`.
             quantization: `"float32"`, or `"int8"` for LiteRT and CTranslate2.
         """
         from tf_transformer.translation.exporting import export

@@ -7,9 +7,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import BinaryIO
 
-from charset_normalizer import from_bytes
-
-from tf_transformer.data.languages import primary_code
 from tf_transformer.errors import InputError
 
 _CHUNK_BYTES = 1 << 16
@@ -102,6 +99,8 @@ def _encoding(sample: bytes, name: str, known: Decoding) -> str:
         return known.declared
     else:
         candidates = [_code_page(known.languages)]
+    from charset_normalizer import from_bytes
+
     match = from_bytes(sample, steps=64, cp_isolation=candidates).best()
     # Text with a stray NUL decodes as UTF-16 too, but it loses its line endings.
     if match is None or (b"\n" in sample and "\n" not in str(match)):
@@ -117,6 +116,8 @@ def _encoding(sample: bytes, name: str, known: Decoding) -> str:
 
 def _code_page(languages: Sequence[str | None]) -> str:
     """What Windows saves these languages in. English beside Chinese is mostly ASCII."""
+    from tf_transformer.data.languages import primary_code
+
     codes = set(map(primary_code, languages))
     western = "cp1252" if codes and codes <= {*_WESTERN.split()} else "ascii"
     return next((page for code, page in _CODE_PAGES.items() if code in codes), western)

@@ -1,18 +1,15 @@
-"""Batches of pairs: endless ones for `train`, and epochs for a user's own `model.fit`."""
+"""The batches of `train`: endless ones to learn from, and one pass to validate on."""
 
-import warnings
-from collections.abc import Iterator, Sequence
-from itertools import count
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import tensorflow as tf
 
-from tf_transformer.data.parallel.buckets import Buckets, plan_buckets
-from tf_transformer.data.parallel.corpus import read_corpus
+from tf_transformer.data.parallel.buckets import Buckets
+from tf_transformer.data.parallel.epochs import teacher_forcing
 from tf_transformer.data.parallel.examples import Examples
-from tf_transformer.errors import InputError
-from tf_transformer.text.subwords import END_ID, PAD_ID, START_ID, UNKNOWN_ID
+from tf_transformer.text.subwords import END_ID, START_ID, UNKNOWN_ID
 
 
 class Shard(NamedTuple):
@@ -20,22 +17,6 @@ class Shard(NamedTuple):
 
     replicas: Sequence[int]
     total: int
-
-
-def teacher_forcing(source: tf.Tensor, labels: tf.Tensor) -> Any:
-    """`((source, inputs), labels)`: the decoder reads the right answer, one token late.
-
-    Both arguments are ids `(batch, length)`, whose rows end with the end token and then padding.
-
-    >>> import tensorflow as tf
-    >>> from tf_transformer.data import teacher_forcing
-    >>> (_, inputs), _ = teacher_forcing(tf.constant([[9, 3]]), tf.constant([[7, 8, 3, 0]]))
-    >>> inputs.numpy().tolist()
-    [[2, 7, 8, 0]]
-    """
-    shifted = tf.pad(labels[:, :-1], [[0, 0], [1, 0]], constant_values=START_ID)
-    # The end token predicts nothing, so as an input it is padding too.
-    return (source, tf.where(labels == PAD_ID, PAD_ID, shifted)), labels
 
 
 def training_batches(
@@ -140,70 +121,3 @@ def validation_batches(examples: Examples, tokens: int = 512) -> tf.data.Dataset
 
     batches = tf.RaggedTensor.from_value_rowids(order, batch_of_pair)
     return tf.data.Dataset.from_tensor_slices(batches).map(batch)
-
-
-_SHAPES = 6  # XLA compiles each shape once
-
-
-def translation_batches(
-    pairs: Any,
-    tokenizer: Any,
-    batch_tokens: int = 2000,
-    *,
-    max_tokens: int = 256,
-    fixed_length: bool = False,
-    seed: int = 0,
-) -> tf.data.Dataset:
-    """Batches of `((source_ids, target_ids), labels)` for `model.fit`, shuffled anew each epoch.
-
-    A source and the labels end with `end_id`, and `target_ids` are the labels one token late,
-    after `start_id`. Pairs of like lengths are batched together, and padded with 0.
-
-    Args:
-        pairs: `(source, target)` strings, or any other data that `train` takes.
-        tokenizer: A `Tokenizer`, or a `(source, target)` pair of them.
-        batch_tokens: About how many target tokens a batch has, without its padding.
-        max_tokens: A pair with a longer side is left out, with a warning that counts them.
-        fixed_length: Pads every row to `max_tokens`, for a model that takes one length only.
-
-    >>> from tf_transformer.data import translation_batches
-    >>> from tf_transformer.text import Tokenizer
-    >>> tokenizer = Tokenizer.learn(["um", "one"], vocab_size=300)
-    >>> ((source, target), labels), = translation_batches([("um", "one")], tokenizer)
-    >>> tokenizer.pieces(target[0]), tokenizer.pieces(labels[0])
-    (['<s>', '▁one'], ['▁one', '</s>'])
-    """
-    if not all(isinstance(size, int) and size > 0 for size in (batch_tokens, max_tokens)):
-        raise InputError("batch_tokens and max_tokens must be whole numbers above 0")
-    corpus = read_corpus(pairs)
-    examples = Examples.in_memory(corpus.pairs, tokenizer, max_tokens)
-    if not len(examples.lengths):
-        raise InputError(f"every pair is over {max_tokens} tokens: raise max_tokens")
-    corpus.skipped[f"over {max_tokens} tokens"] = len(corpus.pairs) - len(examples.lengths)
-    if reasons := [f"{number:,} ({why})" for why, number in corpus.skipped.items() if number]:
-        warnings.warn(f"pairs left out: {', '.join(reasons)}", stacklevel=2)
-    buckets = plan_buckets(examples.lengths, 1 if fixed_length else _SHAPES, batch_tokens)
-    widths = np.full_like(buckets.widths, max_tokens) if fixed_length else buckets.widths
-    members = [np.flatnonzero(buckets.of_row == n) for n in range(len(widths))]
-    epochs = count()
-
-    def shuffled(epoch: int) -> list[np.ndarray]:
-        """Which pairs are in each batch."""
-        random = np.random.default_rng([seed, epoch])
-        batches = [
-            batch
-            for indices, rows in zip(members, buckets.rows, strict=True)
-            for batch in np.split(random.permutation(indices), range(rows, len(indices), rows))
-        ]
-        return [batches[index] for index in random.permutation(len(batches))]
-
-    def one_epoch() -> Iterator[tuple[np.ndarray, ...]]:
-        for batch in shuffled(next(epochs)):
-            yield tuple(
-                examples.padded(batch.tolist(), len(batch), widths[buckets.of_row[batch[0]]])
-            )
-
-    ids = tf.TensorSpec([None, max_tokens if fixed_length else None], tf.int32)
-    dataset = tf.data.Dataset.from_generator(one_epoch, output_signature=(ids, ids))
-    counted = dataset.apply(tf.data.experimental.assert_cardinality(len(shuffled(0))))
-    return counted.map(teacher_forcing).prefetch(2)

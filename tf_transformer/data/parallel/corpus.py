@@ -10,7 +10,6 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 
 from tf_transformer.data.formats.reading import Hints, Pair, Reading
-from tf_transformer.data.parallel.readers.choice import read_paths
 from tf_transformer.data.parallel.readers.in_memory import is_dataset, read_in_memory
 from tf_transformer.data.parallel.stored_pairs import (
     StoredPairs,
@@ -65,6 +64,9 @@ def _stream_pairs(
 
 
 def _read(paths: list[str], reading: Reading, default_split: str) -> Iterator[Pair]:
+    # Only here, so that pairs in memory need none of the libraries for files.
+    from tf_transformer.data.parallel.readers.choice import read_paths
+
     for spec, group in groupby(paths, parse_tfds_spec):
         if spec is None:
             yield from read_paths(list(group), reading)

@@ -14,21 +14,14 @@ from threading import Lock
 from typing import Any, BinaryIO
 
 import numpy as np
-import tensorflow as tf
 
 from tf_transformer.data.formats.reading import Pair
 from tf_transformer.text.subwords import END_ID
-from tf_transformer.text.tokenizer import tokenizer_pair
 
 _PAIRS_AT_ONCE = 4096
 _PAIRS_TO_COUNT = 200_000
 _BYTES_AT_ONCE = 1 << 20
 _TRAILER_BYTES = 16
-
-
-def with_end(ids: tf.RaggedTensor) -> tf.RaggedTensor:
-    """Puts the end token after each row."""
-    return tf.concat([ids, tf.fill((ids.nrows(), 1), END_ID)], axis=1)
 
 
 def write_examples(
@@ -38,9 +31,10 @@ def write_examples(
 
     `tokenizer` may be a (source, target) pair.
     """
+    tokenizers = tokenizer if isinstance(tokenizer, tuple) else (tokenizer, tokenizer)
     remaining, all_lengths, checksum = iter(pairs), [np.zeros((0, 2), "<i4")], 0
     while group := list(islice(remaining, _PAIRS_AT_ONCE)):
-        sides = zip(tokenizer_pair(tokenizer), zip(*group, strict=True), strict=True)
+        sides = zip(tokenizers, zip(*group, strict=True), strict=True)
         encoded = zip(*(own.encode(texts) for own, texts in sides), strict=True)
         kept = (pair for pair in encoded if max(map(len, pair)) < max_tokens)
         rows = [[*ids, END_ID] for pair in kept for ids in pair]

@@ -13,7 +13,7 @@ import tensorflow as tf
 from tf_transformer.data.formats.reading import Pair
 from tf_transformer.data.languages import primary_code
 from tf_transformer.data.parallel.batching import Shard, training_batches
-from tf_transformer.data.parallel.examples import Examples, with_end
+from tf_transformer.data.parallel.examples import Examples
 from tf_transformer.errors import InputError
 from tf_transformer.export.bundle import Bundle, load_weights, named_weights
 from tf_transformer.export.folders import shipped_translators
@@ -23,7 +23,7 @@ from tf_transformer.files import replacing
 from tf_transformer.search import sample_search
 from tf_transformer.search.graph_control import ExportControlFlow
 from tf_transformer.text.subwords import END_ID, START_ID
-from tf_transformer.text.tokenizer import Tokenizer
+from tf_transformer.text.tokenizer import Tokenizer, with_end
 from tf_transformer.training.budget import Budget, Progress
 from tf_transformer.training.job import Scores
 from tf_transformer.training.run_folder.folder import RunFolder

@@ -137,7 +137,8 @@ def train(
         raise InputError("augmenting is for translation, and would change a task's prefix: omit it")
     _require_consistent(given, model_options, start_from is not None, general is not None)
     recipe = with_model_options(with_sizes(recipe, given), model_options)
-    trainer = Trainer(out, seed, strategy, verbose, callbacks)
+    # Several GPUs would cost the small preset its XLA, and its steps are too short to share.
+    trainer = Trainer(out, seed, strategy, verbose, callbacks, all_gpus=preset != "cpu")
     with trainer.working():
         start = None if start_from is None else Start(start_from, source, target)
         if start:

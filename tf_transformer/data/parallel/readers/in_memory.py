@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from tf_transformer.data.formats.reading import Entry, Pair, Reading
-from tf_transformer.data.parallel.readers.tables import read_records
 from tf_transformer.errors import InputError
 
 _ROWS_AT_ONCE = 1024
@@ -28,6 +27,8 @@ def read_in_memory(data: Iterable[Any], reading: Reading) -> Iterator[Pair]:
         return iter(())
     items_again = chain([first], items)
     if isinstance(first[1], Mapping):
+        from tf_transformer.data.parallel.readers.tables import read_records
+
         return read_records(((n, _record(n, item)) for n, item in items_again), reading)
     return reading.usable(_entry(number, item) for number, item in items_again)
 
