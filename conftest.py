@@ -40,6 +40,12 @@ def pytest_runtest_setup(item):
         item.dtest.globs = {"__name__": "__main__"}
 
 
+def pytest_runtest_teardown(item):
+    """A long test leaves graphs behind, whose reference cycles would add up to gigabytes."""
+    if item.get_closest_marker("end_to_end"):
+        gc.collect()
+
+
 @functools.cache
 def public_definitions():
     """Where each public name is defined, and each class from which one inherits methods."""

@@ -14,12 +14,14 @@ from tests.tiny import litert_form
 
 
 @pytest.mark.end_to_end
-@pytest.mark.parametrize("page", ["from_keras_io", "from_tensorflow"])
-def test_from_fit_to_a_served_saved_model(page, tmp_path, monkeypatch):
+@pytest.mark.parametrize(
+    ("page", "has_litert"), [("from_keras_io", True), ("from_tensorflow", False)]
+)
+def test_from_fit_to_a_served_saved_model(page, has_litert, tmp_path, monkeypatch):
     (_, program), (_, command) = readme.examples(f"docs/{page}.md")
     monkeypatch.chdir(tmp_path)
     Path("program.py").write_text(program, "utf-8")
-    with litert_form(True):
+    with litert_form(has_litert):
         made = runpy.run_path("program.py")
     translator, (*_, folder) = made["translator"], readme.words_of(command)
     assert translator._engine.bundle.model.has_kv_cache

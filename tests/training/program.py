@@ -10,7 +10,7 @@ from unittest import mock
 import tensorflow as tf
 
 from tests.fresh_process import Child
-from tests.tiny import no_export, tiny_preset
+from tests.tiny import litert_form, no_export, tiny_preset
 from tf_transformer.training import callbacks, finetune, pretrain, train
 
 
@@ -52,8 +52,7 @@ def main(data, out, changes=None, devices=1, die=None, export=False, every=0, **
         return pretrain_and_tune(data, out, **options)
     with tiny_preset(**{"jit_compile": False} | (changes or {})), ExitStack() as patches:
         patches.enter_context(mock.patch.object(callbacks, "_SECONDS_BETWEEN_CHECKPOINTS", every))
-        if not export:
-            patches.enter_context(no_export())
+        patches.enter_context(litert_form(False) if export else no_export())
         if die:
             patches.enter_context(dying(*die))
         return train(data, out, **{"preset": "tiny", "verbose": False} | options)
