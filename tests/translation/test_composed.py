@@ -126,6 +126,19 @@ def test_a_model_that_looks_back_by_itself_is_decoded_whole(body, tokenizer, tmp
         translator.export(tmp_path / "lite", "litert")
 
 
+def test_a_branch_that_is_still_zero_counts(tokenizer):
+    gate = layers.Dense(WIDTH)
+
+    def body(source, target):
+        x = blocks(source, target)
+        return x + gate(ops.cumsum(x, axis=1))
+
+    model = functional(body)
+    gate.set_weights([0 * each for each in gate.get_weights()])
+    assert not Adapter(model, (tokenizer, tokenizer)).has_kv_cache
+    assert not gate.kernel.numpy().any()
+
+
 def test_a_step_holds_no_op_of_the_encoder(tokenizer):
     adapter = Adapter(functional(blocks), (tokenizer, tokenizer))
     step = tf.function(adapter.step).get_concrete_function(
@@ -172,6 +185,8 @@ def test_the_export_explains_and_has_a_litert_form(tokenizer, tmp_path):
         assert loaded.translate(texts, raw=True) == expected
     with pytest.raises(InputError, match="without a LiteRT form in int8"):
         loaded.export(tmp_path / "small", "litert", "int8")
+    with pytest.raises(InputError, match="only searches"):
+        loaded.score(texts, texts)
 
     graph = tf.saved_model.load(str(tmp_path / "saved"))
     explained = graph.signatures["explain"](text=tf.constant(texts[0]))

@@ -31,7 +31,7 @@ def tokenizer_pair(
         return pair[0], pair[1]
     from tf_transformer.text.foreign import ForeignTokenizer, adopt
 
-    if all(isinstance(each, ForeignTokenizer) for each in pair):
+    if pair[0] is not pair[1] and all(isinstance(each, ForeignTokenizer) for each in pair):
         return pair[0], pair[1]
     tokens = {"start": start_token, "end": end_token}
     source = adopt(pair[0], tokens, _FRAMES[source_frame], "source")

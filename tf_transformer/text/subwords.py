@@ -97,6 +97,7 @@ class Subwords:
     """SentencePiece in Python. Where TensorFlow is not installed, `Tokenizer` is this class."""
 
     FILE: ClassVar[str] = "tokenizer.model"
+    pad_id, unknown_id, start_id, end_id = PAD_ID, UNKNOWN_ID, START_ID, END_ID
 
     def __init__(self, model: bytes) -> None:
         import sentencepiece
@@ -104,16 +105,14 @@ class Subwords:
         self.model, self._processor = model, sentencepiece.SentencePieceProcessor()
         processor = self._processor
         processor.load_from_serialized_proto(model)
-        # The id of a special token that the model lacks is -1. T5 starts with padding.
-        self.unknown_id, self.end_id = processor.unk_id(), processor.eos_id()
-        self.pad_id = processor.pad_id() if processor.pad_id() >= 0 else self.unknown_id
-        self.start_id = processor.bos_id() if processor.bos_id() >= 0 else self.pad_id
-        reserved = self.pad_id, self.unknown_id, self.end_id
+        reserved = processor.pad_id(), processor.unk_id(), processor.eos_id()
         self.has_our_ids = reserved == (PAD_ID, UNKNOWN_ID, END_ID) and processor.IsControl(
             START_ID
         )
-        if self.has_our_ids:  # an imported model's start token has any name
-            self.start_id = START_ID
+        if not self.has_our_ids:  # -1 is a token that the model lacks. T5 starts with padding
+            self.unknown_id, self.end_id = processor.unk_id(), processor.eos_id()
+            self.pad_id = processor.pad_id() if processor.pad_id() >= 0 else self.unknown_id
+            self.start_id = processor.bos_id() if processor.bos_id() >= 0 else self.pad_id
         # SentencePiece adds one space before a text, but decoding would strip every leading
         # space. So this byte, an "A", goes first. T5 has no bytes, and keeps no spaces.
         guard = self._processor.piece_to_id("<0x41>")

@@ -59,7 +59,8 @@ class Adapter:
             probe = self._to_model(0, _SOURCE), self._to_model(1, _TARGET, is_padded=False)
             self._composed = Composed(self._run_on_any_length, *probe)
             self.has_cross_attention = Role.CROSS_ATTENTION in self._composed.roles
-            self.has_kv_cache = self._cache_agrees()
+            with _without_zero_weights(model):
+                self.has_kv_cache = self._cache_agrees()
 
     @property
     def weights(self) -> list[keras.Variable]:
@@ -177,6 +178,13 @@ class Adapter:
         # `call` leaves out Keras's check of the length that the inputs have declared.
         run = self.keras_model.call if self._widths[1] else self.keras_model
         return tf.cast(run(self._pack([source_ids, target_ids]), training=False), tf.float32)
+
+
+def _without_zero_weights(model: keras.Model) -> keras.StatelessScope:
+    """A branch that starts at zero would pass any check now, and matter after more training."""
+    random = np.random.default_rng(0)
+    zeros = [weight for weight in model.trainable_weights if not weight.numpy().any()]
+    return keras.StatelessScope([(each, random.normal(0, 0.1, each.shape)) for each in zeros])
 
 
 def _as_dict(names: list[str], sides: list[Any]) -> dict[str, Any]:

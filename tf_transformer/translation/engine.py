@@ -139,6 +139,7 @@ class Engine:
         if self.folder is not None and self.is_only_a_graph:
             from tf_transformer.export.loading import load_graph
 
+            self._require_saved_model(self.folder)
             self._graph = load_graph(self.folder)  # its signatures do not keep it alive
             return self._graph.signatures
         bundle = self._own_bundle
@@ -176,14 +177,18 @@ class Engine:
 
     def _read_bundle(self) -> Bundle:
         assert self.folder is not None
-        if extras_in(self.folder) == self.folder:
-            raise InputError(
-                f"{self.folder} is a LiteRT export, which only searches: for this, "
-                "use the SavedModel that it was made from"
-            )
+        self._require_saved_model(self.folder)
         from tf_transformer.export.saved_model import read_bundle
 
         return read_bundle(self.folder)
+
+    @staticmethod
+    def _require_saved_model(folder: Path) -> None:
+        if extras_in(folder) == folder:
+            raise InputError(
+                f"{folder} is a LiteRT export, which only searches: for this, "
+                "use the SavedModel that it was made from"
+            )
 
 
 class LiteRTEngine(Engine):
