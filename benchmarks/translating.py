@@ -59,7 +59,7 @@ def throughput(model, exports, beam_size):
         few = sources[:: len(sources) // UNCACHED_SENTENCES]
         own = partial(engines.from_model, model, 1)
         for kind in ("Transformer", "composed"):
-            jobs[f"`from_model`, {kind}"] = partial(all_at_once, partial(own, kind), sources)
+            jobs[f"ours, own {kind}"] = partial(all_at_once, partial(own, kind), sources)
         jobs["no KV cache"] = partial(all_at_once, partial(own, "uncached"), few)
     results = race(jobs, 3)
     tried = [results.pop(setting) for setting in settings]
