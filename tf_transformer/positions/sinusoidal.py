@@ -28,5 +28,5 @@ def sinusoids(positions: Tensor, width: int) -> Tensor:
     """`(..., width)`, in float32, because half precision cannot tell position 2048 from 2049."""
     columns = np.arange(width)
     frequencies = (10000.0 ** (-2 * (columns // 2) / width)).astype("float32")
-    angles = ops.expand_dims(ops.cast(positions, "float32"), -1) * frequencies
+    angles = ops.multiply(ops.expand_dims(ops.cast(positions, "float32"), -1), frequencies)
     return ops.where(columns % 2 == 0, ops.sin(angles), ops.cos(angles))

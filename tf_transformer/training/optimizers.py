@@ -1,6 +1,5 @@
-"""Keras's optimisers, made to work on several replicas, and Muon made quicker."""
+"""Keras's optimisers, made to work on several replicas."""
 
-from collections import defaultdict
 from typing import Any
 
 import keras
@@ -8,6 +7,7 @@ import tensorflow as tf
 from keras import ops
 
 from tf_transformer import bfloat16
+from tf_transformer.training.muon import StackedMuon
 from tf_transformer.training.recipes import Recipe
 
 
@@ -45,28 +45,15 @@ class SummingLossScale(_SumsFirst, keras.optimizers.LossScaleOptimizer):
 
 
 @keras.saving.register_keras_serializable("tf_transformer")
-class BatchedMuon(_SumsFirst, keras.optimizers.Muon):
-    """Makes Muon's updates from a few batched matmuls, not a thousand small ones to compile."""
+class BatchedMuon(StackedMuon, _SumsFirst):
+    """For any number of replicas, and with TensorFlow's quicker ops."""
 
-    def _backend_update_step(self, grads: Any, variables: Any, learning_rate: Any) -> None:
-        by_shape, adam = defaultdict(list), self._adam_scalars(learning_rate)
-        for gradient, variable in zip(grads, variables, strict=True):
+    def update_by_adam(self, grads_and_vars: Any, learning_rate: Any) -> None:
+        scalars = self._adam_scalars(learning_rate)
+        for gradient, variable in grads_and_vars:  # one op each, where Keras would make forty
             index = self._get_variable_index(variable)
-            momentum, velocity = self.momentums[index], self.adam_velocities[index]
-            if velocity is not None:  # one op, where Keras would make forty
-                slots = {"var": variable.handle, "m": momentum.handle, "v": velocity.handle}
-                tf.raw_ops.ResourceApplyAdam(**slots, **adam, grad=gradient)
-                continue
-            self.assign(momentum, new := self.momentum * momentum + gradient)
-            direction = gradient + self.momentum * new if self.nesterov else new
-            by_shape[tuple(sorted(variable.shape))].append((variable, _wide(direction, variable)))
-
-        for (_, longer), group in by_shape.items():
-            matrices, directions = zip(*group, strict=True)
-            updates = self.zeropower_via_newtonschulz5(ops.stack(directions), self.ns_steps)
-            updates *= learning_rate * self.rms_rate * longer**0.5  # as large as Adam's
-            for matrix, update in zip(matrices, ops.unstack(updates), strict=True):
-                self.assign_sub(matrix, _wide(update, matrix))
+            slots = {"m": self.momentums[index].handle, "v": self.adam_velocities[index].handle}
+            tf.raw_ops.ResourceApplyAdam(var=variable.handle, **slots, **scalars, grad=gradient)
 
     def _adam_scalars(self, learning_rate: Any) -> dict[str, tf.Tensor]:
         step = ops.cast(self.iterations + 1, "float32")
@@ -91,11 +78,6 @@ class BatchedMuon(_SumsFirst, keras.optimizers.Muon):
             polynomial = self.muon_b * gram + self.muon_c * bfloat16.product(gram, gram)
             x = self.muon_a * x + bfloat16.product(polynomial, x)
         return x
-
-
-def _wide(x: Any, weight: keras.Variable) -> Any:
-    """Transposes what belongs to a tall weight, there and back, so that it joins the wide ones."""
-    return ops.transpose(x) if weight.shape[0] > weight.shape[1] else x
 
 
 def create_optimizer(recipe: Recipe) -> keras.optimizers.Optimizer:

@@ -87,7 +87,7 @@ def plan_packing(lengths: np.ndarray, count: int, batch_tokens: int, max_width: 
         # The sides are as wide as their shares of the tokens, so that both fill up together.
         wanted = totals * (np.maximum(own.max(axis=0), _PAIRS_IN_A_ROW * means) / totals).max()
         widths.append(np.minimum(_WIDTH_STEP * np.ceil(wanted.round() / _WIDTH_STEP), max_width))
-        order, in_row = _fill_rows(own, widths[-1])
+        order, in_row = fill_rows(own, widths[-1])
         pairs.append(members[order])
         sizes.append(in_row)
         enough = min(batch_tokens * len(in_row) / totals[1], 2 * batch_tokens / widths[-1].max())
@@ -118,7 +118,7 @@ def _group_by_size(lengths: np.ndarray, count: int) -> np.ndarray:
     return np.searchsorted(np.sort(chosen), level)
 
 
-def _fill_rows(lengths: np.ndarray, widths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def fill_rows(lengths: np.ndarray, widths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The pairs row after row, and how many each row has.
 
     It works on the histogram of the lengths (Krell et al. 2021), so a larger corpus takes little

@@ -55,7 +55,7 @@ class Augmenter:
             (0.15, self._digits_for_number_word),
             (0.08, self._generated_name),
             (0.02, self._target_term_in_source),
-            (0.1, lambda pair, _: _without_final_stop(pair)),
+            (0.1, _without_final_stop),
             (0.05, _other_case),
         ]
 
@@ -214,7 +214,7 @@ def _random_number(rng: random.Random) -> str:
     return str(rng.randrange(2, 10 ** rng.choice([1, 2, 2, 3, 3, 4, 5, 6])))
 
 
-def _without_final_stop(pair: Pair) -> Pair:
+def _without_final_stop(pair: Pair, rng: random.Random) -> Pair:
     if all(map(_FINAL_STOP.search, pair)):
         return _FINAL_STOP.sub("", pair[0]), _FINAL_STOP.sub("", pair[1])
     return pair

@@ -1,0 +1,1 @@
+"""Makes the shipped translators. `__main__.py` has the command."""

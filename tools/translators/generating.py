@@ -1,0 +1,208 @@
+"""Has larger models write the text that the students learn from. All of it is generated.
+
+GPT-2 writes English, since the corpora have little news and no letters. T5 translates English into
+French, and our own teacher translates between English and Chinese.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator
+from itertools import cycle
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from tools.translators import recipe
+from tools.translators.texts import (
+    HeldOut,
+    Pair,
+    read_lines,
+    read_pairs,
+    straight,
+    tidy_french,
+    write_rows,
+)
+
+DEVICE, DTYPE = ("cuda", torch.bfloat16) if torch.cuda.is_available() else ("cpu", torch.float32)
+WRITER, FRENCH_TEACHER = "openai-community/gpt2", "google-t5/t5-base"
+SENTENCES, TEXTS_AT_ONCE, TEXT_TOKENS = 450_000, 2048, 128
+T5_TOKENS_AT_ONCE, TEACHER_TOKENS_AT_ONCE = 130_000, 400_000
+# Left to itself, GPT-2 mostly writes about American politics, sport and video games.
+OPENINGS = [
+    *("", "(Reuters) -", "LONDON (AP) -", "BEIJING (Xinhua) -", "Police said", "Researchers have"),
+    *("Dear customer,", "Dear colleagues,", "Hi everyone,", "Thank you for your", "Please"),
+    *("How to", "Step 1:", "Directions:", "Safety instructions", "To set up your", "Symptoms"),
+    *("Travel guide:", "Visitors", "The city of", "During the", "The species", "Scientists"),
+    *("The company", "Last weekend, my", "The ancient", "Students", "The storm", "In the final,"),
+    *("Hello, I am writing", "We are sorry", "Sorry for the", "Our next meeting", "Your account"),
+    *("If you", "Make sure", "Do not", "Ingredients", "Before you", "Tips for", "Click", "Q: How"),
+    *("The hotel", "Travellers should", "The island", "Winter in", "The train", "The museum"),
+    *("Doctors", "Farmers", "Prices", "The court", "Workers at", "Astronomers", "The Roman Empire"),
+    *("When I was", "My mother", "She opened the", "We bought a", "Children", "Many animals"),
+]
+SENTENCE = re.compile(r"[A-Z\"][A-Za-z\d,;:'\"()%$£°é .-]{15,220}[a-z\d)][.!?]\"?")
+BETWEEN_SENTENCES = re.compile(
+    r"\n+|(?:(?<=[a-z\d)]{3}[.!?])|(?<=[.!?]\"))(?<!Sen\.|Rep\.|Gov\.|Mrs\.|Gen\.) +(?=[A-Z\"])"
+)
+GENERAL_ENGLISH = """hanzigraph open-english-dictionary cet4-examples mlqe-pe xquad storybooks mgsm
+    multiwoz-zh crosswoz-en python-docs cataclysm-dda un tico-19 ud-pud"""
+FRAMES = ("{}", "the {}", "to {}", "very {}")
+FRAME_IN_FRENCH = re.compile(r"^(?:(?:le|la|les|à|de|pour|très) |[ld]')")
+
+
+def write_english(work: Path) -> None:
+    from transformers import AutoModelForCausalLM, AutoTokenizer
+
+    torch.manual_seed(0)
+    tokenizer = AutoTokenizer.from_pretrained(WRITER)
+    model = AutoModelForCausalLM.from_pretrained(WRITER, dtype=DTYPE).to(DEVICE)
+    held_out, sentences, openings = HeldOut(work), {}, cycle(OPENINGS)
+    while len(sentences) < SENTENCES:
+        prompt = tokenizer(
+            [tokenizer.bos_token + next(openings)] * TEXTS_AT_ONCE, return_tensors="pt"
+        )
+        ids = model.generate(
+            **prompt.to(DEVICE),
+            do_sample=True,
+            top_k=60,
+            max_length=TEXT_TOKENS,
+            pad_token_id=tokenizer.eos_token_id,
+        )
+        for text in tokenizer.batch_decode(ids.tolist(), skip_special_tokens=True):
+            for sentence in map(straight, BETWEEN_SENTENCES.split(text)):
+                is_whole = SENTENCE.fullmatch(sentence) and sentence.count('"') % 2 == 0
+                if is_whole and not repeats_itself(sentence) and sentence not in held_out:
+                    sentences[sentence] = None
+        print(f"{len(sentences):,} sentences", flush=True)
+    write_rows(work / "english.txt", zip(sentences))
+
+
+def repeats_itself(text: str) -> bool:
+    """Whether three words, or five Chinese characters, stand in it three times."""
+    is_chinese = re.search("[一-鿿]", text)
+    units, size = (text, 5) if is_chinese else (tuple(text.split()), 3)
+    counts = Counter(units[at : at + size] for at in range(len(units) - size + 1))
+    return max(counts.values(), default=0) > 2
+
+
+def in_batches(
+    translate: Callable[[np.ndarray], Any], sources: list[list[int]], tokens: int
+) -> list[Any]:
+    """The result for each source. `translate` takes padded ids of like lengths."""
+    order = sorted(range(len(sources)), key=lambda index: -len(sources[index]))
+    results, start = [None] * len(sources), 0
+    while start < len(order):
+        width = len(sources[order[start]])
+        batch = order[start : start + max(1, tokens // max(width, 16))]
+        ids = np.array([sources[index] + [0] * (width - len(sources[index])) for index in batch])
+        for index, result in zip(batch, translate(ids), strict=True):
+            results[index] = result
+        start += len(batch)
+        print(f"{start:,} of {len(order):,}", flush=True)
+    return results
+
+
+def english_of(work: Path, folder: str, names: str) -> list[str]:
+    """The distinct English sentences of some sources, but not the longest."""
+    pairs = (pair for name in names.split() for pair in read_pairs(work / folder / f"{name}.tsv"))
+    return [*dict.fromkeys(english for english, _ in pairs if len(english) < 300)]
+
+
+def translate_to_french(work: Path) -> None:
+    from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
+
+    tokenizer = AutoTokenizer.from_pretrained(FRENCH_TEACHER)
+    model = AutoModelForSeq2SeqLM.from_pretrained(FRENCH_TEACHER, dtype=DTYPE).to(DEVICE)
+
+    def search(padded: np.ndarray) -> list[str]:
+        ids = torch.tensor(padded, device=DEVICE)
+        most = int(1.8 * (ids.shape[1] - 5)) + 5  # five tokens are the task's
+        rows = model.generate(ids, attention_mask=ids > 0, max_new_tokens=most).tolist()
+        texts = tokenizer.batch_decode(rows, skip_special_tokens=True)
+        # T5 may run past the limit, or meet a letter that it lacks.
+        end, unknown = tokenizer.eos_token_id, tokenizer.unk_token_id
+        pairs = zip(texts, rows, strict=True)
+        return [text if end in row and unknown not in row else "" for text, row in pairs]
+
+    def translate(texts: list[str]) -> Iterator[Pair]:
+        sources = tokenizer([f"translate English to French: {text}" for text in texts]).input_ids
+        french = map(tidy_french, in_batches(search, sources, T5_TOKENS_AT_ONCE))
+        return zip(texts, french, strict=True)
+
+    held_out = HeldOut(work)
+    distilled = english_of(work, "zh", GENERAL_ENGLISH)
+    generated = read_lines(work / "english.txt")
+    for name, texts in {"distilled": distilled, "generated": generated}.items():
+        pairs = (
+            pair for pair in translate(texts) if is_plausible(*pair) and pair[1] not in held_out
+        )
+        write_rows(work / f"fr/{name}.tsv", pairs)
+
+    counts = Counter(re.findall(r"\b[a-z]{3,}\b", " ".join(distilled + generated)))
+    words = [word for word, count in counts.items() if count >= 15]
+    found = translate([frame.format(word) for word in words for frame in FRAMES])
+    proposals = ((en.split()[-1], FRAME_IN_FRENCH.sub("", fr.lower())) for en, fr in found)
+    write_rows(work / "proposals.tsv", proposals)
+
+
+def is_plausible(english: str, french: str) -> bool:
+    """A teacher also loops, stops early, copies, and changes numbers."""
+    digits = [sorted(re.findall(r"\d", text)) for text in (english, french)]
+    is_new = english != french and not repeats_itself(french)
+    return 0.8 < len(french) / len(english) < 1.9 and digits[0] == digits[1] and is_new
+
+
+def translate_by_teacher(work: Path) -> None:
+    """Distillation for both students. For `zh-en`, the new English is also back-translation."""
+    from sacrebleu import corpus_chrf
+
+    from tf_transformer import Transformer
+    from tf_transformer.export.bundle import load_weights
+    from tf_transformer.search import greedy_search
+    from tf_transformer.text.subwords import END_ID, START_ID, Subwords
+
+    subwords = Subwords.read(work / "zh.model")
+    policy = "mixed_bfloat16" if DEVICE == "cuda" else "float32"
+    model = Transformer(**recipe.TEACHER.model_arguments("zh"), dtype=policy)
+    load_weights(model, np.load(work / "teacher.npz").__getitem__)
+
+    @torch.no_grad()
+    def search(padded: np.ndarray) -> Iterator[tuple[str, float]]:
+        state = model.start(torch.tensor(padded, dtype=torch.int32, device=DEVICE))
+        limits = {
+            "start_id": START_ID,
+            "end_id": END_ID,
+            "max_length": int(1.5 * padded.shape[1]) + 6,
+        }
+        ids, scores = greedy_search(model.step, state, **limits, length_penalty=0.0)
+        for row, score in zip(ids[:, 0].tolist(), scores[:, 0].tolist(), strict=True):
+            length = row.index(END_ID) if END_ID in row else 0
+            yield " ".join(subwords.decode([row[:length]])[0].split()), score / (length + 1)
+
+    def translate(texts: list[str], drop: float) -> list[Pair]:
+        """The pairs, less the share that the teacher is least sure of."""
+        sources = [[*ids, END_ID] for ids in subwords.encode([*map(straight, texts)])]
+        outputs, scores = zip(*in_batches(search, sources, TEACHER_TOKENS_AT_ONCE), strict=True)
+        least, rows = np.quantile(scores, drop), zip(texts, outputs, scores, strict=True)
+        return [(text, output) for text, output, score in rows if score >= least]
+
+    def write(name: str, pairs: list[Pair]) -> None:
+        kept = (pair for pair in pairs if all(pair) and not any(map(repeats_itself, pair)))
+        write_rows(work / f"{name}.tsv", kept)
+
+    english, chinese, *_ = map(list, zip(*read_pairs(work / "dev.tsv")[1:], strict=True))
+    for sources, references in (chinese, english), (english, chinese):
+        outputs = [output for _, output in translate(sources, drop=0)]
+        print(f"FLORES dev, from {sources[0][:9]}:", corpus_chrf(outputs, [references]), flush=True)
+
+    names = f"{GENERAL_ENGLISH} paws-x django-docs xc-translate"
+    write("for-en-zh/distilled", translate(english_of(work, "zh", names), drop=0.03))
+    pairs = (pair for name in names.split() for pair in read_pairs(work / f"zh/{name}.tsv"))
+    chinese = [*dict.fromkeys(text for _, text in pairs if len(text) < 120)]
+    write("for-zh-en/distilled", [pair[::-1] for pair in translate(chinese, drop=0.03)])
+    english = english_of(work, "fr", "tatoeba diabla mt-geneval") + read_lines(work / "english.txt")
+    pairs = translate(english, drop=0.15)
+    write("for-en-zh/generated", pairs)
+    write("for-zh-en/generated", pairs)
