@@ -26,15 +26,17 @@ class Stage(NamedTuple):
 STAGES = {
     "corpora": Stage("corpora.collect"),
     "english": Stage("generating.write_english", ("corpora",)),
-    "french": Stage("generating.translate_to_french", ("english",)),
+    "french": Stage("generating.translate_to_french", ("corpora",), arguments=("collected",)),
+    "more-french": Stage("generating.translate_to_french", ("english",), arguments=("generated",)),
     "french-words": Stage("corpora.choose_french_words", ("french",)),
-    "subwords-fr": Stage("corpora.learn_subwords", ("french-words",), arguments=("fr",)),
+    "subwords-fr": Stage("corpora.learn_subwords", ("french",), arguments=("fr",)),
     "subwords-zh": Stage("corpora.learn_subwords", ("corpora",), arguments=("zh",)),
     "teacher": Stage("fitting.fit_teacher", ("subwords-zh",), "jax"),
     "chinese": Stage("generating.translate_by_teacher", ("teacher", "english"), "torch"),
 }
-for name, data in {"zh-en": "chinese", "en-zh": "chinese", "en-fr": "subwords-fr"}.items():
-    STAGES[f"student-{name}"] = Stage("fitting.fit_student", (data,), "jax", (name,))
+for name in "zh-en", "en-zh", "en-fr":
+    needs = ("more-french", "french-words", "subwords-fr") if name == "en-fr" else ("chinese",)
+    STAGES[f"student-{name}"] = Stage("fitting.fit_student", needs, "jax", (name,))
     STAGES[name] = Stage("shipping.export", (f"student-{name}",), arguments=(name,))
 
 

@@ -12,8 +12,6 @@ from zipfile import ZipFile
 from babel import Locale
 from babel.messages.mofile import read_mo
 
-from tf_transformer.data.parallel.corpus import read_corpus
-from tf_transformer.data.parallel.stored_pairs import hold_out
 from tf_transformer.text.subwords import Subwords
 from tools.translators.recipe import VOCAB_SIZES, weighted_pairs
 from tools.translators.texts import (
@@ -35,6 +33,9 @@ PLAIN = re.compile(r"[^%{}<>`_$\\|\[\]\n\t]{2,120}")
 
 def collect(work: Path, data: Path) -> None:
     """Writes each source without what is held out, and Tatoeba's French `valid` and `test`."""
+    from tf_transformer.data.parallel.corpus import read_corpus  # which needs TensorFlow
+    from tf_transformer.data.parallel.stored_pairs import hold_out
+
     french = read_corpus(str(data / "tatoeba-fr-en/fra-eng.zip"), "en", "fr").pairs
     rest, test = hold_out(french, 1000, seed=0)
     train, valid = hold_out(rest, 1000, seed=1)
@@ -110,7 +111,7 @@ def choose_french_words(work: Path) -> None:
     for english, french in read_pairs(work / "proposals.tsv"):
         proposals[english].add(french)
     in_english, in_french, together = Counter(), Counter(), Counter()
-    for name in "tatoeba", "europarl", "distilled", "generated":
+    for name in "tatoeba", "europarl", "distilled":
         for en, fr in read_pairs(work / f"fr/{name}.tsv"):
             sources, targets = _words(en), _words(fr)
             in_english.update(sources)
@@ -127,7 +128,7 @@ def choose_french_words(work: Path) -> None:
     pairs += [
         (straight(name), straight(Locale("fr").territories[code])) for code, name in countries
     ]
-    write_rows(work / "fr/words.tsv", pairs)
+    write_rows(work / "for-en-fr/words.tsv", pairs)
 
 
 def _words(text: str) -> set[str]:

@@ -110,7 +110,8 @@ def english_of(work: Path, folder: str, names: str) -> list[str]:
     return [*dict.fromkeys(english for english, _ in pairs if len(english) < 300)]
 
 
-def translate_to_french(work: Path) -> None:
+def translate_to_french(work: Path, english: str) -> None:
+    """Of the `"generated"` English, or of the `"collected"` and of its common words."""
     from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
 
     tokenizer = AutoTokenizer.from_pretrained(FRENCH_TEACHER)
@@ -131,17 +132,15 @@ def translate_to_french(work: Path) -> None:
         french = map(tidy_french, in_batches(search, sources, T5_TOKENS_AT_ONCE))
         return zip(texts, french, strict=True)
 
-    held_out = HeldOut(work)
-    distilled = english_of(work, "zh", GENERAL_ENGLISH)
-    generated = read_lines(work / "english.txt")
-    for name, texts in {"distilled": distilled, "generated": generated}.items():
-        pairs = (
-            pair for pair in translate(texts) if is_plausible(*pair) and pair[1] not in held_out
-        )
-        write_rows(work / f"fr/{name}.tsv", pairs)
+    def write(name: str, texts: list[str]) -> None:
+        held_out, pairs = HeldOut(work), translate(texts)
+        write_rows(work / name, (p for p in pairs if is_plausible(*p) and p[1] not in held_out))
 
-    counts = Counter(re.findall(r"\b[a-z]{3,}\b", " ".join(distilled + generated)))
-    words = [word for word, count in counts.items() if count >= 15]
+    if english == "generated":
+        return write("for-en-fr/generated.tsv", read_lines(work / "english.txt"))
+    write("fr/distilled.tsv", texts := english_of(work, "zh", GENERAL_ENGLISH))
+    counts = Counter(re.findall(r"\b[a-z]{3,}\b", " ".join(texts)))
+    words = [word for word, count in counts.items() if count >= 8]
     found = translate([frame.format(word) for word in words for frame in FRAMES])
     proposals = ((en.split()[-1], FRAME_IN_FRENCH.sub("", fr.lower())) for en, fr in found)
     write_rows(work / "proposals.tsv", proposals)
