@@ -6,7 +6,6 @@ import copy
 import os
 import random
 import tempfile
-import unicodedata
 import weakref
 from array import array
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -18,14 +17,15 @@ from random import Random
 import numpy as np
 
 from tf_transformer.data.formats.reading import Pair
+from tf_transformer.data.linked_pairs import first_linked_pair, folded
 from tf_transformer.errors import InputError
 
 _BYTES_AT_ONCE = 1 << 20
 
 
 def sentence_key(sentence: str) -> int:
-    """Equal for sentences that differ only in case, spacing and width. Valid in this process."""
-    return hash("".join(unicodedata.normalize("NFKC", sentence).casefold().split()))
+    """A number for the `folded` sentence. Valid in this process."""
+    return hash(folded(sentence))
 
 
 class _Spool:
@@ -101,7 +101,7 @@ def held_out(keys: np.ndarray, size: int, seed: int) -> np.ndarray:
     form one group. The rest is never empty. A run can resume only while this choice stays the same.
     """
     _, group_of_pair, sizes = np.unique(
-        _first_linked_pair(keys), return_inverse=True, return_counts=True
+        first_linked_pair(keys), return_inverse=True, return_counts=True
     )
     shuffled = array("q", range(len(sizes)))
     random.Random(seed).shuffle(shuffled)
@@ -118,26 +118,6 @@ def held_out(keys: np.ndarray, size: int, seed: int) -> np.ndarray:
     if not chosen and size > 0 and len(sizes) > 1:
         chosen.append(order[sizes[order].argmin()])
     return np.isin(group_of_pair, chosen)
-
-
-def _first_linked_pair(keys: np.ndarray) -> np.ndarray:
-    """For each pair, the first in its connected component over shared sentences (union-find)."""
-    parents = array("q", range(len(keys)))
-
-    def root(index: int) -> int:
-        while parents[index] != index:
-            parents[index] = parents[parents[index]]
-            index = parents[index]
-        return index
-
-    order = np.argsort(keys, axis=None)
-    in_order = keys.ravel()[order]
-    repeats = np.flatnonzero(in_order[1:] == in_order[:-1])
-    del in_order
-    for one, other in zip(*((order[repeats + n] // 2).data for n in (0, 1)), strict=True):
-        earlier, later = sorted((root(one), root(other)))
-        parents[later] = earlier
-    return np.fromiter(map(root, range(len(keys))), "int64", len(keys))
 
 
 Weights = Mapping[str, float]

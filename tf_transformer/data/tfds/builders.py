@@ -21,6 +21,15 @@ from tensorflow_datasets.core.utils import gcs_utils, tqdm_utils
 from tensorflow_datasets.core.utils.py_utils import temporary_assignment
 
 from tf_transformer.data.practice.builder import PracticeZhEn
+from tf_transformer.data.tfds.downloads import (
+    ARCHIVED_COPIES,
+    DOWNLOAD_ERRORS,
+    cause_of,
+    discard,
+    fetch_archived_copy,
+    summary,
+)
+from tf_transformer.data.tfds.opus import OpusPairs
 from tf_transformer.data.tfds.spec import TfdsSpec
 from tf_transformer.errors import InputError
 
@@ -50,6 +59,9 @@ def find_builder(spec: TfdsSpec) -> DatasetBuilder:
     is_practice = spec.name.partition(":")[0] == PracticeZhEn.name
     # TFDS reads the variable only once, when it is imported.
     data_dir = _scratch_folder() if is_practice else os.environ.get("TFDS_DATA_DIR") or None
+    name, _, config = spec.name.partition(":")[0].partition("/")
+    if name == OpusPairs.name and config:
+        OpusPairs.get_builder_config(config)  # TFDS would put its own words before a refusal
     with quiet_and_local():
         try:
             return tfds.builder(spec.name, data_dir=data_dir)
@@ -69,6 +81,8 @@ def _config_hint(spec: TfdsSpec) -> str | None:
     """The configs most like the one asked for, if that one does not exist."""
     name, _, config = spec.name.partition(":")[0].partition("/")
     if not config or name not in tfds.list_builders(with_community_datasets=False):
+        return None
+    if name == OpusPairs.name:  # its configs are not listed
         return None
     configs = list(tfds.builder_cls(name).builder_configs)
     if config in configs:
@@ -96,8 +110,9 @@ def prepare(builder: DatasetBuilder, spec: TfdsSpec) -> None:
             quiet_and_local(show_progress),
             temporary_assignment(downloader, "MAX_RETRIES", _DOWNLOAD_RETRIES),
         ):
-            config = tfds.download.DownloadConfig(try_download_gcs=False)
-            builder.download_and_prepare(download_config=config)
+            _build(builder, manual)
+    except InputError:
+        raise
     except ImportError as error:
         raise InputError(
             f"preparing {spec} needs another package ({summary(error)}): install it with pip"
@@ -124,10 +139,25 @@ def _fetch_prepared_copy(builder: DatasetBuilder, show_progress: bool) -> None:
             builder.download_and_prepare()
 
 
-def summary(error: Exception, most_characters: int = 300) -> str:
-    """An error's message on one line of bounded length."""
-    text = " ".join(str(error).split()) or type(error).__name__
-    return text if len(text) <= most_characters else text[:most_characters] + "…"
+def _build(builder: DatasetBuilder, manual: Path) -> None:
+    """Builds from the data set's own host, or from an archived copy if that host fails."""
+    config = tfds.download.DownloadConfig(try_download_gcs=False)
+    try:
+        builder.download_and_prepare(download_config=config)
+    except DOWNLOAD_ERRORS as error:
+        expected = builder.url_infos or {}
+        url = next((url for url in expected if url in ARCHIVED_COPIES), None)
+        # A file that the user has put there is never replaced.
+        if url is None or (manual / expected[url].filename).exists():
+            raise
+        discard(manual.parent, url)
+        try:
+            fetch_archived_copy(url, expected[url], manual)
+        except DOWNLOAD_ERRORS as second:
+            raise OSError(
+                f"{cause_of(error)}; for the archived copy, {cause_of(second)}"
+            ) from second
+        builder.download_and_prepare(download_config=config)
 
 
 @functools.cache

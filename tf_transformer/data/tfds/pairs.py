@@ -9,12 +9,8 @@ import tensorflow_datasets as tfds
 
 from tf_transformer.data.formats.reading import Entry, Pair, Reading
 from tf_transformer.data.languages import choose_languages, matching
-from tf_transformer.data.tfds.builders import (
-    find_builder,
-    prepare,
-    quiet_and_local,
-    summary,
-)
+from tf_transformer.data.tfds.builders import find_builder, prepare, quiet_and_local
+from tf_transformer.data.tfds.downloads import summary
 from tf_transformer.data.tfds.spec import TfdsSpec
 from tf_transformer.errors import InputError
 
