@@ -23,6 +23,17 @@ def shared_data():
     return folder
 
 
+@pytest.fixture
+def opus(shared_data, monkeypatch):
+    """Points `opus_pairs` at a loopback mirror of Tatoeba, by the variables that it returns."""
+    from tools.opus_mirror import opus_mirror
+
+    with opus_mirror(shared_data) as variables:
+        for name, value in variables.items():
+            monkeypatch.setenv(name, value)
+        yield variables
+
+
 @pytest.fixture(scope="session")
 def numbers(tmp_path_factory):
     """A TSV file of a generated task: Chinese digits in, the English words in reverse out."""

@@ -3,14 +3,12 @@
 import ast
 import re
 import shlex
-from unittest import mock
 
 from tests.fresh_process import ROOT
 from tests.tiny import number_pairs
 
 BUDGETS = ("minutes", "epochs", "steps")
 TRAINERS = ("demo", "train", "finetune", "pretrain", "multitask")
-TED = "ted_hrlr_translate/pt_to_en"
 
 
 def examples(page="README.md"):
@@ -68,21 +66,3 @@ def write_files(folder):
     for name, lines in files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_text("\n".join(lines) + "\n", "utf-8")
-
-
-def prepare_ted(data_dir):
-    """Has TFDS's own builder store generated pairs, in place of the talks that it downloads."""
-    import tensorflow_datasets as tfds
-    from tensorflow_datasets.core.utils import gcs_utils
-
-    numbers = dict(
-        zip("一二三四五六。", ["um", "dois", "três", "quatro", "cinco", "seis", "."], strict=True)
-    )
-    rows = [{"pt": " ".join(map(numbers.get, zh)), "en": en} for zh, en in number_pairs(340, 1)]
-    splits = {"train": rows[40:], "validation": rows[:20], "test": rows[20:40]}
-    with mock.patch.object(gcs_utils, "_is_gcs_disabled", True):
-        builder = tfds.builder(TED, data_dir=data_dir)
-        builder._split_generators = lambda _: {name: enumerate(splits[name]) for name in splits}
-        builder.download_and_prepare(
-            download_config=tfds.download.DownloadConfig(try_download_gcs=False)
-        )

@@ -90,11 +90,11 @@ def test_every_file_of_the_package_is_installed(venv):
 
 
 @pytest.mark.end_to_end
-def test_the_readme_works_from_top_to_bottom(venv, tmp_path, subtests):
+def test_the_readme_works_from_top_to_bottom(venv, tmp_path, subtests, opus):
     require_hub("openai-community/gpt2")
     user = NewUser(venv, tmp_path)
     readme.write_files(tmp_path)
-    readme.prepare_ted(user.environment["TFDS_DATA_DIR"])
+    user.environment |= opus
     for language, text in readme.examples():
         with subtests.test(text.partition("\n")[0]):
             if language == "python":

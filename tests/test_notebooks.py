@@ -1,5 +1,6 @@
 """The committed notebooks match their sources, and their code runs."""
 
+from importlib import metadata
 from unittest import mock
 
 import nbformat
@@ -26,26 +27,52 @@ def test_a_notebook_is_built_executed_small_and_listed(chapter, language):
     assert f"({name})" in (FOLDER / "README.md").read_text("utf-8")
 
 
-def test_the_first_cell_installs_this_versions_wheel_only_if_the_package_is_missing(
+WHEEL = f"tf_transformer-{__version__}-py3-none-any.whl"
+
+
+def run_first_cell(is_installed, updates=()):
+    """The commands that it runs. The mock of pip gives the distributions in `updates` a version."""
+    first, commands = code_cells(edition(parse(chapters()[0]), "en").cells)[0].source, []
+    version = metadata.version
+    with (
+        mock.patch("subprocess.run", lambda command, check: commands.append(command)),
+        mock.patch("importlib.util.find_spec", return_value=is_installed or None),
+        mock.patch.object(
+            metadata,
+            "version",
+            lambda name: "99" if commands and name in updates else version(name),
+        ),
+        mock.patch.dict("os.environ"),
+    ):
+        exec(first, {})
+    return commands
+
+
+def test_the_first_cell_installs_the_wheel_if_it_must_and_keeps_tensorflow(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert run_first_cell(is_installed=True) == []
+    with pytest.raises(AssertionError, match=f"put {WHEEL} beside"):
+        run_first_cell(is_installed=False)
+    (tmp_path / WHEEL).touch()
+    (command,) = run_first_cell(is_installed=False)
+    assert command[-2:] == [WHEEL, f"tensorflow=={metadata.version('tensorflow')}"]
+
+
+def test_the_first_cell_asks_for_a_restart_only_if_an_imported_library_changed(
     tmp_path, monkeypatch
 ):
-    first = code_cells(edition(parse(chapters()[0]), "en").cells)[0].source
-    wheel = f"tf_transformer-{__version__}-py3-none-any.whl"
     monkeypatch.chdir(tmp_path)
-    with mock.patch("subprocess.run") as pip, mock.patch.dict("os.environ"):
-        exec(first, {})
-        with mock.patch("importlib.util.find_spec", return_value=None):
-            with pytest.raises(AssertionError, match=f"put {wheel} beside"):
-                exec(first, {})
-            (tmp_path / wheel).touch()
-            exec(first, {})
-    ((command,),) = (call.args for call in pip.call_args_list)
-    assert command[-3:] == ["install", "--quiet", wheel]
+    (tmp_path / WHEEL).touch()
+    assert run_first_cell(is_installed=False, updates=["ruff"])
+    with pytest.raises(AssertionError, match="nbformat was updated: restart"):
+        run_first_cell(is_installed=False, updates=["ruff", "nbformat"])
 
 
 @pytest.mark.end_to_end
 @every_chapter
-def test_a_chapter_runs_in_a_new_kernel(chapter):
+def test_a_chapter_runs_in_a_new_kernel(chapter, request):
+    if any(text.startswith("CORPUS = ") for _, text in parse(chapter)):
+        request.getfixturevalue("opus")
     if "Hugging Face hub" in parse(chapter)[0][1]:
         require_hub("distilbert/distilbert-base-uncased")
     for notebook in run(parse(chapter), QUICK).values():

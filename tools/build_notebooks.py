@@ -10,6 +10,7 @@ import re
 import tempfile
 import time
 from pathlib import Path
+from unittest import mock
 
 import nbformat
 from nbclient import NotebookClient
@@ -17,19 +18,12 @@ from nbformat.v4 import new_code_cell, new_notebook
 
 from tools import course
 from tools.course import FOLDER, KERNEL, SOLUTION, chapters, code_cells, edition, parse
+from tools.opus_mirror import opus_mirror
 
-QUICK = {"STEPS": 4, "CORPUS": {"data": "tfds:practice_zh_en"}, "REVIEWS": "generated"}
+QUICK = {"STEPS": 4, "REVIEWS": "generated"}
 # What a model from the hub says when it is first imported. It names this machine's cache.
 FIRST_USE = re.compile(r"(importing \S+ once, into .*\n|licence: .*\n)+")
 DOUBT = re.compile(r"\S+ (UserWarning: the translation of .*\n)  .*\n")
-
-
-def real_data():
-    """The settings of the saved outputs, as the chapters state them."""
-    data = Path(os.environ["TF_TRANSFORMER_DATA"]).resolve()
-    train, valid = (str(data / f"tatoeba-zh-en/{split}.tsv") for split in ("train", "valid"))
-    corpus = {"data": train, "valid": valid, "source": "zh", "target": "en"}
-    return {"CORPUS": corpus, "REVIEWS": str(data / "sst2/train.tsv")}
 
 
 def with_settings(code, settings):
@@ -129,6 +123,12 @@ def main():
     mode.add_argument("--check", action="store_true", help="train briefly, and write nothing")
     mode.add_argument("--prose", action="store_true", help="run nothing, and keep the outputs")
     arguments = parser.parse_args()
+    data = Path(os.environ.get("TF_TRANSFORMER_DATA", "../shared/data")).resolve()
+    with opus_mirror(data) as variables, mock.patch.dict(os.environ, variables):
+        build(arguments, {"REVIEWS": str(data / "sst2/train.tsv")})
+
+
+def build(arguments, settings):
     for chapter in chapters():
         if arguments.numbers and int(chapter.name[:2]) not in arguments.numbers:
             continue
@@ -136,7 +136,7 @@ def main():
         if arguments.check:
             run(parts, QUICK)
         else:
-            built = with_saved_outputs(parts, name) if arguments.prose else run(parts, real_data())
+            built = with_saved_outputs(parts, name) if arguments.prose else run(parts, settings)
             for language, notebook in built.items():
                 nbformat.write(notebook, FOLDER / language / name)
         print(f"{chapter.stem}: {time.monotonic() - began:.0f} s", flush=True)

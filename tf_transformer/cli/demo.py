@@ -48,5 +48,5 @@ def run(arguments: argparse.Namespace) -> None:
         f"Heat map: {picture}\nCurves: {arguments.out / 'curves.png'}\n\n"
         f"Try it:\n  tf-transformer translate {shlex.quote(str(arguments.out))} {unseen[0][0]}\n"
         "Train on a real corpus (a 131 MB download):\n"
-        "  tf-transformer train tfds:ted_hrlr_translate/pt_to_en --minutes 30 --out runs/pt-en"
+        "  tf-transformer train tfds:opus_pairs/tatoeba.zh-en --minutes 30 --out runs/zh-en"
     )

@@ -78,7 +78,7 @@ def _shape(features: Any, spec: TfdsSpec) -> tuple[Rows, list[str] | None]:
         return lambda dataset: _text_rows(dataset, texts), texts
     raise InputError(
         f"{spec} holds no translations (its features are {', '.join(keys) or 'unnamed'}): "
-        "choose a translation data set, such as tfds:ted_hrlr_translate/pt_to_en"
+        "choose a translation data set, such as tfds:opus_pairs/tatoeba.zh-en"
     )
 
 
