@@ -107,7 +107,7 @@ def transformer_diagram(highlight: Collection[str] = (), language: str = "en") -
 def _stack(
     sheet: _Sheet, x: float, branch: float, side: tuple[str, str], sublayers: list[str]
 ) -> float:
-    """The residual path goes up at `x`, with the sublayers at `branch`. Returns its top's height."""
+    """The residual path goes up at `x`, with the sublayers at `branch`. Returns its height."""
     towards = np.sign(branch - x)
     shape = {"ha": "left" if towards > 0 else "right", "color": "0.35", "size": 8}
     sheet.text((x, -0.2), f"{side[0]} ids", f"{side[1]} id", size=10)
