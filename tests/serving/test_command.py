@@ -1,15 +1,24 @@
 import json
 import resource
+import shutil
 import socket
 import subprocess
 import sys
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from unittest import mock
 
 import pytest
+import requests
+from tensorflow_serving.apis.get_model_metadata_pb2 import GetModelMetadataRequest
+from tensorflow_serving.apis.get_model_status_pb2 import GetModelStatusRequest
+from tensorflow_serving.apis.model_service_pb2_grpc import ModelServiceStub
+from tensorflow_serving.apis.prediction_service_pb2_grpc import PredictionServiceStub
 
-from tests.serving.client import PREDICT, Client, read
+from tests.fresh_process import ROOT
+from tests.serving.client import PREDICT, Client, read, wait_until
+from tests.serving.test_grpc import channel_to, request
 from tf_transformer.cli.main import main
+from tf_transformer.export.folders import find_saved_model
 from tf_transformer.serving.server import is_loopback
 
 
@@ -44,6 +53,83 @@ def test_it_outlasts_idle_connections_finishes_on_sigterm_and_logs_little(traine
         "the limit of 1024 open files allows 824 connections on each port",
         "numbers: version 1 is in service",
     ]
+
+
+# The command, which says at its end whether it has imported TensorFlow or Keras.
+TELLING = """
+import sys
+from tf_transformer.cli.main import main
+main(sys.argv[1:])
+print(sorted({"tensorflow", "keras"} & {name.partition(".")[0] for name in sys.modules}))
+"""
+
+
+@contextmanager
+def served_apart(model, imports):
+    """A client of the command, which must have made just these imports when it stops."""
+    flags = ["--port", "0", "--grpc-port", "0"]
+    command = [sys.executable, "-c", TELLING, "serve", model, *flags]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen(command, cwd=ROOT, text=True, **pipes) as process:
+        try:
+            port, grpc_port = (int(process.stdout.readline().rsplit(":", 1)[1]) for _ in range(2))
+            yield Client(port, grpc_port=grpc_port)
+        finally:
+            process.terminate()
+        out, log = process.communicate(timeout=120)
+    assert out == f"{imports}\n"
+    assert all("loading" in line or "is in service" in line for line in log.splitlines()), log
+
+
+def test_a_litert_form_answers_on_every_route_without_tensorflow():
+    text, model, spec = "The cat is asleep.", "/v1/models/en-fr", {"name": "en-fr"}
+    signatures = {
+        "serving_default": {"text": [text]},
+        "greedy": {"text": [text], "length_penalty": 1.0},
+        "beam": {"text": [text], "beam_size": 2, "length_penalty": 1.0},
+        "explain": {"text": text},
+    }
+    languages = {"source": "auto", "target": "fr"}
+    asked = [
+        *((f"{model}:predict", {"signature_name": k, "inputs": v}) for k, v in signatures.items()),
+        *((path, None) for path in (model, f"{model}/metadata", "/v1/models", "/metrics")),
+        *((path, None) for path in ("/languages", "/frontend/settings", "/", "/page/models")),
+        ("/translate", {"q": text, "alternatives": 2} | languages),
+        ("/translate", {"q": f"<p>{text}</p>", "format": "html"} | languages),
+        ("/detect", {"q": text}),
+        *(
+            (path, {"model": "en-fr", "text": text})
+            for path in ("/page/translate", "/page/explain")
+        ),
+    ]
+    with served_apart("en-fr", imports=[]) as client, channel_to(client) as channel:
+        for path, body in asked:
+            status, answer = client.ask(path, body)
+            assert status == 200 and answer, (path, answer)
+        with requests.Session() as web:
+            web.trust_env = False
+            files = {"file": ("note.md", f"- {text}")}
+            answer = web.post(f"{client.url}/translate_file", languages, files=files).json()
+            document = web.get(answer["translatedFileUrl"]).text
+        assert document.startswith("- ") and text not in document
+        stub = PredictionServiceStub(channel)
+        for signature, inputs in signatures.items():
+            assert stub.Predict(request(signature, spec=spec, **inputs)).outputs
+        wanted = GetModelMetadataRequest(model_spec=spec, metadata_field=["signature_def"])
+        assert stub.GetModelMetadata(wanted).metadata["signature_def"].value
+        status = ModelServiceStub(channel).GetModelStatus(GetModelStatusRequest(model_spec=spec))
+        assert status.model_version_status
+
+
+@pytest.mark.end_to_end
+def test_tensorflow_is_imported_quietly_for_a_later_version_that_needs_it(tmp_path):
+    shutil.copytree(find_saved_model("en-fr"), tmp_path / "1")
+    with served_apart(f"numbers={tmp_path}", imports=["keras", "tensorflow"]) as client:
+        shutil.copytree(find_saved_model(ROOT / "tests/samples/v1/run"), tmp_path / "2")
+        wait_until(lambda: client.ask("/v1/models/numbers/versions/2")[0] == 200)
+        with channel_to(client) as channel:
+            answer = PredictionServiceStub(channel).Predict(request(text=["一二。"]))
+        assert answer.outputs["translation"].string_val == [client.translate("一二。")[0].encode()]
 
 
 def test_a_port_in_use_gets_one_line():

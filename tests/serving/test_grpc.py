@@ -63,6 +63,19 @@ def test_predict_gives_what_rest_gives(client, channel, signature, inputs):
             np.testing.assert_allclose(tf.make_ndarray(tensor), expected[name], atol=1e-5)
 
 
+def test_values_may_come_as_bytes_or_be_left_out_as_in_tensorflow(channel):
+    def scores(**inputs):
+        answer = PredictionServiceStub(channel).Predict(request("beam", **inputs))
+        return list(answer.outputs["score"].float_val)
+
+    text = "一二三。"
+    assert scores(text=[text] * 3, beam_size=2, length_penalty=0.0) == scores(
+        text=strings(3, text.encode()),
+        beam_size={"dtype": "DT_INT32", "tensor_content": np.int32(2).tobytes()},
+        length_penalty={"dtype": "DT_FLOAT"},
+    )
+
+
 def test_an_output_filter_is_followed(channel):
     answer = PredictionServiceStub(channel).Predict(request("", ["score"], text=["一。", "二。"]))
     assert (list(answer.outputs), len(answer.outputs["score"].float_val)) == (["score"], 2)

@@ -12,7 +12,8 @@ from dataclasses import fields, replace
 from pathlib import Path
 
 from tf_transformer.cli import shared
-from tf_transformer.export.threads import share_cores
+from tf_transformer.export.folders import has_litert_form
+from tf_transformer.export.threads import share_cores, share_heap
 from tf_transformer.serving.limits import Limits
 from tf_transformer.serving.sources import find_sources
 
@@ -55,6 +56,10 @@ def run(arguments: argparse.Namespace) -> None:
     sources = find_sources(arguments.models)
     keys = read_keys(arguments.api_key_file) if arguments.api_key_file else []
     limits = Limits(**{limit.name: getattr(arguments, limit.name) for limit in fields(Limits)})
+    versions = (source.versions() for source in sources.values())
+    needs_tensorflow = not all(has_litert_form(folders[max(folders)]) for folders in versions)
+    if not needs_tensorflow:
+        share_heap()
     with ExitStack() as stack:
         listener, grpc_listener = stack.enter_context(listen(arguments.host, arguments.port)), None
         addresses = [f"http://{address_of(listener)}"]
@@ -71,7 +76,8 @@ def run(arguments: argparse.Namespace) -> None:
 
         def load() -> None:
             share_cores()
-            shared.load_tensorflow()
+            if needs_tensorflow:
+                shared.load_tensorflow()
             gc.freeze()  # or each full collection would stall the server on TensorFlow's objects
             core.load()
 

@@ -1,16 +1,12 @@
 """The arguments and the start-up that several commands share."""
 
 import argparse
-import gc
-import logging
-import os
-import sys
 from typing import Any
 
 from tf_transformer.data.formats.reading import Hints
 from tf_transformer.errors import InputError
 from tf_transformer.export.manifest import DEFAULT_BEAM_SIZE, MAX_BEAM_SIZE
-from tf_transformer.quiet import without_native_logs
+from tf_transformer.export.threads import load_tensorflow as load_tensorflow
 from tf_transformer.training.recipes import PRECISIONS
 
 DATA_HELP = (
@@ -134,28 +130,3 @@ def add_budget(parser: argparse.ArgumentParser) -> None:
     budget.add_argument("--minutes", type=float, metavar="M", help="train for this long")
     budget.add_argument("--epochs", type=float, metavar="N", help="or for this many passes")
     budget.add_argument("--steps", type=int, metavar="N", help="or for this many updates")
-
-
-def load_tensorflow() -> None:
-    """Imports TensorFlow without its start-up chatter, unless TF_CPP_MIN_LOG_LEVEL is 0."""
-    if "tensorflow" in sys.modules:
-        return
-    os.environ["KERAS_BACKEND"] = "tensorflow"
-    # Importing and tracing make millions of objects that live on. By default, the collector would
-    # visit them again and again.
-    gc.set_threshold(100_000, 20, 100)
-    if os.environ.get("TF_CPP_MIN_LOG_LEVEL") == "0":
-        return
-    os.environ["TF_CPP_MIN_LOG_LEVEL"] = "3"
-    try:
-        with without_native_logs():
-            import tensorflow as tf
-
-            # A cluster must be joined before the devices are set up.
-            tf.config.list_physical_devices()
-            if "TF_CONFIG" not in os.environ:
-                tf.config.list_logical_devices()
-    except ImportError as error:
-        raise InputError(f"TensorFlow does not import: {error}") from None
-    for name in ("tensorflow", "absl"):
-        logging.getLogger(name).setLevel(logging.ERROR)

@@ -4,6 +4,7 @@ import io
 import zlib
 from collections.abc import Iterable
 from pathlib import Path
+from threading import Semaphore
 from typing import Any
 from zipfile import BadZipFile
 
@@ -77,14 +78,17 @@ class Interpreters:
         self._threads = max(1, min(cores, len(self._content) // _BYTES_PER_THREAD))
         self.count = min(cores // self._threads, _MOST_INTERPRETERS)
         self._idle = [self._open()]
+        # Each has its own copies of the weights. The one extra is for a caller with little to do.
+        self._turns = Semaphore(self.count + 1)
 
     def run(self, signature: str, **inputs: np.ndarray) -> dict[str, np.ndarray]:
-        try:
-            signatures = self._idle.pop()
-        except IndexError:
-            signatures = self._open()
-        outputs = signatures[signature](**inputs)
-        self._idle.append(signatures)
+        with self._turns:
+            try:
+                signatures = self._idle.pop()
+            except IndexError:
+                signatures = self._open()
+            outputs = signatures[signature](**inputs)
+            self._idle.append(signatures)
         return outputs
 
     def _open(self) -> dict[str, Any]:

@@ -24,6 +24,7 @@ MAX_BEAM_SIZE = 64
 MAX_SOURCE_TOKENS = 1024
 MAX_EXPLAINED_TOKENS = 100  # attention's weights grow with the square of the length
 OUTPUT_MARGIN = 10
+WARM_UP_TEXT = "1."  # short, since a user's own model may take few tokens
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ from tf_transformer.export.manifest import (
     EXTRAS,
     LITERT_FILE,
     TARGET,
+    WARM_UP_TEXT,
     Manifest,
     extras_in,
     verify_checksums,
@@ -75,7 +76,6 @@ def read_bundle(folder: Path, translates: bool | None = None) -> Bundle:
 
 
 WARM_UP_FILE = "assets.extra/tf_serving_warmup_requests"
-WARM_UP_TEXT = "1."  # short, since a user's own model may take few tokens
 
 
 def write_warm_up(folder: Path) -> None:

@@ -1,11 +1,17 @@
-"""TensorFlow's threads: how translating shares out the cores, and why a fork cannot use them."""
+"""How TensorFlow starts, how translating shares out the cores, and why a fork cannot use them."""
 
+import ctypes
+import gc
+import logging
 import os
+import sys
 from functools import cache
 
 from tf_transformer.errors import InputError
+from tf_transformer.quiet import without_native_logs
 
 SEARCHES_AT_ONCE = 2
+_M_ARENA_MAX = -8  # from glibc's malloc.h
 
 
 def share_cores() -> None:
@@ -15,6 +21,15 @@ def share_cores() -> None:
     """
     os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")  # and takes of a GPU what it needs
     os.environ.setdefault("TF_NUM_INTRAOP_THREADS", str(max(1, count_cores() // SEARCHES_AT_ONCE)))
+
+
+def share_heap() -> None:
+    """Has threads reuse the memory that others have freed. Call this before any of them starts.
+
+    By default glibc gives each thread a heap, which stays as large as its largest batch made it.
+    """
+    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
+        mallopt(_M_ARENA_MAX, max(1, count_cores() // 2))
 
 
 def claim_tensorflow() -> None:
@@ -34,3 +49,28 @@ def _first_user() -> int:
 def count_cores() -> int:
     """How many cores this process may use."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def load_tensorflow() -> None:
+    """Imports TensorFlow without its start-up chatter, unless TF_CPP_MIN_LOG_LEVEL is 0."""
+    if "tensorflow" in sys.modules:
+        return
+    os.environ["KERAS_BACKEND"] = "tensorflow"
+    # Importing and tracing make millions of objects that live on. By default, the collector would
+    # visit them again and again.
+    gc.set_threshold(100_000, 20, 100)
+    if os.environ.get("TF_CPP_MIN_LOG_LEVEL") == "0":
+        return
+    os.environ["TF_CPP_MIN_LOG_LEVEL"] = "3"
+    try:
+        with without_native_logs():
+            import tensorflow as tf
+
+            # A cluster must be joined before the devices are set up.
+            tf.config.list_physical_devices()
+            if "TF_CONFIG" not in os.environ:
+                tf.config.list_logical_devices()
+    except ImportError as error:
+        raise InputError(f"TensorFlow does not import: {error}") from None
+    for name in ("tensorflow", "absl"):
+        logging.getLogger(name).setLevel(logging.ERROR)

@@ -91,7 +91,7 @@ class ServerMetrics:
         self._failed.labels(model.name).set_function(lambda: model.failed_loads)
 
 
-# It imports TensorFlow only in `load`, so that the server answers meanwhile.
+# It imports what runs the models only in `load`, so that the server answers meanwhile.
 
 CLIENT_LEFT = 499  # nginx's status for this, which only the records see
 _access_log = logging.getLogger("tf_transformer.access")

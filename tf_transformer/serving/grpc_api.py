@@ -7,16 +7,19 @@ from urllib.parse import unquote
 
 import grpc
 import numpy as np
-import tensorflow as tf
 from google.protobuf.json_format import ParseDict
 from google.protobuf.message import DecodeError
-from tensorflow.core.framework.tensor_pb2 import TensorProto
-from tensorflow_serving.apis import get_model_metadata_pb2, get_model_status_pb2, predict_pb2
 
 from tf_transformer.serving.core import Core, Record
 from tf_transformer.serving.inputs import Input, as_array, chosen_signature
 from tf_transformer.serving.limits import Limits, Refusal
 from tf_transformer.serving.predict import predict
+from tf_transformer.serving.protos import (
+    DTYPES,
+    get_model_metadata_pb2,
+    get_model_status_pb2,
+    predict_pb2,
+)
 from tf_transformer.serving.served_model import ServedModel
 
 _CODES = {
@@ -132,19 +135,25 @@ def _array(name: str, tensor: Any, wanted: Input, limits: Limits) -> np.ndarray:
     shape = [dimension.size for dimension in tensor.tensor_shape.dim]
     form = f"{name} must be {wanted.dtype}, of the shape {'[batch]' if wanted.batched else '[]'}"
     is_right_shape = len(shape) == wanted.batched and min(shape, default=0) >= 0
-    if tensor.dtype != tf.as_dtype(wanted.dtype).as_datatype_enum or not is_right_shape:
+    number, field = DTYPES[wanted.dtype]
+    if tensor.dtype != number or not is_right_shape:
         raise Refusal(form)
-    limits.require_few_texts(max(shape, default=1))  # first, since one value can fill any shape
-    try:
-        return as_array(name, tf.make_ndarray(tensor).tolist(), wanted, limits)
-    except ValueError:
-        raise Refusal(f"{form}, with as many values") from None
+    limits.require_few_texts(count := max(shape, default=1))  # first: one value can fill any shape
+    if not tensor.tensor_content:
+        # As in TensorFlow, the last value stands for all that are left out.
+        values = list(getattr(tensor, field))
+        values += (values[-1:] or [b"" if wanted.dtype == "string" else 0]) * (count - len(values))
+    elif wanted.dtype != "string" and len(tensor.tensor_content) == 4 * count:
+        values = np.frombuffer(tensor.tensor_content, wanted.dtype).tolist()
+    else:
+        raise Refusal(f"{form}, with as many values")
+    if len(values) != count:
+        raise Refusal(f"{form}, with as many values")
+    return as_array(name, values if wanted.batched else values[0], wanted, limits)
 
 
-def _tensor(array: np.ndarray) -> Any:
+def _tensor(array: np.ndarray) -> dict[str, Any]:
     """Values go in the typed fields, where TensorFlow Serving puts them and its clients look."""
-    dtype = tf.as_dtype(array.dtype)
-    fields = {"string": "string", "bool": "bool", "int32": "int", "int64": "int64"}
-    values = {f"{fields.get(dtype.name, 'float')}_val": array.ravel().tolist()}
-    shape = tf.TensorShape(array.shape).as_proto()
-    return TensorProto(dtype=dtype.as_datatype_enum, tensor_shape=shape, **values)
+    number, field = DTYPES["string" if array.dtype == object else array.dtype.name]
+    shape = {"dim": [{"size": size} for size in array.shape]}
+    return {"dtype": number, "tensor_shape": shape, field: array.ravel().tolist()}

@@ -1,7 +1,7 @@
 """One version of a model.
 
-A translator runs as it does for `Translator`. Any other model runs in a session, as in TensorFlow
-Serving.
+A translator runs as it does for `Translator`, so one with a LiteRT form needs no TensorFlow. Any
+other model runs in a session, as in TensorFlow Serving.
 """
 
 from __future__ import annotations
@@ -14,21 +14,17 @@ from threading import Semaphore
 from typing import Any, NamedTuple
 
 import numpy as np
-import tensorflow as tf
 from google.protobuf.json_format import MessageToDict
-from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
-from tensorflow_serving.apis.get_model_metadata_pb2 import SignatureDefMap
 
 from tf_transformer.errors import InputError
 from tf_transformer.export.folders import has_litert_form
-from tf_transformer.export.loading import refusal_in
-from tf_transformer.export.manifest import Manifest, verify_checksums
-from tf_transformer.export.saved_model import WARM_UP_TEXT
-from tf_transformer.export.threads import SEARCHES_AT_ONCE
+from tf_transformer.export.manifest import WARM_UP_TEXT, Manifest, verify_checksums
+from tf_transformer.export.threads import SEARCHES_AT_ONCE, load_tensorflow
 from tf_transformer.serving.batching import Work, is_small
 from tf_transformer.serving.inputs import DEFAULT_SIGNATURE, Arrays, Input
 from tf_transformer.serving.languages import code_of
 from tf_transformer.serving.limits import Refusal
+from tf_transformer.serving.protos import DTYPES, get_model_metadata_pb2, saved_model_pb2
 from tf_transformer.translation.engine import Output, Request, SearchOptions, open_engine
 from tf_transformer.translation.texts import TextTranslator, TranslateOptions
 
@@ -37,8 +33,6 @@ _SAMPLES = {
     "int32": np.array(1, "int32"),
     "float32": np.array(1, "float32"),
 }
-# A batch runs in its worker's thread. In a shared pool, a small one would queue behind large ones.
-_IN_CALLERS_THREAD = tf.compat.v1.ConfigProto(inter_op_parallelism_threads=-1)
 
 
 class Direction(NamedTuple):
@@ -69,17 +63,19 @@ class Servable:
         # One LiteRT batch fills the cores. A second would only take them from small requests.
         self._large_batches = Semaphore(1 if has_litert_form(folder) else SEARCHES_AT_ONCE)
         self.directions: list[Direction] = []
+        if not has_litert_form(folder) or self.manifest.tokenizer != "sentencepiece":
+            load_tensorflow()
         try:
-            (graph,) = SavedModel.FromString((folder / "saved_model.pb").read_bytes()).meta_graphs
-            self.definitions = SignatureDefMap(signature_def=graph.signature_def)
+            self.definitions = _read_definitions(folder)
             self.signatures = {
                 name: {key: _input(tensor) for key, tensor in definition.inputs.items()}
-                for name, definition in graph.signature_def.items()
+                for name, definition in self.definitions.signature_def.items()
                 if definition.inputs
             }
             load = self._load_translator if self.manifest.translates else self._load_session
             self.warm_ups = load(folder)
-            for _ in range(len(self.warm_ups) if warm_all else 1):
+            # LiteRT is warm in a moment. Beside a request, that would take a second interpreter.
+            for _ in range(len(self.warm_ups) if warm_all or has_litert_form(folder) else 1):
                 self.warm_ups.pop(0)()
         except InputError:
             raise
@@ -100,8 +96,12 @@ class Servable:
         ]
 
     def _load_session(self, folder: Path) -> list[Callable[[], object]]:
+        import tensorflow as tf
+
         verify_checksums(folder)
-        self._session = tf.compat.v1.Session(graph=tf.Graph(), config=_IN_CALLERS_THREAD)
+        # A batch runs in its worker's thread. In a shared pool, it would queue behind large ones.
+        config = tf.compat.v1.ConfigProto(inter_op_parallelism_threads=-1)
+        self._session = tf.compat.v1.Session(graph=tf.Graph(), config=config)
         with self._session.graph.as_default():
             tf.compat.v1.saved_model.load(self._session, ["serve"], str(folder))
         others = sorted(self.signatures.keys() - {DEFAULT_SIGNATURE})
@@ -144,6 +144,11 @@ class Servable:
 
     def run(self, signature: str, inputs: Arrays) -> Arrays:
         """One batch of any other signature."""
+        load_tensorflow()
+        import tensorflow as tf
+
+        from tf_transformer.export.loading import refusal_in
+
         definition = self.definitions.signature_def[signature]
         try:
             if self.manifest.translates:  # only one of a user's own design has other signatures
@@ -167,5 +172,13 @@ class Servable:
         )
 
 
+def _read_definitions(folder: Path) -> Any:
+    """A copy of the signatures, which does not keep the whole graph in memory."""
+    saved = saved_model_pb2.SavedModel.FromString((folder / "saved_model.pb").read_bytes())
+    (graph,) = saved.meta_graphs
+    return get_model_metadata_pb2.SignatureDefMap(signature_def=graph.signature_def)
+
+
 def _input(tensor: Any) -> Input:
-    return Input(tf.as_dtype(tensor.dtype).name, batched=len(tensor.tensor_shape.dim) > 0)
+    (dtype,) = (name for name, (number, _) in DTYPES.items() if number == tensor.dtype)
+    return Input(dtype, batched=len(tensor.tensor_shape.dim) > 0)
