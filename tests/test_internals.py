@@ -10,6 +10,7 @@ import uvicorn
 from keras_nlp.tokenizers import BytePairTokenizer
 from uvicorn.server import ServerState
 
+from tests.fresh_process import run_python
 from tf_transformer import internals
 from tf_transformer.serving.connections import guarded_protocol
 from tf_transformer.serving.limits import Limits
@@ -65,3 +66,15 @@ def test_uvicorns_protocol_has_all_that_ours_overrides_and_reads():
 
     read = {"connections", "cycle", "flow", "loop", "pipeline", "transport"}
     assert read <= vars(asyncio.run(create())).keys()
+
+
+def test_the_protos_import_without_tensorflow_which_then_takes_them_as_its_own():
+    script = """
+import sys
+from tf_transformer.serving.protos import predict_pb2
+assert not [name for name in sys.modules if name.partition(".")[0] == "tensorflow"]
+import tensorflow as tf
+request = predict_pb2.PredictRequest(inputs={"x": tf.make_tensor_proto([7])})
+assert tf.io.parse_tensor(request.inputs["x"].SerializeToString(), tf.int32) == [7]
+"""
+    run_python("-c", script)

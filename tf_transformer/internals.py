@@ -1,7 +1,8 @@
 """The private parts of Keras and TensorFlow that the package needs, since nothing public does this.
 
 `tests/test_internals.py` fails when a release changes one of them. The server's one such part, a
-subclass of uvicorn's protocol, is in `serving/connections.py`, and that test covers it too.
+subclass of uvicorn's protocol, is in `serving/connections.py`, and that test covers it too. It also
+covers `serving/protos.py`, which imports TensorFlow's protocol buffers without TensorFlow.
 """
 
 import hashlib

@@ -3,6 +3,7 @@
 import random
 import shutil
 from concurrent.futures import ThreadPoolExecutor
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -174,3 +175,17 @@ def test_translating_imports_no_tensorflow_and_logs_nothing(arguments):
     assert all(line.startswith("import time:") for line in done.stderr.splitlines())
     packages = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert not packages & {"keras", "tensorflow"}
+
+
+def test_many_callers_share_a_few_interpreters():
+    with mock.patch("tf_transformer.export.interpreters.count_cores", return_value=1):
+        interpreters = Interpreters(litert_file(find_saved_model("en-fr")))
+    inputs = {"source_ids": padded([[*range(400, 420), 3]]), "length_penalty": np.ones((), "f4")}
+
+    def search(_):
+        return interpreters.run("greedy", **inputs)["ids"]
+
+    with ThreadPoolExecutor(8) as pool:
+        first, *others = pool.map(search, range(32))
+    assert all(np.array_equal(first, each) for each in others)
+    assert len(interpreters._idle) <= 2

@@ -70,7 +70,10 @@ _BYTES_PER_THREAD, _MOST_INTERPRETERS = 64 << 20, 8
 
 
 class Interpreters:
-    """Interpreters of one file, each made when all others are busy. `count` fill the cores."""
+    """Interpreters of one file, each made when all others are busy, up to `count` and one more.
+
+    `count` of them fill the cores.
+    """
 
     def __init__(self, path: Path) -> None:
         self._content = read_thin(path) if path.name == THIN_LITERT_FILE else path.read_bytes()

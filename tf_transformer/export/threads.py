@@ -1,4 +1,4 @@
-"""How TensorFlow starts, how translating shares out the cores, and why a fork cannot use them."""
+"""The process: how TensorFlow starts, how threads share cores and memory, and why forks fail."""
 
 import ctypes
 import gc
@@ -28,8 +28,17 @@ def share_heap() -> None:
 
     By default glibc gives each thread a heap, which stays as large as its largest batch made it.
     """
-    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
-        mallopt(_M_ARENA_MAX, max(1, count_cores() // 2))
+    _call_glibc("mallopt", _M_ARENA_MAX, max(1, count_cores() // 2))
+
+
+def trim_heap() -> None:
+    """Hands freed memory back to the system. glibc would keep all that lies between live blocks."""
+    _call_glibc("malloc_trim", 0)
+
+
+def _call_glibc(name: str, *arguments: int) -> None:
+    if sys.platform == "linux" and hasattr(library := ctypes.CDLL(None), name):
+        getattr(library, name)(*arguments)
 
 
 def claim_tensorflow() -> None:
@@ -51,14 +60,17 @@ def count_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+def collect_seldom() -> None:
+    """Importing and tracing make many objects that live on, which the collector would revisit."""
+    gc.set_threshold(100_000, 20, 100)
+
+
 def load_tensorflow() -> None:
     """Imports TensorFlow without its start-up chatter, unless TF_CPP_MIN_LOG_LEVEL is 0."""
     if "tensorflow" in sys.modules:
         return
     os.environ["KERAS_BACKEND"] = "tensorflow"
-    # Importing and tracing make millions of objects that live on. By default, the collector would
-    # visit them again and again.
-    gc.set_threshold(100_000, 20, 100)
+    collect_seldom()
     if os.environ.get("TF_CPP_MIN_LOG_LEVEL") == "0":
         return
     os.environ["TF_CPP_MIN_LOG_LEVEL"] = "3"

@@ -7,7 +7,6 @@ other model runs in a session, as in TensorFlow Serving.
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Sequence
-from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
 from threading import Semaphore
@@ -19,7 +18,7 @@ from google.protobuf.json_format import MessageToDict
 from tf_transformer.errors import InputError
 from tf_transformer.export.folders import has_litert_form
 from tf_transformer.export.manifest import WARM_UP_TEXT, Manifest, verify_checksums
-from tf_transformer.export.threads import SEARCHES_AT_ONCE, load_tensorflow
+from tf_transformer.export.threads import SEARCHES_AT_ONCE, load_tensorflow, trim_heap
 from tf_transformer.serving.batching import Work, is_small
 from tf_transformer.serving.inputs import DEFAULT_SIGNATURE, Arrays, Input
 from tf_transformer.serving.languages import code_of
@@ -129,14 +128,15 @@ class Servable:
         items: Sequence[Any],
         costs: Sequence[int],
     ) -> Work:
-        """Work for the batcher. Large batches take turns."""
-        turn = nullcontext() if is_small(costs) else self._large_batches
+        """Work for the batcher. Large batches take turns, and give back the memory they took."""
 
         def in_turn(batch: list[Any]) -> Sequence[Any]:
-            with turn:
-                return run(batch)
+            with self._large_batches:
+                results = run(batch)
+                trim_heap()
+            return results
 
-        return Work(key, in_turn, items, costs)
+        return Work(key, run if is_small(costs) else in_turn, items, costs)
 
     def search(self, requests: Sequence[Request], options: SearchOptions) -> list[list[Output]]:
         """One batch of a translator. Several threads may run one at once."""
