@@ -1,47 +1,35 @@
 """Dispatches to a subcommand, and turns a user's mistake into one line."""
 
 import argparse
+import atexit
+import gc
 import io
 import os
 import sys
 import warnings
 from collections.abc import Sequence
+from importlib import import_module
 from typing import Any, NoReturn
 
 from tf_transformer import __version__
-from tf_transformer.cli import (
-    demo,
-    evaluate,
-    export,
-    finetune,
-    generate,
-    import_,
-    inspect,
-    multitask,
-    predict,
-    pretrain,
-    score,
-    serve,
-    train,
-    translate,
-)
 from tf_transformer.errors import InputError, printable
+from tf_transformer.export.threads import collect_seldom
 
 _COMMANDS = (
-    demo,
-    train,
-    translate,
-    evaluate,
-    score,
-    export,
-    serve,
-    inspect,
-    import_,
-    finetune,
-    generate,
-    predict,
-    pretrain,
-    multitask,
+    "demo",
+    "train",
+    "translate",
+    "evaluate",
+    "score",
+    "export",
+    "serve",
+    "inspect",
+    "import",
+    "finetune",
+    "generate",
+    "predict",
+    "pretrain",
+    "multitask",
 )
 
 
@@ -54,16 +42,16 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
     parser = _Parser(prog="tf-transformer", description="Train and use Transformers.")
     parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
     subparsers = parser.add_subparsers(required=True, metavar="COMMAND")
-    parsers = {}
-    for command in _COMMANDS:
-        name = command.__name__.rpartition(".")[2].rstrip("_")
-        parsers[name] = subparsers.add_parser(
+    chosen = argv[0] if argv and argv[0] in _COMMANDS else None
+    for name in [chosen] if chosen else _COMMANDS:  # a command need not import the others
+        command = import_module(f"tf_transformer.cli.{'import_' if name == 'import' else name}")
+        own = subparsers.add_parser(
             name, help=command.__doc__, description=command.__doc__, allow_abbrev=False
         )
-        command.add_arguments(parsers[name])
-        parsers[name].set_defaults(run=command.run)
-    if argv and argv[0] in parsers:  # lets a flag stand between two texts
-        return parsers[argv[0]].parse_intermixed_args(argv[1:])
+        command.add_arguments(own)
+        own.set_defaults(run=command.run)
+    if chosen:
+        return own.parse_intermixed_args(argv[1:])  # lets a flag stand between two texts
     return parser.parse_args(argv)
 
 
@@ -73,6 +61,8 @@ def _tell(kind: str, message: Any) -> None:
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Runs the command line, and returns its exit status."""
+    collect_seldom()
+    atexit.register(gc.freeze)  # or Python would look through every object once more as it ends
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # whatever the locale, Chinese must get through
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")

@@ -5,10 +5,7 @@ from collections.abc import Sequence
 from functools import cache, lru_cache
 from typing import Any
 
-import langcodes
-import opencc
-from language_data.names import load_trie, normalize_name
-from language_data.util import data_filename
+from babel import localedata
 
 from tf_transformer.errors import InputError
 
@@ -21,7 +18,13 @@ _OTHER_NAMES = {"汉语": "zh"}
 _MORE_OFTEN_WORDS = "ab an av ce co ho in io li lu mo na os se to ts ve wa za"
 _CODE_WITH_SUBTAGS = re.compile(r"([a-z]{2,3})(-([a-z]{2}|[a-z]{4}|\d{3}))*")
 
-converter = cache(opencc.OpenCC)  # between the scripts of Chinese, by a name such as "t2s"
+
+@cache
+def converter(name: str) -> Any:
+    """OpenCC's converter between the scripts of Chinese, by a name such as "t2s"."""
+    import opencc
+
+    return opencc.OpenCC(name)
 
 
 @lru_cache(1024)
@@ -93,6 +96,10 @@ def _parts(label: str) -> tuple[str, str]:
 
 
 def _standard(code: str) -> str | None:
+    if re.fullmatch("[a-z]{2}", code) and localedata.exists(code):
+        return code  # the usual case needs no langcodes, which is slow to import
+    import langcodes
+
     if not (re.fullmatch("[a-z]{2,3}", code) and langcodes.tag_is_valid(code)):
         return None
     return langcodes.get(code).prefer_macrolanguage().language
@@ -100,6 +107,9 @@ def _standard(code: str) -> str | None:
 
 def _code_of_name(name: str) -> str | None:
     """By the exact name: `langcodes.find` would also take "English notes" for English."""
+    import langcodes
+    from language_data.names import normalize_name
+
     found = _names("en").get(normalize_name(name)) or _names("und").get(normalize_name(name))
     code = _standard(found[0].decode().partition("-")[0]) if found else None
     # Only widely written languages, since "Label" and "Pinyin" are names of small ones.
@@ -109,6 +119,9 @@ def _code_of_name(name: str) -> str | None:
 @cache
 def _names(language: str) -> Any:
     """The codes of languages by their names in one language, or for "und" in any."""
+    from language_data.names import load_trie
+    from language_data.util import data_filename
+
     return load_trie(data_filename(f"trie/{language}/name_to_language.marisa"))
 
 

@@ -165,7 +165,7 @@ class Subwords:
 
     def pieces(self, ids: Sequence[int]) -> list[str]:
         """The subword that each id stands for, with `▁` for a space."""
-        return [self._processor.IdToPiece(int(token)) for token in ids]
+        return self._processor.IdToPiece([*map(int, ids)])
 
     def count(self, text: str) -> int:
         """How many tokens a text has. For one text this is far quicker than a TensorFlow op."""

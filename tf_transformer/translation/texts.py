@@ -8,7 +8,6 @@ from collections.abc import Callable, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import partial
-from statistics import fmean
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -273,7 +272,11 @@ class TextTranslator:
         for row, output in zip(rows, outputs, strict=True):
             grouped[row].append(output)
         return [
-            Output(text, fmean(each.score for each in own), any(each.truncated for each in own))
+            Output(
+                text,
+                sum(each.score for each in own) / len(own),
+                any(each.truncated for each in own),
+            )
             for text, own in zip(cutting.respace(NUMPY, texts), grouped, strict=True)
         ]
 
