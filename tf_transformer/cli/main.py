@@ -59,10 +59,16 @@ def _tell(kind: str, message: Any) -> None:
     print(f"{kind}: {printable(' '.join(str(message).splitlines()))}", file=sys.stderr)
 
 
+def _skip_last_collection() -> None:
+    """Python would look through every object as it ends, for a tenth of a short command's time."""
+    if not {"tensorflow", "torch"} & sys.modules.keys():  # what these load would report leaks
+        gc.freeze()
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     """Runs the command line, and returns its exit status."""
     collect_seldom()
-    atexit.register(gc.freeze)  # or Python would look through every object once more as it ends
+    atexit.register(_skip_last_collection)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # whatever the locale, Chinese must get through
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
