@@ -4,6 +4,7 @@ import io
 import zlib
 from collections.abc import Iterable
 from pathlib import Path
+from threading import Semaphore
 from typing import Any
 from zipfile import BadZipFile
 
@@ -69,7 +70,10 @@ _BYTES_PER_THREAD, _MOST_INTERPRETERS = 64 << 20, 8
 
 
 class Interpreters:
-    """Interpreters of one file, each made when all others are busy. `count` fill the cores."""
+    """Interpreters of one file, each made when all others are busy, up to `count` and one more.
+
+    `count` of them fill the cores.
+    """
 
     def __init__(self, path: Path) -> None:
         self._content = read_thin(path) if path.name == THIN_LITERT_FILE else path.read_bytes()
@@ -77,14 +81,17 @@ class Interpreters:
         self._threads = max(1, min(cores, len(self._content) // _BYTES_PER_THREAD))
         self.count = min(cores // self._threads, _MOST_INTERPRETERS)
         self._idle = [self._open()]
+        # Each has its own copies of the weights. The one extra is for a caller with little to do.
+        self._turns = Semaphore(self.count + 1)
 
     def run(self, signature: str, **inputs: np.ndarray) -> dict[str, np.ndarray]:
-        try:
-            signatures = self._idle.pop()
-        except IndexError:
-            signatures = self._open()
-        outputs = signatures[signature](**inputs)
-        self._idle.append(signatures)
+        with self._turns:
+            try:
+                signatures = self._idle.pop()
+            except IndexError:
+                signatures = self._open()
+            outputs = signatures[signature](**inputs)
+            self._idle.append(signatures)
         return outputs
 
     def _open(self) -> dict[str, Any]:
