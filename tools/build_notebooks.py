@@ -20,7 +20,7 @@ from tools import course
 from tools.course import FOLDER, KERNEL, SOLUTION, chapters, code_cells, edition, parse
 from tools.opus_mirror import opus_mirror
 
-QUICK = {"STEPS": 4, "REVIEWS": "generated"}
+QUICK = {"STEPS": 4, "JUDGED": 20, "REVIEWS": "generated"}
 # What a model from the hub says when it is first imported. It names this machine's cache.
 FIRST_USE = re.compile(r"(importing \S+ once, into .*\n|licence: .*\n)+")
 DOUBT = re.compile(r"\S+ (UserWarning: the translation of .*\n)  .*\n")
