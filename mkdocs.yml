@@ -45,9 +45,15 @@ nav:
       - docs/export.md
       - docs/serving.md
       - docs/layers.md
+      - docs/block_options.md
+      - docs/saving.md
+      - docs/embeddings.md
       - docs/variants.md
+      - docs/own_variants.md
       - docs/published_translators.md
       - docs/pretrained.md
+      - docs/finetuning.md
+      - docs/checkpoints.md
       - docs/pretraining.md
       - docs/long_memory.md
       - docs/multitask.md

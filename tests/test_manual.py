@@ -1,0 +1,51 @@
+"""The Python examples of the manual run: each page as one program, on a short budget."""
+
+import re
+from contextlib import nullcontext
+
+import keras
+import pytest
+
+from tests import readme
+from tests.fresh_process import ROOT
+from tests.small_layers import global_policy, no_warnings
+
+# The reference's examples are doctests. test_tutorials.py and test_environments.py run the others.
+RUN_ELSEWHERE = {"reference", "from_keras_io", "from_tensorflow", "environments"}
+# These pages check what their model has learned, which two steps would not teach it.
+WHOLE_BUDGET = {"layers"}
+# These pages use only Keras and our layers. Libraries that the others use may give warnings.
+WITHOUT_WARNINGS = {
+    *("layers", "block_options", "saving", "embeddings"),
+    *("variants", "own_variants", "pretraining", "long_memory"),
+}
+SLOW_CALL = re.compile(rf"\b({'|'.join(readme.TRAINERS)}|fit|export|import_model)\(")
+
+
+def python_blocks(page):
+    """Each block, with the number of its first line."""
+    text = page.read_text("utf-8")
+    found = re.finditer(r"^```python\n(.*?)^```", text, re.DOTALL | re.MULTILINE)
+    return [(text.count("\n", 0, block.start(1)) + 1, block[1]) for block in found]
+
+
+def pages():
+    for page in sorted(ROOT.glob("docs/*.md")):
+        if page.stem not in RUN_ELSEWHERE and (blocks := python_blocks(page)):
+            is_slow = any(SLOW_CALL.search(program) for _, program in blocks)
+            yield pytest.param(page, id=page.stem, marks=pytest.mark.end_to_end if is_slow else ())
+
+
+@pytest.mark.parametrize("page", list(pages()))
+def test_the_python_examples_of_a_page_run(page, tmp_path, monkeypatch, request):
+    if "opus_pairs" in page.read_text("utf-8"):
+        request.getfixturevalue("opus")
+    readme.write_files(tmp_path)
+    monkeypatch.chdir(tmp_path)
+    keras.utils.set_random_seed(0)
+    namespace = {"__name__": "manual"}
+    warnings = no_warnings() if page.stem in WITHOUT_WARNINGS else nullcontext()
+    with global_policy("float32"), warnings:
+        for line, block in python_blocks(page):
+            program = block if page.stem in WHOLE_BUDGET else readme.brief_program(block)
+            exec(compile(program, f"<{page.name}, block at line {line}>", "exec"), namespace)
