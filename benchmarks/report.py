@@ -4,11 +4,16 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from benchmarks.time_to_bleu import GOAL
-
 PAGE = Path(__file__).parents[1] / "docs" / "speed.md"
 BEGIN, END = "<!-- generated: begin -->", "<!-- generated: end -->"
-_HEADINGS = {"bleu": "BLEU", "same": "equal to ours, of 1,000"}
+_HEADINGS = {"bleu": "BLEU", "same": "outputs equal to ours"}
+
+_THROUGHPUTS = {
+    "greedy": "1,000 captions, greedy",
+    "beam": "1,000 captions, beam 4",
+    "news, greedy": "997 sentences of news, greedy",
+    "news, beam": "997 sentences of news, beam 4",
+}
 
 
 def table(header, rows):
@@ -29,19 +34,20 @@ def rates(title, unit, rows, *extra):
 
 
 def time_to_goal(ours, tutorial):
-    def arrival(result):
-        reached = [point for point in result["curve"] if point["bleu"] >= GOAL]
-        return reached[0] if reached else result["curve"][-1]
-
-    rows = [
-        [name, round(arrival(run)["seconds"]), f"{arrival(run)['bleu']:.1f}", run["peak_mb"] or ""]
-        for name, run in ((f"ours, `--epochs {ours['epochs']}`", ours), ("the tutorial", tutorial))
+    """Both scores when ours has finished, and the tutorial's last. It is scored less often."""
+    end = ours["curve"][-1]
+    then = next((p for p in tutorial["curve"] if p["seconds"] >= end["seconds"]), None)
+    points = [
+        (f"ours, `--epochs {ours['epochs']}`", end, ours),
+        ("the tutorial, at its next validation", then, tutorial),
+        ("the tutorial, when it is stopped", tutorial["curve"][-1], tutorial),
     ]
-    bound = "more than " if arrival(tutorial)["bleu"] < GOAL else ""
-    verdict = f"Ours reaches 30 BLEU {bound}{rows[1][1] / rows[0][1]:.1f}× sooner."
-    if arrival(ours)["bleu"] < GOAL:
-        verdict = "Neither run reaches 30 BLEU." if bound else "Ours does not reach 30 BLEU."
-    return table(["time to 30 BLEU", "seconds", "BLEU then", "peak MB"], rows) + "\n\n" + verdict
+    rows = [
+        [name, round(point["seconds"]), f"{point['bleu']:.1f}", f"{run['peak_mb']:,}"]
+        for name, point, run in points
+        if point
+    ]
+    return table(["training on Multi30k", "seconds", "BLEU then", "peak MB"], rows)
 
 
 def sections(results):
@@ -60,8 +66,8 @@ def sections(results):
             for name, row in translating["commands"].items()
         ],
     )
-    yield rates("translating, greedy", "sentences/s", translating["greedy"], "bleu", "same")
-    yield rates("translating, beam 4", "sentences/s", translating["beam"], "bleu", "same")
+    for key, title in _THROUGHPUTS.items():
+        yield rates(title, "sentences/s", translating[key], "bleu", "same")
     yield table(
         ["one sentence, greedy", "p50 ms", "p99 ms"],
         [[name, *row.values()] for name, row in translating["latency"].items()],

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks import engines
-from benchmarks.harness import MULTI30K, THREADS, race
+from benchmarks.harness import DATA, MULTI30K, THREADS, race
 from tf_transformer.export.folders import find_saved_model
 from tf_transformer.translation.metrics import Metrics
 
@@ -39,12 +39,19 @@ def test_text(language):
     return (MULTI30K / f"test.{language}").read_text("utf-8").splitlines()
 
 
-def throughput(model, exports, beam_size):
-    sources, references = test_text("en"), test_text("fr")
+def flores_text(language):
+    header, *rows = (DATA / "flores200/dev.tsv").read_text("utf-8").splitlines()
+    return [row.split("\t")[header.split("\t").index(language)] for row in rows]
+
+
+def throughput(model, exports, beam_size, text=test_text):
+    """On Multi30k's short captions, or on other `text` with fewer contenders."""
+    sources, references = text("en"), text("fr")
     ct2 = partial(engines.ctranslate2, exports["ctranslate2", "float32"], beam_size)
     settings = [(THREADS, 1, 32), (THREADS, 1, 128)]
     contenders = {
         "ours": partial(engines.saved_model, model, beam_size),
+        "ours, `Translator`": partial(engines.translator, model, beam_size),
         "ours, LiteRT": partial(engines.translator, model, beam_size, raw=True),
         "ours, LiteRT int8": partial(
             engines.translator, exports["litert", "int8"], beam_size, True
@@ -54,8 +61,10 @@ def throughput(model, exports, beam_size):
             engines.ctranslate2, exports["ctranslate2", "int8"], beam_size, THREADS
         ),
     }
+    if text is not test_text:
+        del contenders["ours, LiteRT"], contenders["ours, LiteRT int8"]
     jobs = {name: partial(all_at_once, engine, sources) for name, engine in contenders.items()}
-    if beam_size == 1:
+    if beam_size == 1 and text is test_text:
         few = sources[:: len(sources) // UNCACHED_SENTENCES]
         own = partial(engines.from_model, model, 1)
         for kind in ("Transformer", "composed"):
@@ -160,6 +169,8 @@ def measure(workspace):
             },
             "greedy": throughput(model, exports, 1),
             "beam": throughput(model, exports, 4),
+            "news, greedy": throughput(model, exports, 1, flores_text),
+            "news, beam": throughput(model, exports, 4, flores_text),
             "latency": latency(model, converted),
             "token_us": dict(
                 zip(OUTPUT_LENGTHS, np.median(costs, 0).round().tolist(), strict=True)

@@ -2,6 +2,9 @@
 
 import json
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 import keras
@@ -13,6 +16,7 @@ from tf_transformer.base import Layer, Shape, Tensor, reshape
 from tf_transformer.internals import is_compiled_by_xla
 
 _QUANTIZATION = "quantization"  # an entry of the weights file, beside the layer's weights
+_TRANSPOSED: ContextVar[tuple[Any, Any]] = ContextVar("transposed_table", default=(None, None))
 
 
 class Dense(keras.layers.Dense):
@@ -66,7 +70,24 @@ def tied_logits(x: Tensor, table: Tensor) -> Tensor:
     if len(x.shape) == 3 and bfloat16.is_on_for(*table.shape):
         rows = bfloat16.project(x, table, transpose=True)
         return ops.reshape(rows, (*ops.shape(x)[:-1], table.shape[0]))
+    original, transposed = _TRANSPOSED.get()
+    if table is original:
+        return ops.matmul(x, ops.cast(transposed, x.dtype))
     return ops.matmul(x, ops.transpose(ops.cast(table, x.dtype)))
+
+
+@contextmanager
+def transposed_once(table: Tensor) -> Iterator[None]:
+    """Within this block, `tied_logits` reuses one transposed copy of the table.
+
+    It is for a search's loop: on a CPU, TensorFlow's matmul is several times slower if it must
+    transpose a wide matrix as it goes.
+    """
+    token = _TRANSPOSED.set((table, ops.transpose(table)))
+    try:
+        yield
+    finally:
+        _TRANSPOSED.reset(token)
 
 
 class Dropout(keras.layers.Dropout):

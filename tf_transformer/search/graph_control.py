@@ -36,7 +36,8 @@ class GraphControlFlow(ControlFlow):
         if size is None:
             return top(logits, count)
         width = min(_GROUP_SIZES, key=lambda width: size % width > 0)
-        logits = tf.pad(logits, [[0, 0], [0, -size % width]], constant_values=-inf)
+        if size % width:
+            logits = tf.pad(logits, [[0, 0], [0, -size % width]], constant_values=-inf)
         groups = tf.reshape(logits, (-1, logits.shape[1] // width, width))
         _, chosen = top(tf.reduce_max(groups, axis=2), count)  # (rows, count)
         best, columns = top(tf.reshape(self.pick(groups, chosen), (tf.shape(groups)[0], -1)), count)

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
+from contextlib import nullcontext
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -13,6 +15,7 @@ from tf_transformer.attention import KeyValueCache
 from tf_transformer.export.bundle import Bundle
 from tf_transformer.export.manifest import OUTPUT_MARGIN
 from tf_transformer.positions import Learned
+from tf_transformer.primitives import transposed_once
 from tf_transformer.search import Hypotheses, State, beam_search, greedy_search
 from tf_transformer.search.constraints import with_placeholders
 from tf_transformer.search.graph_control import ExportControlFlow
@@ -104,6 +107,7 @@ def _tensors(caches: Any) -> tuple[tuple[tf.Tensor, tf.Tensor], ...]:
 
 
 Search = Callable[..., Hypotheses]  # takes a step function, a state, and `greedy_search`'s bounds
+_MOST_WEIGHTS_TO_COPY = 8_000_000
 
 
 def output_limits(bundle: Bundle, source_lengths: tf.Tensor, more_tokens: Any = 0) -> tf.Tensor:
@@ -151,7 +155,11 @@ def decode(
         allowed, state = with_placeholders(allowed, state, source_ids, PLACEHOLDER_IDS, END_ID)
     bounds = {"start_id": START_ID, "end_id": END_ID, "max_length": limits}
     control = LiteRTControlFlow() if reserve else ExportControlFlow()
-    return search(allowed, state, **bounds, control=control)
+    # LiteRT packs its matrices by itself, and a published model's table is too large to copy.
+    table = None if isinstance(bundle.model, Adapter) else bundle.model.target_embedding.embeddings
+    copies = not reserve and table is not None and math.prod(table.shape) <= _MOST_WEIGHTS_TO_COPY
+    with transposed_once(table) if copies else nullcontext():
+        return search(allowed, state, **bounds, control=control)
 
 
 def cross_attention(model: Any, source_ids: tf.Tensor, target_ids: tf.Tensor) -> tf.Tensor:
