@@ -1,6 +1,8 @@
 """The Python examples of the manual run: each page as one program, on a short budget."""
 
 import re
+import subprocess
+import sys
 from contextlib import nullcontext
 
 import keras
@@ -20,6 +22,8 @@ WITHOUT_WARNINGS = {
     *("variants", "own_variants", "pretraining", "long_memory"),
 }
 SLOW_CALL = re.compile(rf"\b({'|'.join(readme.TRAINERS)}|fit|export|import_model)\(")
+# An example that calls this address gets a real server, on a free port.
+GRPC_ADDRESS = "127.0.0.1:8500"
 
 
 def python_blocks(page):
@@ -32,8 +36,23 @@ def python_blocks(page):
 def pages():
     for page in sorted(ROOT.glob("docs/*.md")):
         if page.stem not in RUN_ELSEWHERE and (blocks := python_blocks(page)):
-            is_slow = any(SLOW_CALL.search(program) for _, program in blocks)
+            is_slow = any(SLOW_CALL.search(block) or GRPC_ADDRESS in block for _, block in blocks)
             yield pytest.param(page, id=page.stem, marks=pytest.mark.end_to_end if is_slow else ())
+
+
+@pytest.fixture
+def grpc_address(monkeypatch):
+    """The gRPC address of `tf-transformer serve zh-en`, which runs on loopback."""
+    monkeypatch.setenv("no_grpc_proxy", "127.0.0.1")
+    flags = ["--port", "0", "--grpc-port", "0"]
+    command = [sys.executable, "-m", "tf_transformer", "serve", "zh-en", *flags]
+    with subprocess.Popen(command, cwd=ROOT, stdout=subprocess.PIPE, text=True) as server:
+        try:
+            _, address = (server.stdout.readline().strip() for _ in range(2))
+            assert address.startswith("grpc://127.0.0.1:"), "the server did not start"
+            yield address.removeprefix("grpc://")
+        finally:
+            server.kill()
 
 
 @pytest.mark.parametrize("page", list(pages()))
@@ -48,4 +67,6 @@ def test_the_python_examples_of_a_page_run(page, tmp_path, monkeypatch, request)
     with global_policy("float32"), warnings:
         for line, block in python_blocks(page):
             program = block if page.stem in WHOLE_BUDGET else readme.brief_program(block)
+            if GRPC_ADDRESS in program:
+                program = program.replace(GRPC_ADDRESS, request.getfixturevalue("grpc_address"))
             exec(compile(program, f"<{page.name}, block at line {line}>", "exec"), namespace)
