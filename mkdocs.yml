@@ -32,24 +32,33 @@ nav:
   - Home:
       - README.md
       - 中文: README.zh.md
-  - Manual:
-      - docs/translating.md
-      - docs/documents.md
-      - docs/data.md
-      - docs/training.md
-      - docs/distillation.md
-      - docs/own_model.md
-      - docs/from_keras_io.md
-      - docs/from_tensorflow.md
-      - docs/environments.md
-      - docs/export.md
-      - docs/serving.md
+  - Layers:
       - docs/layers.md
       - docs/block_options.md
       - docs/saving.md
       - docs/embeddings.md
       - docs/variants.md
       - docs/own_variants.md
+      - docs/environments.md
+  - Training:
+      - docs/own_model.md
+      - docs/from_keras_io.md
+      - docs/from_tensorflow.md
+      - docs/training.md
+      - docs/data.md
+      - docs/file_formats.md
+      - docs/training_recipe.md
+      - docs/adapting.md
+      - docs/distillation.md
+  - Translating and serving:
+      - docs/translating.md
+      - docs/text_pipeline.md
+      - docs/export.md
+      - docs/serving.md
+      - docs/server_api.md
+      - docs/speed.md
+  - Extras:
+      - docs/documents.md
       - docs/published_translators.md
       - docs/pretrained.md
       - docs/finetuning.md
@@ -57,7 +66,6 @@ nav:
       - docs/pretraining.md
       - docs/long_memory.md
       - docs/multitask.md
-      - docs/speed.md
   - Shipped translators:
       - saved_models/README.md
       - saved_models/zh-en/README.md

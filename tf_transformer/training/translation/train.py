@@ -100,7 +100,8 @@ def train(
         precision: `"bfloat16"` or `"float16"` computes in that type, with float32 weights.
             `"auto"` is `"float32"`, but gives matmuls bfloat16 inputs if the CPU has that type.
         accumulate: Splits each step into this many batches, which need less memory.
-        strategy: By default, the workers in `TF_CONFIG`, or else all of this machine's GPUs.
+        strategy: By default, the workers in `TF_CONFIG`, or else this machine's GPUs: all of them,
+            but only the first for the `cpu` preset.
         encoding, delimiter, columns, header: For a file that does not settle them, as
             `columns="2,3"` or `header=False`.
         verbose: Shows progress on stderr.
