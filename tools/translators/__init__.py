@@ -1,1 +1,1 @@
-"""Makes the shipped translators. `__main__.py` has the command."""
+"""Makes translators to ship. `__main__.py` has the command."""

@@ -1,4 +1,4 @@
-"""Makes a shipped translator from public data. The same command again resumes.
+"""Makes a translator to ship, from public data. The same command again resumes.
 
 python -m tools.translators NAME DATA WORK
 

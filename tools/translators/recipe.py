@@ -33,7 +33,7 @@ _CHINESE = Recipe(
     _SMALL, 0.03, learning_rate=0.004, weight_decay=0.05, batch_rows=256, steps=12_000
 )
 STUDENTS = {"zh-en": _CHINESE, "en-zh": _CHINESE, "en-fr": _CHINESE._replace(dropout_rate=0.0)}
-# The length penalties were chosen on FLORES's `dev` and Tatoeba's `valid`.
+# Choose these on FLORES's `dev` and Tatoeba's `valid`, once the weights are there.
 DECODING = {name: {"length_penalty": 1.0, "longest_source": 110} for name in STUDENTS}
 
 # How often a source's pairs are seen in one pass. Any other source has weight 1.
