@@ -144,6 +144,8 @@ def with_matrices(converted: bytes, weights: Sequence[Any]) -> Iterator[bytes] |
                 tensor.buffer = 0  # a FILL's shape, whose alignment LiteRT would warn of
     if len({index for index, _ in buffers}) < sum(map(is_left_out, weights)):
         return None
+    if _has_merged_matrix(model, weights):
+        return None
     offset = len(_packed(model))  # which the values of the offsets do not change
     for number in buffers.values():
         model.buffers[number].offset = offset
@@ -155,14 +157,33 @@ def with_matrices(converted: bytes, weights: Sequence[Any]) -> Iterator[bytes] |
 
 def _weight_in(op: Any, graph: Any, model: Any, count: int) -> int | None:
     """The index of the weight that an op stands for, if any."""
-    if model.operatorCodes[op.opcodeIndex].builtinCode != schema.BuiltinOperator.FILL:
+    if not _is_fill(op, model):
         return None
     value = graph.tensors[op.inputs[1]]
     data = model.buffers[value.buffer].data
     if value.type != schema.TensorType.FLOAT32 or data is None:
         return None
     index = np.frombuffer(bytes(data), "<f4")[0] - _FIRST_NAME
-    return int(index) if 0 <= index < count else None
+    return int(index) if index in range(count) else None
+
+
+def _has_merged_matrix(model: Any, weights: Sequence[Any]) -> bool:
+    """Whether a constant of a matrix's shape is left, which was then made from a matrix's name.
+
+    The converter folds a factor into a kernel that has no bias, and may do so in one place only.
+    """
+    shapes = {tuple(sorted(weight.shape)) for weight in weights if is_left_out(weight)}
+    for graph in model.subgraphs:
+        filled = {op.outputs[0] for op in graph.operators if _is_fill(op, model)}
+        for index, tensor in enumerate(graph.tensors):
+            is_constant = index in filled or model.buffers[tensor.buffer].data is not None
+            if is_constant and tensor.shape is not None and tuple(sorted(tensor.shape)) in shapes:
+                return True
+    return False
+
+
+def _is_fill(op: Any, model: Any) -> bool:
+    return model.operatorCodes[op.opcodeIndex].builtinCode == schema.BuiltinOperator.FILL
 
 
 def _packed(model: Any) -> bytes:
