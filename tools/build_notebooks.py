@@ -22,7 +22,7 @@ from tools.opus_mirror import opus_mirror
 
 QUICK = {"STEPS": 4, "JUDGED": 20, "REVIEWS": "generated"}
 # What a model from the hub says when it is first imported. It names this machine's cache.
-FIRST_USE = re.compile(r"(importing \S+ once, into .*\n|licence: .*\n)+")
+FIRST_USE = re.compile(r"(importing \S+ once, into .*\n|licence: .*\n| +\d+ s  .*\n)+")
 DOUBT = re.compile(r"\S+ (UserWarning: the translation of .*\n)  .*\n")
 
 

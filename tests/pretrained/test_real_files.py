@@ -9,8 +9,11 @@ import pytest
 from tests.pretrained.test_translators import direction_of
 from tests.published_translators import encoded, load_peer
 from tf_transformer.export import litert
+from tf_transformer.export.bundle import Bundle, create_model
 from tf_transformer.export.interpreters import Interpreters
+from tf_transformer.export.manifest import Manifest
 from tf_transformer.pretrained.importing import load_bundle
+from tf_transformer.search import greedy_search
 from tf_transformer.translation.decoding import litert_signatures
 
 
@@ -82,3 +85,30 @@ def test_a_large_model_gets_its_matrices_after_the_conversion(shared_data, tmp_p
     assert np.argmax(logits[0, :-1], -1).tolist() == target[0, 1:].tolist()
     weights = Interpreters(file).run("attention", source_ids=source, target_ids=target)["weights"]
     np.testing.assert_allclose(weights, attention["cross"], atol=1e-4)
+
+
+def test_a_large_model_without_biases_is_converted_whole(tmp_path):
+    """The converter folds attention's scale into such a model's kernels, as it does for T5."""
+    sizes = {"num_layers": 1, "d_model": 256, "num_heads": 4, "dff": 512, "use_bias": False}
+    sizes |= {"input_vocab_size": 300, "target_vocab_size": 300, "norm_first": True}
+    manifest = Manifest("translate", "Transformer", sizes)
+    bundle = Bundle(create_model(manifest), mock.Mock(vocab_size=300), manifest)
+    with mock.patch.object(litert, "LARGE_WEIGHTS", 0):
+        (file := tmp_path / "a.tflite").write_bytes(b"".join(litert.convert(bundle, only_greedy)))
+    source, penalty = np.array([[55, 60, 70, 3]], "int32"), np.array(0, "float32")
+    found = Interpreters(file).run("greedy", source_ids=source, length_penalty=penalty)
+    expected = greedy_search(
+        bundle.model.step,
+        bundle.model.start(source),
+        start_id=2,
+        end_id=3,
+        max_length=18,
+        length_penalty=0.0,
+    )
+    np.testing.assert_allclose(found["scores"], expected.scores, rtol=1e-3)
+
+
+def only_greedy(*arguments):
+    """With `attention`, in which the kernels stay as they are. A beam would only take time."""
+    greedy, _, attention = litert_signatures(*arguments)
+    return [greedy, attention]

@@ -157,7 +157,7 @@ def with_matrices(converted: bytes, weights: Sequence[Any]) -> Iterator[bytes] |
 
 def _weight_in(op: Any, graph: Any, model: Any, count: int) -> int | None:
     """The index of the weight that an op stands for, if any."""
-    if not _is_fill(op, model):
+    if _code(op, model) != schema.BuiltinOperator.FILL:
         return None
     value = graph.tensors[op.inputs[1]]
     data = model.buffers[value.buffer].data
@@ -168,22 +168,29 @@ def _weight_in(op: Any, graph: Any, model: Any, count: int) -> int | None:
 
 
 def _has_merged_matrix(model: Any, weights: Sequence[Any]) -> bool:
-    """Whether a constant of a matrix's shape is left, which was then made from a matrix's name.
+    """Whether a filled or a constant matrix is left, which was then made from a matrix's name.
 
     The converter folds a factor into a kernel that has no bias, and may do so in one place only.
     """
     shapes = {tuple(sorted(weight.shape)) for weight in weights if is_left_out(weight)}
+    products = schema.BuiltinOperator.FULLY_CONNECTED, schema.BuiltinOperator.BATCH_MATMUL
     for graph in model.subgraphs:
-        filled = {op.outputs[0] for op in graph.operators if _is_fill(op, model)}
-        for index, tensor in enumerate(graph.tensors):
-            is_constant = index in filled or model.buffers[tensor.buffer].data is not None
-            if is_constant and tensor.shape is not None and tuple(sorted(tensor.shape)) in shapes:
+        for op in graph.operators:
+            if _code(op, model) == schema.BuiltinOperator.FILL:
+                tensor = graph.tensors[op.outputs[0]]
+            elif _code(op, model) in products:
+                tensor = graph.tensors[op.inputs[1]]
+                if model.buffers[tensor.buffer].data is None:
+                    continue
+            else:
+                continue
+            if tensor.shape is not None and tuple(sorted(tensor.shape)) in shapes:
                 return True
     return False
 
 
-def _is_fill(op: Any, model: Any) -> bool:
-    return model.operatorCodes[op.opcodeIndex].builtinCode == schema.BuiltinOperator.FILL
+def _code(op: Any, model: Any) -> int:
+    return model.operatorCodes[op.opcodeIndex].builtinCode
 
 
 def _packed(model: Any) -> bytes:
