@@ -87,28 +87,28 @@ def test_a_large_model_gets_its_matrices_after_the_conversion(shared_data, tmp_p
     np.testing.assert_allclose(weights, attention["cross"], atol=1e-4)
 
 
-def test_a_large_model_without_biases_is_converted_whole(tmp_path):
-    """The converter folds attention's scale into such a model's kernels, as it does for T5."""
-    sizes = {"num_layers": 1, "d_model": 256, "num_heads": 4, "dff": 512, "use_bias": False}
+def test_a_factor_that_the_converter_folds_into_a_kernel_is_kept(tmp_path):
+    sizes = {"num_layers": 1, "d_model": 288, "num_heads": 3, "dff": 512, "use_bias": False}
     sizes |= {"input_vocab_size": 300, "target_vocab_size": 300, "norm_first": True}
     manifest = Manifest("translate", "Transformer", sizes)
-    bundle = Bundle(create_model(manifest), mock.Mock(vocab_size=300), manifest)
-    with mock.patch.object(litert, "LARGE_WEIGHTS", 0):
-        (file := tmp_path / "a.tflite").write_bytes(b"".join(litert.convert(bundle, only_greedy)))
+    bundle = Bundle(model := create_model(manifest), mock.Mock(vocab_size=300), manifest)
+    with (
+        mock.patch.object(litert, "LARGE_WEIGHTS", 0),
+        mock.patch.object(litert, "with_matrices", wraps=litert.with_matrices) as spy,
+    ):
+        parts = list(litert.convert(bundle, without_beam))
+    assert len(parts) > 10
+    assert litert.with_matrices(*spy.call_args.args, factors=[1.0]) is None  # an unknown factor
+
+    (file := tmp_path / "translator.tflite").write_bytes(b"".join(parts))
     source, penalty = np.array([[55, 60, 70, 3]], "int32"), np.array(0, "float32")
     found = Interpreters(file).run("greedy", source_ids=source, length_penalty=penalty)
-    expected = greedy_search(
-        bundle.model.step,
-        bundle.model.start(source),
-        start_id=2,
-        end_id=3,
-        max_length=18,
-        length_penalty=0.0,
-    )
-    np.testing.assert_allclose(found["scores"], expected.scores, rtol=1e-3)
+    bounds = {"start_id": 2, "end_id": 3, "max_length": 18, "length_penalty": 0.0}
+    expected = greedy_search(model.step, model.start(source), **bounds)
+    np.testing.assert_allclose(found["scores"], expected.scores, rtol=1e-4)
 
 
-def only_greedy(*arguments):
-    """With `attention`, in which the kernels stay as they are. A beam would only take time."""
+def without_beam(*arguments):
+    """The converter folds in `greedy`, but not in `attention`. A beam would only take time."""
     greedy, _, attention = litert_signatures(*arguments)
     return [greedy, attention]

@@ -45,7 +45,8 @@ def convert(
     if quantization == "float32" and bundle.model.count_params() > LARGE_WEIGHTS:
         small = [weight for weight in weights if not is_left_out(weight)]
         graph = _converted(signatures(bundle, without_matrices), small, unfold=True)
-        if parts := with_matrices(graph, weights):
+        key_dim = bundle.model.decoder.blocks[0].self_attention.key_dim
+        if parts := with_matrices(graph, weights, factors=(1.0, key_dim**-0.5)):
             return parts
     return [_converted(signatures(bundle), weights, quantization)]
 
@@ -120,18 +121,25 @@ def without_matrices(model: keras.Model) -> keras.StatelessScope:
     return keras.StatelessScope(list(zip(model.weights, values, strict=True)))
 
 
-def with_matrices(converted: bytes, weights: Sequence[Any]) -> Iterator[bytes] | None:
-    """The parts of the whole file, or None if the converter has merged a matrix with something."""
+def with_matrices(
+    converted: bytes, weights: Sequence[Any], factors: Sequence[float]
+) -> Iterator[bytes] | None:
+    """The parts of the whole file, or None if the converter has merged a matrix with something.
+
+    It may have multiplied a matrix by one of `factors`: it folds attention's scale into a kernel.
+    """
     model = schema.ModelT.InitFromPackedBuf(converted)
-    buffers: dict[tuple[int, bool], int] = {}  # by a weight's index, and whether it is transposed
+    # By a weight's index, its factor, and whether it is transposed.
+    buffers: dict[tuple[int, float, bool], int] = {}
     for graph in model.subgraphs:
         for op in list(graph.operators):
-            if (index := _weight_in(op, graph, model, len(weights))) is None:
+            if (found := _weight_in(op, graph, model, len(weights), factors)) is None:
                 continue
+            index, factor = found
             tensor, shape = graph.tensors[op.outputs[0]], tuple(weights[index].shape)
             # LiteRT keeps a Dense kernel as (units, inputs), which a square one does not show.
             is_kernel = shape[0] == shape[1] and weights[index].name == "kernel"
-            key = index, is_kernel or tuple(tensor.shape) != shape
+            key = index, factor, is_kernel or tuple(tensor.shape) != shape
             if key not in buffers:
                 buffers[key] = len(model.buffers)
                 model.buffers.append(schema.BufferT())
@@ -142,7 +150,7 @@ def with_matrices(converted: bytes, weights: Sequence[Any]) -> Iterator[bytes] |
         for index, tensor in enumerate(graph.tensors):
             if tensor.type == schema.TensorType.INT64 and index not in used:
                 tensor.buffer = 0  # a FILL's shape, whose alignment LiteRT would warn of
-    if len({index for index, _ in buffers}) < sum(map(is_left_out, weights)):
+    if len({index for index, *_ in buffers}) < sum(map(is_left_out, weights)):
         return None
     if _has_merged_matrix(model, weights):
         return None
@@ -150,28 +158,33 @@ def with_matrices(converted: bytes, weights: Sequence[Any]) -> Iterator[bytes] |
     for number in buffers.values():
         model.buffers[number].offset = offset
         offset += _padded(model.buffers[number].size)
-    matrices = (weights[n].numpy().T if turned else weights[n].numpy() for n, turned in buffers)
+    matrices = (
+        np.float32(factor) * (weights[n].numpy().T if turned else weights[n].numpy())
+        for n, factor, turned in buffers
+    )
     parts = (each.tobytes().ljust(_padded(each.nbytes), b"\0") for each in matrices)
     return chain([_packed(model)], parts)
 
 
-def _weight_in(op: Any, graph: Any, model: Any, count: int) -> int | None:
-    """The index of the weight that an op stands for, if any."""
+def _weight_in(
+    op: Any, graph: Any, model: Any, count: int, factors: Sequence[float]
+) -> tuple[int, float] | None:
+    """The index and the factor of the weight that an op stands for, if any."""
     if _code(op, model) != schema.BuiltinOperator.FILL:
         return None
     value = graph.tensors[op.inputs[1]]
     data = model.buffers[value.buffer].data
     if value.type != schema.TensorType.FLOAT32 or data is None:
         return None
-    index = np.frombuffer(bytes(data), "<f4")[0] - _FIRST_NAME
-    return int(index) if index in range(count) else None
+    for factor in factors:
+        index = round(float(np.frombuffer(bytes(data), "<f4")[0]) / factor - _FIRST_NAME, 2)
+        if index in range(count):
+            return int(index), factor
+    return None
 
 
 def _has_merged_matrix(model: Any, weights: Sequence[Any]) -> bool:
-    """Whether a filled or a constant matrix is left, which was then made from a matrix's name.
-
-    The converter folds a factor into a kernel that has no bias, and may do so in one place only.
-    """
+    """Whether a filled or a constant matrix is left, which was then made from a matrix's name."""
     shapes = {tuple(sorted(weight.shape)) for weight in weights if is_left_out(weight)}
     products = schema.BuiltinOperator.FULLY_CONNECTED, schema.BuiltinOperator.BATCH_MATMUL
     for graph in model.subgraphs:
