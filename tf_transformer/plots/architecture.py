@@ -50,20 +50,22 @@ class _Sheet:
 
     def text(self, at: Point, english: str, chinese: str = "", **style: Any) -> None:
         label = chinese if chinese and self._language == "zh" else english
-        style = {"ha": "center", "va": "center", "size": 9, "zorder": 4} | style
-        self.axes.text(*at, label, **style, **plain_text())
+        style = {"ha": "center", "va": "center", "size": 9, "zorder": 4, **style}
+        self.axes.text(at[0], at[1], label, **style | plain_text())
 
     def box(self, part: str, at: Point, *labels: str, width: float = 4.6) -> None:
         height, is_faint = 0.3 + 0.5 * len(labels[0].splitlines()), self.is_faint(part)
         corner = at[0] - width / 2, at[1] - height / 2
-        colours = {"fc": "0.97", "ec": "0.75"} if is_faint else {"fc": _COLOURS[part], "ec": "0.2"}
+        fill, edge = ("0.97", "0.75") if is_faint else (_COLOURS[part], "0.2")
         rounded = "round,pad=0,rounding_size=0.38" if part == "residual" else "round,pad=0"
-        self.axes.add_patch(FancyBboxPatch(corner, width, height, rounded, zorder=3, **colours))
+        self.axes.add_patch(
+            FancyBboxPatch(corner, width, height, rounded, zorder=3, fc=fill, ec=edge)
+        )
         self.text(at, *labels, color="0.55" if is_faint else "black")
 
     def arrow(self, *points: Point, part: str = "", **style: Any) -> None:
-        style = {"color": "0.7" if self.is_faint(part) else "0.2", "lw": 1.1} | style
-        tip = {"arrowstyle": "-|>", "mutation_scale": 10}
+        style = {"color": "0.7" if self.is_faint(part) else "0.2", "lw": 1.1, **style}
+        tip: dict[str, Any] = {"arrowstyle": "-|>", "mutation_scale": 10}
         self.axes.add_patch(FancyArrowPatch(path=Path(points), zorder=2, **tip, **style))
 
 
@@ -109,7 +111,7 @@ def _stack(
 ) -> float:
     """The residual path goes up at `x`, with the sublayers at `branch`. Returns its height."""
     towards = np.sign(branch - x)
-    shape = {"ha": "left" if towards > 0 else "right", "color": "0.35", "size": 8}
+    shape: dict[str, Any] = {"ha": "left" if towards > 0 else "right", "color": "0.35", "size": 8}
     sheet.text((x, -0.2), f"{side[0]} ids", f"{side[1]} id", size=10)
     sheet.arrow((x, 0.2), (x, 1.0))
     sheet.text((x + 0.3 * towards, 0.55), f"(batch, {side[0]})", **shape)
@@ -185,7 +187,7 @@ def heads_diagram(language: str = "en") -> Figure:
         (27, "weighted averages", "加权平均", "(heads, length, d / heads)"),
         (36, "side by side", "横向拼在一起", "(length, d)"),
     ]
-    for x, english, chinese, shape in columns:
-        sheet.text((x, 8), english, chinese, size=10)
-        sheet.text((x, -8.2), shape, color="0.35", size=8)
+    for middle, english, chinese, shape in columns:
+        sheet.text((middle, 8), english, chinese, size=10)
+        sheet.text((middle, -8.2), shape, color="0.35", size=8)
     return figure
