@@ -67,7 +67,8 @@ def sections(results):
         ],
     )
     for key, title in _THROUGHPUTS.items():
-        yield rates(title, "sentences/s", translating[key], "bleu", "same")
+        if key in translating:
+            yield rates(title, "sentences/s", translating[key], "bleu", "same")
     yield table(
         ["one sentence, greedy", "p50 ms", "p99 ms"],
         [[name, *row.values()] for name, row in translating["latency"].items()],
