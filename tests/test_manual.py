@@ -11,6 +11,7 @@ import pytest
 from tests import readme
 from tests.fresh_process import ROOT
 from tests.small_layers import global_policy, no_warnings
+from tests.tiny import litert_form
 
 # The reference's examples are doctests. test_tutorials.py and test_environments.py run the others.
 RUN_ELSEWHERE = {"reference", "from_keras_io", "from_tensorflow", "environments"}
@@ -64,7 +65,7 @@ def test_the_python_examples_of_a_page_run(page, tmp_path, monkeypatch, request)
     keras.utils.set_random_seed(0)
     namespace = {"__name__": "manual"}
     warnings = no_warnings() if page.stem in WITHOUT_WARNINGS else nullcontext()
-    with global_policy("float32"), warnings:
+    with global_policy("float32"), litert_form(page.stem == "export"), warnings:
         for line, block in python_blocks(page):
             program = block if page.stem in WHOLE_BUDGET else readme.brief_program(block)
             if GRPC_ADDRESS in program:
