@@ -6,6 +6,8 @@ NAME is zh-en, en-zh or en-fr, or any stage below. DATA holds `open-zh-en`, `ope
 `tatoeba-zh-en`, `tatoeba-fr-en` and `flores200`. The SavedModel goes to WORK/NAME.
 Generating and fitting want a GPU, with PyTorch and JAX. Only the first and the last stages need
 TensorFlow, so WORK can move between machines.
+
+Without a GPU, `run-zh-en` and `run-en-zh` train the shipped weights further, in WORK/NAME.
 """
 
 import os
@@ -33,7 +35,10 @@ STAGES = {
     "subwords-zh": Stage("corpora.learn_subwords", ("corpora",), arguments=("zh",)),
     "teacher": Stage("fitting.fit_teacher", ("subwords-zh",), "jax"),
     "chinese": Stage("generating.translate_by_teacher", ("teacher", "english"), "torch"),
+    "both": Stage("continuing.train_both_directions", ("corpora",)),
 }
+for name in "zh-en", "en-zh":
+    STAGES[f"run-{name}"] = Stage("continuing.train_one_direction", ("both",), arguments=(name,))
 for name in "zh-en", "en-zh", "en-fr":
     needs = ("more-french", "french-words", "subwords-fr") if name == "en-fr" else ("chinese",)
     STAGES[f"student-{name}"] = Stage("fitting.fit_student", needs, "jax", (name,))

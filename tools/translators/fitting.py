@@ -22,7 +22,7 @@ from tf_transformer.training.schedules import trapezoid
 from tf_transformer.training.translation.augmentation import Augmenter
 from tools.translators import recipe
 from tools.translators.recipe import ROW_TOKENS, Recipe, other_language, weighted_pairs
-from tools.translators.texts import Pair, straight
+from tools.translators.texts import Pair, turned_round
 
 EPOCH_STEPS, WARMUP_STEPS, EPOCHS_PER_CHECKPOINT = 100, 400, 20
 PAIRS_TO_AUGMENT = 800_000  # about a third of them give a changed copy
@@ -42,10 +42,6 @@ def fit_student(work: Path, name: str) -> None:
     augmenter = Augmenter(chance.sample(pairs, min(len(pairs), 25_000)), name.split("-"))
     rows = pack_in_parallel(pairs, work / f"{language}.model", augmenter)
     fit(recipe.STUDENTS[name], language, rows, work / f"{name}.npz")
-
-
-def turned_round(pairs: list[Pair]) -> list[Pair]:
-    return [(straight(other), english) for english, other in pairs]
 
 
 def pack_in_parallel(

@@ -28,6 +28,10 @@ def straight(text: str) -> str:
     return " ".join(text.translate(_STRAIGHT).split())
 
 
+def turned_round(pairs: Iterable[Pair]) -> list[Pair]:
+    return [(straight(other), english) for english, other in pairs]
+
+
 def tidy_french(text: str) -> str:
     """With the spaces of French punctuation, on which the sources disagree."""
     text = re.sub(r"(?<=[\w)\"»])([?!;:])(?=[\s?!\"»]|$)", r" \1", straight(text))
