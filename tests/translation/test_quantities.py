@@ -89,6 +89,9 @@ IN_DIGITS = [
     ("en-zh", "$50k", "5万美元"),
     ("en-zh", "$5M", "500万美元"),
     ("en-zh", "£2bn", "20亿英镑"),
+    ("en-zh", "$3tn", "3万亿美元"),
+    ("en-zh", "€1.2 Bln", "12亿欧元"),
+    ("en-zh", "–3°C", "–3°C"),
     ("en-zh", "HK$2 million", "HK$200万"),
     ("en-zh", "3 to 5 million", "300万 500万"),
     ("en-zh", "500 to 2 million", "500 200万"),
@@ -170,6 +173,11 @@ def test_a_graph_writes_quantities_in_digits_in_the_same_way(name):
     [
         ("en-zh", "It has 12 million people.", "它有12万人。", "它有1200万人。"),
         ("en-zh", "He earns $50k.", "他赚$50克。", "他赚5万美元。"),
+        ("en-zh", "We need 7bn.", "我们需要7亿美元。", "我们需要70亿。"),
+        ("en-zh", "We need 7bn dollars.", "我们需要7亿美元。", "我们需要70亿美元。"),
+        ("en-zh", "It is her 22nd book.", "这是她的 22nd 本书。", "这是她的第22本书。"),
+        ("en-zh", "It has 5 million or 6 million.", "有500万-600万。", "有500万-600万。"),
+        ("en-fr", "It fell to £5.", "Il tombe à \ufffd5.", "Il tombe à 5\xa0£."),
         ("en-zh", "Come at 7pm.", "早上七点来。", "晚上7点来。"),
         ("en-zh", "It is August 8.", "是8月8日。", "是8月8日。"),
         (
@@ -190,6 +198,12 @@ def test_a_graph_writes_quantities_in_digits_in_the_same_way(name):
 def test_the_models_own_wording_stays_around_the_right_value(name, typed, answer, right):
     model = Fake(lambda _: answer, name)
     assert (model(typed), len(model.asked)) == (right, 1)
+
+
+def test_a_small_model_is_not_shown_the_parts_of_an_amount_that_it_would_garble():
+    model = Fake(lambda _: "Il passe de 2 milliards à 5.", "en-fr")
+    assert model("It went from £2bn to €5.") == "Il passe de 2 milliards de livres à 5\xa0€."
+    assert model.asked == ["It went from 2 billion to 5."]
 
 
 @pytest.mark.parametrize("language", "ar de es fi hi ja ko pt ru sw ta th tr".split())  # noqa: SIM905

@@ -56,7 +56,10 @@ _MONTH = r"\d\d? ?[月월]"  # a month in words has digits in Chinese, and they 
 _NUMBERS_APART = [(rf"(\d){JOINT}+(\d)", r"\1 \2")] * 2 + [(JOINT, "")]
 _SHORT_SENTENCE = 70  # characters
 _PERCENT = r"%|(?i:p[eou]+r ?c[ie]+nt|pro[cz]ent)|百分|成|折"
+_DOLLARS = r"\$|(?i:dollar)|美元"
 _LARGE_VOCABULARY = 20_000  # such a model has had the data to learn to spell names itself
+# A small model garbles these parts of an amount, and the right amount is put back in any case.
+_EASIER = [(r" ?[^\P{Sc}$]", ""), ("[Tt]rillion", "billion"), ("^[−–]", "-")]
 
 
 # How much is wrong with a translation: nothing, a missing name, or a span that is missing or extra.
@@ -146,8 +149,11 @@ class Placeholders:
             ~is_quantity & ~is_marked,
             is_quantity & self.quantities.has_affix(typed),
         )
+        visible = typed
+        if self._source.size <= _LARGE_VOCABULARY:
+            visible = ops.change_some(is_quantity, lambda some: ops.replace(some, *_EASIER), typed)
         # A JOINT on each side becomes a space if the placeholder would else touch a word.
-        shown = ops.put(pieces, indices, ops.where(is_hidden, JOINT + hidden + JOINT, typed))
+        shown = ops.put(pieces, indices, ops.where(is_hidden, JOINT + hidden + JOINT, visible))
         spacing = [
             (rf"{JOINT} ([{UNSPACED}])|([{UNSPACED}]) {JOINT}", r"\1\2"),
             (rf"{JOINT}([{UNSPACED}])|([{UNSPACED}]){JOINT}", r"\1\2"),
@@ -234,7 +240,11 @@ class Placeholders:
 
         chosen = ops.where(match < 0, 0, match)
         new = ops.take(spans.output, chosen)
-        new = ops.where(ops.take(spans.has_affix, chosen), new, before + new + after)
+        with_affixes = before + new + after
+        if self._source.language == "en":  # a model has mostly seen billions of dollars
+            is_invented = ~ops.take(ops.has(sentences, r"(?i)\$|dollar|usd|buck"), row)
+            with_affixes = ops.where(is_invented & ops.has(after, _DOLLARS), new, with_affixes)
+        new = ops.where(ops.take(spans.has_affix, chosen), new, with_affixes)
         texts = ops.join(
             ops.put(pieces, indices, ops.where(match < 0, found, JOINT + new + JOINT)), rows, count
         )
@@ -293,7 +303,7 @@ class Placeholders:
         """Outputs less anything that could pass for a span, or would break a line."""
         ops = self._ops
         invented = rf"{NOT_PROSE}|[{CUT}{GUARD}{JOINT}{MARKS}]|[^\P{{Cc}}{PLACEHOLDERS}]"
-        invented += r"|[\p{Zl}\p{Zp}\x{1F000}-\x{1FAFF}]"  # the last are emoji
+        invented += r"|[\p{Zl}\p{Zp}\x{FFFD}\x{1F000}-\x{1FAFF}]"  # the last are emoji
         if not self._is_trained:
             invented += f"|[{PLACEHOLDERS}]"
         outputs = ops.replace(outputs, (r"(\d ?%)([A-Za-z])", r"\1 \2"))  # 20%GDP has no %G

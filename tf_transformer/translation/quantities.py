@@ -25,7 +25,7 @@ _SPACED_GROUPS = rf"\d{{1,3}}(?:{_GAP}\d{{3}})+\b(?:[.,]\d+)?"
 _DECIMAL = rf"(?:{_SPACED_GROUPS}|\d+(?:{GUARD}?[.,]\d+)*)"
 _TELEPHONE = r"\B\+\d+(?:[ -]\(?\d+\)?)+\d|\(\d{2,4}\) ?\d{3,4}[ -]\d{4}|\b0\d+(?: \d{2,4}){2,}"
 _DIGITS = rf"(?:{_SPACED_GROUPS}|\p{{Nd}}+(?:(?:{GUARD}?[.,]|[:/–-])\p{{Nd}}+)*)"
-_SIGN = r"\B[-−+±#]"
+_SIGN = r"\B[-−–+±#]"
 # Symbols of units that are not also words. Micro and ohm each have two code points.
 _SYMBOL = (
     "(?:[kmM]?[\u03a9\u2126]|[kcmn]?m[²³]|(?:[\u00b5\u03bc][A-Za-z]{1,3}|[kcmn]?m|(?:k|mc?)?g"
@@ -59,7 +59,11 @@ _ORDINAL_ENDINGS: dict[str | None, list[Rule]] = {
     "de": [(r"(\d)th\b", r"\1.")],
     **{language: [(r"(\d)th\b", r"\1º")] for language in ("es", "pt", "it")},
     **{
-        language: [(r"(\d+)th(世纪|周年|日|号)", r"\1\2"), (r"([\d,]*\d)th", r"第\1")]
+        language: [
+            (r"(\d+th) (\p{Han})", r"\1\2"),
+            (r"(\d+)th(世纪|周年|日|号)", r"\1\2"),
+            (r"(?:(\p{Han}) )?([\d,]*\d)th", r"\1第\2"),
+        ]
         for language in ("zh", "ja")
     },
 }
@@ -123,6 +127,7 @@ class Notation:
                 (r"(\d)千(\d)百([万亿])", rf"\1\2{CUT}00\3"),
                 (r"(^|[^\d万亿千])(\d+)([万亿千百])(\d)($|[^\d.万亿千百])", r"\1\2.\4\3\5"),  # 1万5
                 (r"(\d万)零(\d)", rf"\1{CUT}0\2"),
+                (r"(\d(?:[万亿]\p{Han}{1,2}|\p{Han})[-–])(\d)", rf"\1{GUARD}\2"),  # no minus sign
                 (r"(\d)点半", r"\1:30"),
                 (r"(\d)[点时](\d\d)分", r"\1:\2"),
                 (r"(\d)[点时](\d)分", r"\1:0\2"),
@@ -204,8 +209,9 @@ class Quantities:
             month = any_of(locale.months["format"]["wide"].values())
             rules += [
                 (r"\b[Nn]o\. ?(\d)", r"#\1"),  # a model reads it as a negation
-                (r"(\p{Sc}[\d.,]+) ?[mM]\b", r"\1 million"),
-                (r"(\p{Sc}[\d.,]+) ?[bB]\b", r"\1 billion"),
+                (r"(\p{Sc}[\d.,]+) ?(?i:m|mm|ml?n)\b|(\d) ?mn\b", r"\1\2 million"),
+                (r"(\p{Sc}[\d.,]+) ?[bB]\b|(\d) ?(?i:bl?n)\b", r"\1\2 billion"),
+                (r"(\p{Sc}[\d.,]+) ?(?i:t|tr?n)\b|(\d) ?trn\b", r"\1\2 trillion"),
                 (r"(\p{Sc}[\d.,]+)K\b", r"\1k"),
                 (rf"({month} \d\d?){_ORDINAL}|(\d){_ORDINAL}(?: of)?( {month})", r"\1\2\3"),
             ]
@@ -252,7 +258,7 @@ class Quantities:
         affix = ops.replace(before + after, (" ", ""), (_ORDINAL, "th"))
         cores = ops.where(affix == "", cores, ops.replace(cores, (GUARD, "")))  # it is no version
         group, decimal = _GAP if source.group.isspace() else f"[{source.group}]", source.decimal
-        plain = rf"^[-−+±]?(?:[1-9]\d{{0,2}}(?:{group}\d{{3}})+|\d+)(?:[{decimal}]\d+)?$"
+        plain = rf"^[-−–+±]?(?:[1-9]\d{{0,2}}(?:{group}\d{{3}})+|\d+)(?:[{decimal}]\d+)?$"
         separators = (group, CUT), (f"[{decimal}]", target.decimal), (CUT, target.group)
         cores = ops.where(ops.has(cores, plain), ops.replace(cores, *separators), cores)
         is_scaled = ops.has(cores, rf"\d{source.scale}")
