@@ -105,7 +105,11 @@ def test_a_denoiser_fills_a_blank_and_learns_to_summarize_longer_texts(text, tmp
             **options,
         )
     tuned = Predictor(LiveRunner(load_best(RunFolder(tmp_path / "tuned"))))
-    assert tuned.generate(["anna " * 35, "bob " * 600], 4) == ["paris", "rome"]
+    found = tuned.predict(["anna " * 35, "bob " * 600])
+    assert [(row["output"], row["truncated"]) for row in found] == [
+        ("paris", False),
+        ("rome", True),
+    ]
 
 
 @pytest.mark.end_to_end

@@ -107,6 +107,7 @@ def _generate(
 ) -> dict[str, tf.Tensor]:
     model, tokenizer, manifest = bundle.model, bundle.tokenizer, bundle.manifest
     end_id, rules, lengths = _end_id(bundle), Rules(manifest.generation), 1
+    is_input_cut = False
     is_own = (most == OWN_LENGTH) & (manifest.new_tokens == OWN_LENGTH)
     message = f"max_new_tokens must be 1 to {MAX_NEW_TOKENS}"
     most = checked(most, is_own | (most >= 1) & (most <= MAX_NEW_TOKENS), message)
@@ -122,6 +123,7 @@ def _generate(
     else:
         prompt = _with_blanks(tokenizer, manifest.prefix + text)
         if manifest.task == "summarize" and tokenizer.vocabulary.kind == "subwords":
+            is_input_cut = prompt.row_lengths() >= manifest.max_length
             prompt = prompt[:, : manifest.max_length - 1]  # later positions were never trained
         room, longest = MAX_NEW_TOKENS, MOST_SOURCE_TOKENS
         if isinstance(position := model.source_embedding.position, Learned):
@@ -146,7 +148,7 @@ def _generate(
     return {
         "output": tokenizer.detokenize(tf.reverse(ids, [1]) if manifest.backward else ids),
         "score": found.scores[:, 0],
-        "truncated": truncated,
+        "truncated": truncated | is_input_cut,
     }
 
 

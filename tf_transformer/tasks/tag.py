@@ -16,7 +16,7 @@ _Part = tuple[int, int, str]  # a text's number, a place in it, and what begins 
 
 
 class Tag(Task):
-    metric, batch_rows = "f1", 16
+    metric, batch_rows, epochs = "f1", 16, 4
 
     def signatures(self, bundle: Bundle) -> dict[str, Any]:
         @over_texts("text")

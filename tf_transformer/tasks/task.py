@@ -27,6 +27,7 @@ class Task:
     inputs: tuple[str, ...] = ("text",)  # those of `serving_default`
     metric = ""  # the score by which a run chooses its best checkpoint
     learning_rate, batch_rows, most_validation_rows = 5e-5, 32, 1000
+    epochs = 2  # the default budget of fine-tuning
 
     def signatures(self, bundle: Bundle) -> dict[str, Any]:
         """The SavedModel's functions. Every output has a row for each input."""

@@ -26,7 +26,6 @@ from tf_transformer.training.recipes import Recipe
 from tf_transformer.training.run_folder.folder import RunFolder, digest
 from tf_transformer.training.trainer import Trainer
 
-_DEFAULT_BUDGET = Budget("epochs", 2)
 _HELD_OUT_SHARE = 0.1
 _RATE_AFTER_PRETRAIN = 5e-4  # such a model is far smaller than a published one
 
@@ -62,7 +61,7 @@ def finetune(
         data, valid: A file each. Without `valid`, up to a tenth of `data` is held out.
         task: `"classify"`, `"tag"` or `"answer"` for an encoder, `"summarize"` for T5, and
             `"generate"` or `"classify"` for GPT.
-        minutes, epochs, steps: The budget, by default two epochs.
+        minutes, epochs, steps: The budget, by default two epochs, or four for `"tag"`.
         learning_rate, batch_size: The peak rate, and the rows in a step. Each task has its own,
             but the rate is 5e-4 for a model from `pretrain`.
         tag_names: The names of integer tags, from 0, as `"O,B-PER,I-PER"`.
@@ -79,10 +78,12 @@ def finetune(
     '1'
     """
     pool_memory()
-    budget = Budget.choose(_DEFAULT_BUDGET, minutes=minutes, epochs=epochs, steps=steps)
     if task not in (trainable := [name for name in TASKS if TASKS[name].metric]):
         raise InputError(f"the task must be {', '.join(trainable)}")
     kind = TASKS[task]
+    budget = Budget.choose(
+        Budget("epochs", kind.epochs), minutes=minutes, epochs=epochs, steps=steps
+    )
     batch_size = kind.batch_rows if batch_size is None else batch_size
     if not (learning_rate is None or 0 < learning_rate <= 1) or batch_size < 1:
         raise InputError(

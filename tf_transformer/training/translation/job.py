@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from itertools import islice
 from random import Random
+from statistics import fmean
 from typing import Any
 
 import keras
@@ -38,7 +39,7 @@ from tf_transformer.translation.texts import TextTranslator
 
 _PAIRS_TO_LEARN_SUBWORDS_FROM = 200_000
 _PAIRS_TO_LEARN_TERMS_FROM = 25_000
-_USELESS_BLEU, _STEPS_TO_LEARN = 5, 1000
+_USELESS_BLEU, _USEFUL_CHRF, _STEPS_TO_LEARN = 5, 40, 1000
 
 
 class TranslationJob(Job):
@@ -174,7 +175,7 @@ class TranslationJob(Job):
         return TranslationValidation(self.new_bundle(), self.valid_pairs, self.loss())
 
     def conclude(self, progress: Progress, best: Scores) -> None:
-        if best["valid_bleu"] >= _USELESS_BLEU:
+        if best["valid_bleu"] >= _USELESS_BLEU or best.get("valid_mean_chrf", 0) >= _USEFUL_CHRF:
             return
         result = f"valid BLEU is {best['valid_bleu']:.1f}, so the model does not translate yet"
         wanted = max(_STEPS_TO_LEARN, 2 * self.recipe.warmup_steps)
@@ -211,6 +212,13 @@ class TranslationValidation(Validation):
         self._batches = validation_batches(Examples.in_memory(pairs, tokenizers))
         self._metrics = Metrics([target for _, target in pairs], bundle.manifest.target)
         self.metric = f"valid_{self._metrics.main}"
+        self._tasks = [
+            rows
+            for prefix in bundle.manifest.prefixes
+            if (rows := [n for n, pair in enumerate(pairs) if pair[0].startswith(f"{prefix} ")])
+        ]
+        if self._tasks:
+            self.metric = "valid_mean_chrf"
         self._general, self._language = general, bundle.manifest.target
         accuracy = keras.metrics.SparseCategoricalAccuracy(name="accuracy")
         # Not through XLA, which would compile each batch's shape.
@@ -230,11 +238,17 @@ class TranslationValidation(Validation):
             "valid_bleu": round(scores["bleu"], 2),
             "valid_chrf": round(scores["chrf"], 2),
         }
+        if self._tasks:  # each counts alike, and BLEU would be 0 for one-word labels
+            row["valid_mean_chrf"] = round(fmean(map(self._chrf_of, self._tasks)), 2)
         if self._general:
             sources, references = zip(*self._general, strict=True)
             scores = Metrics(references, self._language)(self.translate(list(sources)))
             row["valid_general_bleu"] = round(scores["bleu"], 2)
         return row
+
+    def _chrf_of(self, rows: list[int]) -> float:
+        metrics = Metrics([self.pairs[n][1] for n in rows], tokenize="none")
+        return metrics([self._outputs[n] for n in rows])["chrf"]
 
     def is_best(self, scores: Scores, earlier: list[Scores]) -> bool:
         # Rows from before format 5 have BLEU alone.
