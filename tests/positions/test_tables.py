@@ -3,6 +3,7 @@
 import keras
 import numpy as np
 import pytest
+import tensorflow as tf
 from keras import ops
 
 from tests.formulas import weight
@@ -18,6 +19,13 @@ def test_learned_positions_add_their_rows_up_to_the_last():
     assert_close(layer(SOURCE, offset=2), words + weight(layer.position.embeddings)[2:])
     with pytest.raises(ValueError, match="8 positions, but only 7 are learned"):
         layer(SOURCE, offset=3)
+
+
+def test_under_xla_a_position_that_was_not_learned_gives_nan():
+    layer = PositionalEmbedding(10, 4, position=Learned(max_length=2))
+    layer.build((None, None))
+    compiled = tf.function(layer, [tf.TensorSpec([None, None], tf.int32)], jit_compile=True)
+    assert np.isnan(compiled([[5, 6, 7]])).any(axis=2).tolist() == [[False, False, True]]
 
 
 @pytest.mark.parametrize("sizes", [(32, 128), (10, 23)])

@@ -6,6 +6,7 @@ import keras
 from keras import ops
 
 from tf_transformer.base import Tensor, require_positive, variant
+from tf_transformer.internals import is_compiled_by_xla
 from tf_transformer.positions.position import Position
 
 
@@ -41,7 +42,10 @@ class Learned(Position):
                 f"the input has {end} positions, but only {self.max_length} are learned: "
                 f"shorten it, or use position=Learned(max_length={end})"
             )
-        rows = ops.take(self.embeddings, ops.arange(length, dtype="int32") + offset, axis=0)
+        positions = ops.arange(length, dtype="int32") + offset
+        rows = ops.take(self.embeddings, positions, axis=0)
+        if is_compiled_by_xla():  # it cannot raise an error, and would quietly repeat the last row
+            rows = ops.where(ops.expand_dims(positions < self.max_length, -1), rows, float("nan"))
         return x + ops.cast(rows, x.dtype)
 
     def get_config(self) -> dict[str, Any]:
