@@ -39,6 +39,7 @@ nav:
       - docs/embeddings.md
       - docs/variants.md
       - docs/own_variants.md
+      - docs/recurrent.md
       - docs/environments.md
   - Training:
       - docs/own_model.md

@@ -1,4 +1,4 @@
-"""Turns the results into the generated parts of docs/variants.md, and its plot."""
+"""Turns the results into the generated parts of docs/variants.md and docs/recurrent.md."""
 
 from matplotlib.figure import Figure
 
@@ -66,8 +66,9 @@ def write(results):
     parts = {
         "costs": [costs(mode, by_length) for mode, by_length in results["attention"].items()],
         "learning": [table(["flag", "valid BLEU", "valid loss"], learning)],
-        "recurrent": [table(["model", "parameters", "epochs", *groups], models)],
     }
     for name, tables in parts.items():
         fill(page, tables, f"<!-- generated: {name} -->")
+    tables = [table(["model", "parameters", "epochs", *groups], models)]
+    fill(PAGE.with_name("recurrent.md"), tables, "<!-- generated: recurrent -->")
     plot(results["attention"]).savefig(PAGE.with_name("images") / "long_sequences.png")
