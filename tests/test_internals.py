@@ -2,11 +2,13 @@
 
 import asyncio
 import inspect
+from unittest import mock
 
 import keras
 import numpy as np
 import tensorflow as tf
 import uvicorn
+from keras import ops
 from keras_nlp.tokenizers import BytePairTokenizer
 from uvicorn.server import ServerState
 
@@ -32,6 +34,18 @@ def test_fit_asks_whether_to_build_and_a_loss_reads_a_mask():
     assert "self._maybe_symbolic_build(" in inspect.getsource(keras.Model.fit)
     found = internals.with_mask(tf.constant([[[1.0], [9.0]]]), tf.constant([[True, False]]))
     assert float(keras.losses.MeanAbsoluteError()(np.zeros((1, 2, 1)), found)) == np.float32(1)
+
+
+def test_an_optimizer_updates_and_accumulates_through_the_methods_that_ours_override():
+    optimizer, weight = keras.optimizers.SGD(gradient_accumulation_steps=2), keras.Variable([1.0])
+    with (
+        mock.patch.object(optimizer, "_backend_update_step") as update,
+        mock.patch.object(optimizer, "_backend_increment_gradient_accumulators") as accumulate,
+    ):
+        for _ in range(2):
+            optimizer.apply([ops.ones(1)], [weight])
+    assert [len(each.call_args.args) for each in (update, accumulate)] == [3, 2]
+    assert optimizer._get_variable_index(weight) == 0
 
 
 def test_xla_is_noticed_and_has_its_ops():

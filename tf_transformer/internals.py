@@ -2,7 +2,8 @@
 
 `tests/test_internals.py` fails when a release changes one of them. The server's one such part, a
 subclass of uvicorn's protocol, is in `serving/connections.py`, and that test covers it too. It also
-covers `serving/protos.py`, which imports TensorFlow's protocol buffers without TensorFlow.
+covers `serving/protos.py`, which imports TensorFlow's protocol buffers without TensorFlow, and
+the methods that the optimisers in `training/` override.
 """
 
 import hashlib

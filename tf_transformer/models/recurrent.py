@@ -12,8 +12,7 @@ from keras import ops
 from tf_transformer.attention import Full, KeyValueCache, MultiHeadAttention, Score, Visibility
 from tf_transformer.base import Choice, Layer, Shape, Tensor, require_positive
 from tf_transformer.interception import interceptable
-from tf_transformer.models.sides import Side, read_sides, with_prefix
-from tf_transformer.models.transformer import EncoderDecoder
+from tf_transformer.models.sides import EncoderDecoder, Side, read_sides, with_prefix
 from tf_transformer.positions import Position
 from tf_transformer.primitives import Dense, Dropout
 from tf_transformer.search import State
@@ -79,7 +78,7 @@ class Recurrent(EncoderDecoder):
         self.keep_arguments(locals())
         self.d_model, self.units, self.pad_id = d_model, units, pad_id
         self.source_prefix, self.target_prefix = source_prefix, ()
-        self.create_ends(position=None)
+        self.create_embeddings(position=None)
         _require_known(units, cell, attention, score)
         self.has_cross_attention = attention is not None
         layer_class, cell_class = CELLS[cell]
@@ -111,7 +110,7 @@ class Recurrent(EncoderDecoder):
         self.dropout = Dropout(dropout_rate, **self.named("dropout"))
         self.build(((None, None), (None, None)))  # no weight's shape depends on the input
 
-    def build_between(self, d_model: int) -> None:
+    def build_encoder_and_decoder(self, d_model: int) -> None:
         self.encoder.build((None, None, d_model))
         self.bridge.build((None, self.units))
         self.decoder.build((None, None, d_model))

@@ -1,6 +1,7 @@
-"""What a translator's ids may have besides tokens: fixed prefixes, and several pairs in a row.
+"""A translator's source and target side: their embeddings, and what their ids may hold.
 
-The 2017 Transformer has neither, and then each method here gives back its input, or None.
+Besides tokens, ids may have a fixed prefix, or several pairs in a row. The 2017 Transformer has
+neither, and then each method of `Side` gives back its input, or None.
 """
 
 import re
@@ -10,10 +11,77 @@ from typing import Any
 
 from keras import ops
 
-from tf_transformer.base import Tensor, describe
+from tf_transformer.base import Choice, Model, Shape, Tensor, describe
+from tf_transformer.layers import PositionalEmbedding
+from tf_transformer.primitives import Dense
 
 _SOURCE_NAME = re.compile("source|src|encoder|context", re.IGNORECASE)
 _TARGET_NAME = re.compile("target|tgt|decoder", re.IGNORECASE)
+
+
+class EncoderDecoder(Model):
+    """The base class of translators. It holds their embeddings and their output layer."""
+
+    has_cross_attention = True
+
+    def create_embeddings(self, position: Choice) -> None:
+        given = self.arguments
+        sizes = self.input_vocab_size, self.target_vocab_size = (
+            given.input_vocab_size,
+            given.target_vocab_size,
+        )
+        if None in sizes:
+            raise ValueError(f"{type(self).__name__} needs input_vocab_size and target_vocab_size")
+        if given.tie_embeddings and sizes[0] != sizes[1]:
+            raise ValueError(
+                f"tie_embeddings needs one vocabulary, but input_vocab_size={sizes[0]} "
+                f"and target_vocab_size={sizes[1]}"
+            )
+
+        def embedding(name: str, size: int) -> PositionalEmbedding:
+            options = {"scaled": given.scale_embeddings, "norm": given.embedding_norm}
+            options |= self.select("d_model", "pad_id") | self.named(name)
+            return PositionalEmbedding(size, position=position, **options)
+
+        self.source_embedding = embedding("source_embedding", sizes[0])
+        if given.tie_embeddings and not given.embedding_norm:
+            self.target_embedding = self.source_embedding
+        else:
+            self.target_embedding = embedding("target_embedding", sizes[1])
+        self.has_output_layer = not given.tie_embeddings or given.tie_embeddings == "inputs"
+        if self.has_output_layer:
+            self.output_dense = Dense(sizes[1], use_bias=given.use_bias, **self.named("output"))
+
+    def build(self, inputs_shape: Any = None) -> None:
+        if self.built:
+            return
+        self.source_embedding.build((None, None))
+        self.build_encoder_and_decoder(self.d_model)
+        if self.target_embedding is not self.source_embedding:
+            if self.arguments.tie_embeddings:
+                self.target_embedding.embeddings = self.source_embedding.embeddings
+            self.target_embedding.build((None, None))
+        if self.has_output_layer:
+            self.output_dense.build((None, None, self.d_model))
+        elif self.arguments.output_bias:
+            self.bias = self.add_weight((self.target_vocab_size,), "zeros", name="output-bias")
+
+    def build_encoder_and_decoder(self, d_model: int) -> None:
+        """Builds the layers between the embeddings and the output layer."""
+        raise NotImplementedError
+
+    def logits(self, x: Tensor) -> Tensor:
+        """`(..., d_model)` to `(..., target_vocab_size)`."""
+        if self.has_output_layer:
+            return self.output_dense(x)
+        logits = self.target_embedding.logits(x)
+        return logits + ops.cast(self.bias, logits.dtype) if self.arguments.output_bias else logits
+
+    def compute_mask(self, inputs: Any, mask: Any = None) -> Tensor:
+        return self.target_embedding.compute_mask(in_order(inputs)[1])
+
+    def compute_output_shape(self, inputs_shape: Any) -> Shape:
+        return (*in_order(inputs_shape)[1], self.target_embedding.vocab_size)
 
 
 @dataclass(frozen=True)

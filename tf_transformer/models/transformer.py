@@ -6,77 +6,11 @@ from typing import Any
 import keras
 from keras import ops
 
-from tf_transformer.base import Choice, Model, Shape, Tensor
-from tf_transformer.layers import Decoder, Encoder, PositionalEmbedding
+from tf_transformer.base import Choice, Tensor
+from tf_transformer.layers import Decoder, Encoder
 from tf_transformer.layers.stacks import STACK_OPTIONS
-from tf_transformer.models.sides import in_order, read_sides, with_prefix
-from tf_transformer.primitives import Dense
+from tf_transformer.models.sides import EncoderDecoder, read_sides, with_prefix
 from tf_transformer.search import State
-
-
-class EncoderDecoder(Model):
-    """A translator's two ends: its embeddings and its output layer."""
-
-    has_cross_attention = True
-
-    def create_ends(self, position: Choice) -> None:
-        given = self.arguments
-        sizes = self.input_vocab_size, self.target_vocab_size = (
-            given.input_vocab_size,
-            given.target_vocab_size,
-        )
-        if None in sizes:
-            raise ValueError(f"{type(self).__name__} needs input_vocab_size and target_vocab_size")
-        if given.tie_embeddings and sizes[0] != sizes[1]:
-            raise ValueError(
-                f"tie_embeddings needs one vocabulary, but input_vocab_size={sizes[0]} "
-                f"and target_vocab_size={sizes[1]}"
-            )
-
-        def embedding(name: str, size: int) -> PositionalEmbedding:
-            options = {"scaled": given.scale_embeddings, "norm": given.embedding_norm}
-            options |= self.select("d_model", "pad_id") | self.named(name)
-            return PositionalEmbedding(size, position=position, **options)
-
-        self.source_embedding = embedding("source_embedding", sizes[0])
-        if given.tie_embeddings and not given.embedding_norm:
-            self.target_embedding = self.source_embedding
-        else:
-            self.target_embedding = embedding("target_embedding", sizes[1])
-        self.has_output_layer = not given.tie_embeddings or given.tie_embeddings == "inputs"
-        if self.has_output_layer:
-            self.output_dense = Dense(sizes[1], use_bias=given.use_bias, **self.named("output"))
-
-    def build(self, inputs_shape: Any = None) -> None:
-        if self.built:
-            return
-        self.source_embedding.build((None, None))
-        self.build_between(self.d_model)
-        if self.target_embedding is not self.source_embedding:
-            if self.arguments.tie_embeddings:
-                self.target_embedding.embeddings = self.source_embedding.embeddings
-            self.target_embedding.build((None, None))
-        if self.has_output_layer:
-            self.output_dense.build((None, None, self.d_model))
-        elif self.arguments.output_bias:
-            self.bias = self.add_weight((self.target_vocab_size,), "zeros", name="output-bias")
-
-    def build_between(self, d_model: int) -> None:
-        """Builds the subclass's own layers."""
-        raise NotImplementedError
-
-    def logits(self, x: Tensor) -> Tensor:
-        """`(..., d_model)` to `(..., target_vocab_size)`."""
-        if self.has_output_layer:
-            return self.output_dense(x)
-        logits = self.target_embedding.logits(x)
-        return logits + ops.cast(self.bias, logits.dtype) if self.arguments.output_bias else logits
-
-    def compute_mask(self, inputs: Any, mask: Any = None) -> Tensor:
-        return self.target_embedding.compute_mask(in_order(inputs)[1])
-
-    def compute_output_shape(self, inputs_shape: Any) -> Shape:
-        return (*in_order(inputs_shape)[1], self.target_embedding.vocab_size)
 
 
 @keras.saving.register_keras_serializable("tf_transformer")
@@ -158,7 +92,7 @@ class Transformer(EncoderDecoder):
         self.keep_arguments(locals())
         self.d_model, self.pad_id, self.num_decoder_layers = d_model, pad_id, num_decoder_layers
         self.source_prefix, self.target_prefix = source_prefix, target_prefix
-        self.create_ends(position)
+        self.create_embeddings(position)  # source_embedding, target_embedding and the output layer
         options = self.select(*STACK_OPTIONS)
         self.encoder = Encoder(**options, **self.named("encoder"))
         if num_decoder_layers is not None:
@@ -166,7 +100,7 @@ class Transformer(EncoderDecoder):
         self.decoder = Decoder(**options, **self.named("decoder"))
         self.build(((None, None), (None, None)))  # no weight's shape depends on the input
 
-    def build_between(self, d_model: int) -> None:
+    def build_encoder_and_decoder(self, d_model: int) -> None:
         self.encoder.build((None, None, d_model))
         self.decoder.build((None, None, d_model), (None, None, d_model))
 
@@ -180,16 +114,12 @@ class Transformer(EncoderDecoder):
         source, target = read_sides(self, inputs)
         options = {"return_attention_scores": return_attention_scores, "training": training}
         # Each embedding carries its padding mask, and Keras hands that to the stacks.
-        x = self.source_embedding(
-            source.ids, positions=source.positions
-        )  # (batch, source, d_model)
-        encoded = self.encoder(
+        x = self.source_embedding(source.ids, positions=source.positions)
+        encoded = self.encoder(  # (batch, source, d_model)
             x, attention_mask=source.may_see(source), return_named=True, **options
         )
-        x = self.target_embedding(
-            target.ids, positions=target.positions
-        )  # (batch, target, d_model)
-        decoded = self.decoder(
+        x = self.target_embedding(target.ids, positions=target.positions)
+        decoded = self.decoder(  # (batch, target, d_model)
             x,
             encoded.x,
             attention_mask=target.may_see(target),

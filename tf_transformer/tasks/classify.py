@@ -55,7 +55,7 @@ class Classify(Task):
             )
         if all(_index(name, known) is not None for name in names):
             return known
-        return sorted(names, key=lambda name: (len(name) * name.isdecimal(), name))
+        return sorted(names, key=lambda name: (len(name) if name.isdecimal() else 0, name))
 
     def examples(self, bundle: Bundle, rows: list[Row]) -> list[Example]:
         inputs, _ = _encode(bundle, *(column(rows, name) for name in _texts(rows[0])))

@@ -46,7 +46,7 @@ class PretrainingJob(Job):
 
     def begin(self, run: RunFolder) -> tuple[Manifest, PublishedTokenizer]:
         size, characters = self.fingerprint["vocabulary"]
-        sentinels = _SENTINELS * any(part.name == "span" for part in self.objective.parts)
+        sentinels = _SENTINELS if any(part.name == "span" for part in self.objective.parts) else 0
         lines = _sample(self.texts[0])
         vocabulary = learn_vocabulary(lines, size, characters, self.kind == "both", sentinels)
         sizes = Sizes(**{field.name: self.fingerprint[field.name] for field in fields(Sizes)})
