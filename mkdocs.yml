@@ -9,6 +9,8 @@ theme:
   font: false # a page loads nothing from elsewhere
   features: [content.code.copy, navigation.footer, navigation.tabs, search.highlight]
 
+extra_css: [docs/site.css]
+
 plugins:
   - search:
       separator: '[\s\u200b\-_.,()]+'

@@ -20,6 +20,7 @@ PAGES = (
     "README*.md",
     "CHANGELOG.md",
     "docs/*.md",
+    "docs/site.css",
     "docs/images/*",
     "saved_models/**/README.md",
     "notebooks/*.md",
