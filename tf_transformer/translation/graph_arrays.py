@@ -104,12 +104,8 @@ class GraphArrays(Arrays):
         return tf.gather(values, indices)
 
     def put(self, values: Array, indices: Array, new: Array) -> Array:
-        # By a gather, since a scatter refuses an empty array.
-        places, count = tf.range(tf.size(values) + 1), tf.size(values)
-        places = tf.tensor_scatter_nd_update(
-            places, indices[:, None], count + tf.range(tf.size(indices))
-        )
-        return tf.gather(tf.concat([values, new], 0), places[:-1])
+        # A scatter would refuse an empty array. In a stitch, the later value wins.
+        return tf.dynamic_stitch([tf.range(tf.size(values)), indices], [values, new])
 
     def concatenate(self, first: Array, second: Array) -> Array:
         return tf.concat([first, second], 0)
