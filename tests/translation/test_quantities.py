@@ -190,6 +190,7 @@ def test_a_graph_writes_quantities_in_digits_in_the_same_way(name):
         ("en-fr", "Walk 5 metres.", "Marche 5 mètres.", "Marche 5 mètres."),
         ("en-fr", "He is thirty.", "Il a trente ans.", "Il a trente ans."),
         ("en-fr", "It is 1 or 2.", "C'est 2 ou 1.", "C'est 2 ou 1."),
+        ("zh-en", "它值14亿美元。", "It is worth $10 billions.", "It is worth $1.4 billion."),
         ("zh-en", "他住在第22层。", "He is on the 22th floor.", "He is on the 22nd floor."),
         ("zh-en", "我们晚上7点见。", "See you at 7 p.m.", "See you at 7 PM."),
         ("zh-en", "我1992年8月3日来。", "I come on August 5th.", "I come on August 3, 1992."),

@@ -97,6 +97,8 @@ class Notation:
             self.scaled = rf"(?:{_DECIMAL}{self.scale})+(?:\d{{1,4}}\b)?"
         else:
             self.scales |= {"bn": 9, "mn": 6} if locale else {}
+            if self.language == "en":  # models write "2 billions"
+                self.scales |= {f"{word}s": power for word, power in scale_words("en").items()}
             # To \b, a letter with an accent is the end of a word, as in "millón".
             self.scale = rf"(?:[ \xa0-]?(?i:{any_of(self.scales)})\b|k\b)"
             self.scaled = rf"{_DECIMAL}{self.scale}+" if locale else any_of([])
