@@ -92,6 +92,8 @@ IN_DIGITS = [
     ("en-zh", "$3tn", "3万亿美元"),
     ("en-zh", "€1.2 Bln", "12亿欧元"),
     ("en-zh", "–3°C", "–3°C"),
+    *[("en-zh", f"$5 {thing}", "5美元") for thing in ("T-shirts", "t shirts", "B-movies")],
+    ("en-zh", "$5 M&Ms", "5美元 M&Ms"),
     ("en-zh", "HK$2 million", "HK$200万"),
     ("en-zh", "3 to 5 million", "300万 500万"),
     ("en-zh", "500 to 2 million", "500 200万"),

@@ -211,9 +211,10 @@ class Quantities:
             month = any_of(locale.months["format"]["wide"].values())
             rules += [
                 (r"\b[Nn]o\. ?(\d)", r"#\1"),  # a model reads it as a negation
+                (r"(\p{Sc}[\d.,]+ )((?i:[mbt])[-&]\pL)", rf"\1{GUARD}\2"),  # a $5 T-shirt
                 (r"(\p{Sc}[\d.,]+) ?(?i:m|mm|ml?n)\b|(\d) ?mn\b", r"\1\2 million"),
                 (r"(\p{Sc}[\d.,]+) ?[bB]\b|(\d) ?(?i:bl?n)\b", r"\1\2 billion"),
-                (r"(\p{Sc}[\d.,]+) ?(?i:t|tr?n)\b|(\d) ?trn\b", r"\1\2 trillion"),
+                (r"(\p{Sc}[\d.,]+)(?i:t| ?tr?n)\b|(\d) ?trn\b", r"\1\2 trillion"),
                 (r"(\p{Sc}[\d.,]+)K\b", r"\1k"),
                 (rf"({month} \d\d?){_ORDINAL}|(\d){_ORDINAL}(?: of)?( {month})", r"\1\2\3"),
             ]
