@@ -24,6 +24,7 @@ from tools.translators.texts import (
 )
 
 HERE = Path(__file__).parent
+EVERYDAY = HERE.parents[1] / "benchmarks/everyday"
 WHEELS = """django==5.2 django-allauth==65.23.4 django-cms==5.1.3 django-oscar==4.2.1 Sphinx==9.0.4
     wagtail==8.1.1 jupyterlab-language-pack-zh-CN==4.5.post3 jupyterlab-language-pack-fr-FR"""
 LOCALES = {"fr": ("/fr/", "/fr_FR/"), "zh": ("/zh_Hans/", "/zh_CN/")}
@@ -44,15 +45,16 @@ def collect(work: Path, data: Path) -> None:
     for part, pairs in {"valid": valid, "test": test}.items():
         write_rows(file := work / f"tatoeba-fr-en/{part}.tsv", [("en", "fr"), *pairs])
         evaluation.append(file)
-    evaluation += (HERE.parents[1] / "benchmarks/everyday").glob("*.txt")
+    evaluation += EVERYDAY.glob("*.txt")
     rows = (row for file in evaluation for row in read_pairs(file)[file.suffix == ".tsv" :])
     write_rows(work / "held_out.txt", ([text] for row in rows for text in row))
     write_rows(work / "dev.tsv", read_pairs(data / "flores200/dev.tsv"))
 
     download = ["download", "--quiet", "--no-deps", "--dest", work / "wheels", *WHEELS.split()]
     subprocess.run([sys.executable, "-m", "pip", *download], check=True)
-    held_out, greetings = HeldOut(work), read_pairs(HERE / "greetings.tsv")
+    greetings, failures = read_pairs(HERE / "greetings.tsv"), read_pairs(EVERYDAY / "failures.tsv")
     for language in "zh", "fr":
+        held_out = HeldOut(work, [text for model, text in failures if language in model])
         files = (data / f"open-{language}-en").glob("*.tsv")
         sources = {file.stem: read_pairs(file)[1:] for file in files}
         sources["interface"] = [*dict(interface_strings(work / "wheels", language)).items()]

@@ -66,7 +66,7 @@ def write_english(work: Path) -> None:
         ids = model.generate(
             **prompt.to(DEVICE),
             do_sample=True,
-            top_k=60,
+            top_k=100,
             max_length=TEXT_TOKENS,
             pad_token_id=tokenizer.eos_token_id,
         )

@@ -28,7 +28,7 @@ class Recipe(NamedTuple):
 
 _LARGE = {"num_layers": 6, "num_decoder_layers": 4, "d_model": 512, "num_heads": 8, "dff": 2048}
 _SMALL = {"num_layers": 6, "num_decoder_layers": 2, "d_model": 192, "num_heads": 4, "dff": 512}
-TEACHER = Recipe(_LARGE, 0.2, learning_rate=0.003, weight_decay=0.1, batch_rows=192, steps=8000)
+TEACHER = Recipe(_LARGE, 0.25, learning_rate=0.0025, weight_decay=0.1, batch_rows=192, steps=8000)
 _CHINESE = Recipe(
     _SMALL, 0.03, learning_rate=0.004, weight_decay=0.05, batch_rows=256, steps=12_000
 )

@@ -41,8 +41,8 @@ def tidy_french(text: str) -> str:
 class HeldOut:
     """Tells whether a text is in an evaluation set, or shares eight words in a row with one."""
 
-    def __init__(self, work: Path) -> None:
-        texts = read_lines(work / "held_out.txt")
+    def __init__(self, work: Path, others: Iterable[str] = ()) -> None:
+        texts = [*read_lines(work / "held_out.txt"), *others]
         self._keys = {key for text in texts for key in self._keys_of(text)}
 
     def __contains__(self, text: str) -> bool:
