@@ -87,6 +87,7 @@ class PositionalEmbedding(Layer):
                 # Variance 1 after the √d_model, so that words and positions are equally loud.
                 initializer=keras.initializers.RandomNormal(stddev=self.d_model**-0.5),
                 trainable=not self.frozen,
+                autocast=False,  # a common token's gradients would not add up in half precision
             )
         self.position.build((None, None, self.d_model))
         if self.norm:

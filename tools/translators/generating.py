@@ -134,7 +134,8 @@ def translate_to_french(work: Path, english: str) -> None:
 
     def write(name: str, texts: list[str]) -> None:
         held_out, pairs = HeldOut(work), translate(texts)
-        write_rows(work / name, (p for p in pairs if is_plausible(*p) and p[1] not in held_out))
+        kept = (pair for pair in pairs if is_plausible_french(*pair) and pair[1] not in held_out)
+        write_rows(work / name, kept)
 
     if english == "generated":
         return write("for-en-fr/generated.tsv", read_lines(work / "english.txt"))
@@ -146,11 +147,18 @@ def translate_to_french(work: Path, english: str) -> None:
     write_rows(work / "proposals.tsv", proposals)
 
 
-def is_plausible(english: str, french: str) -> bool:
+def is_plausible_french(english: str, french: str) -> bool:
     """A teacher also loops, stops early, copies, and changes numbers."""
     digits = [sorted(re.findall(r"\d", text)) for text in (english, french)]
     is_new = english != french and not repeats_itself(french)
     return 0.8 < len(french) / len(english) < 1.9 and digits[0] == digits[1] and is_new
+
+
+def is_plausible_chinese(english: str, chinese: str) -> bool:
+    """Chinese may have more numbers than English, since it numbers its months."""
+    if not english or not chinese or repeats_itself(english) or repeats_itself(chinese):
+        return False
+    return all(number in chinese for number in re.findall(r"\d*[1-9]", english))
 
 
 def translate_by_teacher(work: Path) -> None:
@@ -188,8 +196,7 @@ def translate_by_teacher(work: Path) -> None:
         return [(text, output) for text, output, score in rows if score >= least]
 
     def write(name: str, pairs: list[Pair]) -> None:
-        kept = (pair for pair in pairs if all(pair) and not any(map(repeats_itself, pair)))
-        write_rows(work / f"{name}.tsv", kept)
+        write_rows(work / f"{name}.tsv", (pair for pair in pairs if is_plausible_chinese(*pair)))
 
     english, chinese, *_ = map(list, zip(*read_pairs(work / "dev.tsv")[1:], strict=True))
     for sources, references in (chinese, english), (english, chinese):
