@@ -104,11 +104,6 @@ def main():
             [of_source(text) for text, _ in pairs],
             lambda texts, metrics=metrics, fold=fold: f"{metrics([*map(fold, texts)])['bleu']:.1f}",
         )
-    other = ({source, target} - {"en"}).pop()
-    godot = read_corpus(DATA / f"open-{other}-en/godot-ui.tsv", source, target).pairs[1::14]
-    metrics = Metrics([reference for _, reference in godot], target)
-    name = f"BLEU, {len(godot)} of Godot's interface strings"
-    row(name, [text for text, _ in godot], lambda texts: f"{metrics(texts)['bleu']:.1f}")
     if source == "en":
         texts = interface_strings()
         name = f"placeholders intact, of {len(texts)} interface strings"

@@ -118,6 +118,15 @@ def test_large_ids_survive_mixed_precision(kind, dtype, policy):
     assert_close(run(policy), run("float32"), tolerance=0.15)
 
 
+def test_a_common_tokens_gradients_add_up_under_mixed_precision():
+    layer = PositionalEmbedding(4, WIDTH, scaled=False, dtype="mixed_bfloat16")
+    model = keras.Sequential([keras.Input((None,), dtype="int32"), layer])
+    model.compile(keras.optimizers.SGD(1.0), lambda _, x: keras.ops.sum(x, axis=(1, 2)))
+    before, ids = layer.get_weights()[0], np.ones((1, 1001), "int32")
+    model.train_on_batch(ids, ids)
+    assert_close(before[1] - layer.get_weights()[0][1], np.full(WIDTH, 1001.0), tolerance=0.01)
+
+
 @pytest.mark.parametrize("with_input", [False, True])
 def test_sequential_carries_the_mask_into_pooling(with_input):
     embedding, block = PositionalEmbedding(VOCAB, WIDTH), EncoderLayer(*SIZES)
