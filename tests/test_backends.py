@@ -19,6 +19,7 @@ SUBSET = [
     "tests/layers/test_dropout.py::test_dropout_acts_only_in_training_and_draws_afresh",
     "tests/layers/test_in_keras_models.py::test_sequential_carries_the_mask_into_pooling[True]",
     "tests/layers/test_in_keras_models.py::test_the_loss_leaves_padding_out_in_a_compiled_step",
+    "tests/layers/test_in_keras_models.py::test_bfloat16_gradients_of_a_common_token_add_up",
     "tests/models/test_transformer.py::test_formula[True-True]",
     "tests/attention/test_variants.py::test_both_forms_equal_the_formula[lsh-dot-relative-True]",
     CONTRACT + "test_the_future_changes_nothing[defaults]",

@@ -118,7 +118,7 @@ def test_large_ids_survive_mixed_precision(kind, dtype, policy):
     assert_close(run(policy), run("float32"), tolerance=0.15)
 
 
-def test_a_common_tokens_gradients_add_up_under_mixed_precision():
+def test_bfloat16_gradients_of_a_common_token_add_up():
     layer = PositionalEmbedding(4, WIDTH, scaled=False, dtype="mixed_bfloat16")
     model = keras.Sequential([keras.Input((None,), dtype="int32"), layer])
     model.compile(keras.optimizers.SGD(1.0), lambda _, x: keras.ops.sum(x, axis=(1, 2)))
