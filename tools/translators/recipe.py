@@ -30,10 +30,10 @@ _LARGE = {"num_layers": 6, "num_decoder_layers": 4, "d_model": 512, "num_heads":
 _SMALL = {"num_layers": 6, "num_decoder_layers": 2, "d_model": 192, "num_heads": 4, "dff": 512}
 TEACHER = Recipe(_LARGE, 0.2, learning_rate=0.0025, weight_decay=0.1, batch_rows=192, steps=12_300)
 _CHINESE = Recipe(
-    _SMALL, 0.03, learning_rate=0.004, weight_decay=0.05, batch_rows=256, steps=12_000
+    _SMALL, 0.0, learning_rate=0.005, weight_decay=0.05, batch_rows=256, steps=12_000
 )
 # Its smaller vocabulary leaves room for wider feed-forward layers.
-_FRENCH = _CHINESE._replace(sizes=_SMALL | {"dff": 640}, dropout_rate=0.0)
+_FRENCH = _CHINESE._replace(sizes=_SMALL | {"dff": 640})
 STUDENTS = {"zh-en": _CHINESE, "en-zh": _CHINESE, "en-fr": _FRENCH}
 # Choose these on FLORES's `dev` and Tatoeba's `valid`, once the weights are there.
 DECODING = {name: {"length_penalty": 1.0, "longest_source": 110} for name in STUDENTS}
