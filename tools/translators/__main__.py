@@ -7,7 +7,8 @@ NAME is zh-en, en-zh or en-fr, or any stage below. DATA holds `open-zh-en`, `ope
 Generating and fitting want a GPU, with PyTorch and JAX. Only the first and the last stages need
 TensorFlow, so WORK can move between machines.
 
-Without a GPU, `run-zh-en` and `run-en-zh` train the shipped weights further, in WORK/NAME.
+If the GPU is gone once the text is generated, `run-NAME` trains the shipped weights further, in
+WORK/run-NAME.
 """
 
 import os
@@ -35,7 +36,8 @@ STAGES = {
     "subwords-zh": Stage("corpora.learn_subwords", ("corpora",), arguments=("zh",)),
     "teacher": Stage("fitting.fit_teacher", ("subwords-zh",), "jax"),
     "chinese": Stage("generating.translate_by_teacher", ("teacher", "english"), "torch"),
-    "both": Stage("continuing.train_both_directions", ("corpora",)),
+    "both": Stage("continuing.train_both_directions", ("chinese",)),
+    "run-en-fr": Stage("continuing.train_french", ("more-french", "french-words")),
 }
 for name in "zh-en", "en-zh":
     STAGES[f"run-{name}"] = Stage("continuing.train_one_direction", ("both",), arguments=(name,))
