@@ -60,9 +60,10 @@ def test_a_run_that_samples_learns_its_task_with_a_shallow_decoder(numbers, tmp_
 
 
 @pytest.mark.parametrize(("rehearsal", "samples"), [(None, 0), (0.2, 0), (0, CPU.softmax_samples)])
-def test_adapting_samples_only_without_rehearsal(start, rehearsal, samples):
-    assert start.fitted(CPU, rehearsal=rehearsal).softmax_samples == samples
-    assert start.fitted(CPU, lora_rank=4, rehearsal=rehearsal).softmax_samples == 0
+def test_adapting_samples_and_decays_weights_only_without_rehearsal(start, rehearsal, samples):
+    whole, lora = (start.fitted(CPU, rank, rehearsal) for rank in (None, 4))
+    assert (whole.softmax_samples, lora.softmax_samples) == (samples, 0)
+    assert (whole.weight_decay, lora.weight_decay) == (CPU.weight_decay if samples else 0, 0)
 
 
 @pytest.fixture(scope="module")

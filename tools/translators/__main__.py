@@ -3,12 +3,11 @@
 python -m tools.translators NAME DATA WORK
 
 NAME is zh-en, en-zh or en-fr, or any stage below. DATA holds `open-zh-en`, `open-fr-en`,
-`tatoeba-zh-en`, `tatoeba-fr-en` and `flores200`. The SavedModel goes to WORK/NAME.
-Generating and fitting want a GPU, with PyTorch and JAX. Only the first and the last stages need
-TensorFlow, so WORK can move between machines.
+`tatoeba-zh-en`, `tatoeba-fr-en` and `flores200`. The SavedModel goes to WORK/NAME. Run it in a
+clone of the repository, since it starts from the weights of an earlier release.
 
-If the GPU is gone once the text is generated, `run-NAME` trains the shipped weights further, in
-WORK/run-NAME.
+With a GPU, `distilled-zh-en` and `distilled-en-zh` fit a teacher and new students instead, with
+PyTorch and JAX. Only their first and last stages need TensorFlow, so WORK can change machines.
 """
 
 import os
@@ -28,23 +27,24 @@ class Stage(NamedTuple):
 
 STAGES = {
     "corpora": Stage("corpora.collect"),
+    "release": Stage("continuing.fetch_release"),
+    "french": Stage("distilling.translate_sentences", ("corpora",)),
+    "french-words": Stage("distilling.translate_words", ("french",)),
+    "run-en-fr": Stage("continuing.train_french", ("french-words", "release")),
+    "en-fr": Stage("shipping.export_run", ("run-en-fr",), arguments=("en-fr",)),
+    "both": Stage("continuing.train_both_directions", ("corpora", "release")),
+    # With a GPU
     "english": Stage("generating.write_english", ("corpora",)),
-    "french": Stage("generating.translate_to_french", ("corpora",), arguments=("collected",)),
-    "more-french": Stage("generating.translate_to_french", ("english",), arguments=("generated",)),
-    "french-words": Stage("corpora.choose_french_words", ("french",)),
-    "subwords-fr": Stage("corpora.learn_subwords", ("french",), arguments=("fr",)),
-    "subwords-zh": Stage("corpora.learn_subwords", ("corpora",), arguments=("zh",)),
-    "teacher": Stage("fitting.fit_teacher", ("subwords-zh",), "jax"),
+    "subwords": Stage("corpora.learn_subwords", ("corpora",)),
+    "teacher": Stage("fitting.fit_teacher", ("subwords",), "jax"),
     "chinese": Stage("generating.translate_by_teacher", ("teacher", "english"), "torch"),
-    "both": Stage("continuing.train_both_directions", ("chinese",)),
-    "run-en-fr": Stage("continuing.train_french", ("more-french", "french-words")),
 }
 for name in "zh-en", "en-zh":
-    STAGES[f"run-{name}"] = Stage("continuing.train_one_direction", ("both",), arguments=(name,))
-for name in "zh-en", "en-zh", "en-fr":
-    needs = ("more-french", "french-words", "subwords-fr") if name == "en-fr" else ("chinese",)
-    STAGES[f"student-{name}"] = Stage("fitting.fit_student", needs, "jax", (name,))
-    STAGES[name] = Stage("shipping.export", (f"student-{name}",), arguments=(name,))
+    run, student, own = f"run-{name}", f"student-{name}", (name,)
+    STAGES[run] = Stage("continuing.train_one_direction", ("both",), arguments=own)
+    STAGES[name] = Stage("shipping.export_run", (run,), arguments=own)
+    STAGES[student] = Stage("fitting.fit_student", ("chinese",), "jax", own)
+    STAGES[f"distilled-{name}"] = Stage("shipping.export_student", (student,), arguments=own)
 
 
 def main(name: str, data: Path, work: Path) -> None:

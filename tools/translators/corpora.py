@@ -1,19 +1,18 @@
-"""Collects the pairs that were not made here, and learns the vocabularies."""
+"""Collects the pairs that were not made here, and learns the teacher's vocabulary."""
 
 import random
 import re
 import subprocess
 import sys
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from zipfile import ZipFile
 
-from babel import Locale
 from babel.messages.mofile import read_mo
 
 from tf_transformer.text.subwords import Subwords
-from tools.translators.recipe import VOCAB_SIZES, weighted_pairs
+from tools.translators.recipe import VOCAB_SIZE, weighted_pairs
 from tools.translators.texts import (
     HeldOut,
     Pair,
@@ -106,40 +105,9 @@ def common_chinese_words(entries: list[Pair], sources: dict[str, list[Pair]]) ->
     return [(en.removeprefix("to "), zh) for en, zh in entries if counts[zh] >= 3]
 
 
-def choose_french_words(work: Path) -> None:
-    """T5 is often wrong about a word on its own. So of its proposals, this takes the one that
-    occurs in the same pairs as the word, by Dice's coefficient."""
-    proposals = defaultdict(set)
-    for english, french in read_pairs(work / "proposals.tsv"):
-        proposals[english].add(french)
-    in_english, in_french, together = Counter(), Counter(), Counter()
-    for name in "tatoeba", "europarl", "distilled":
-        for en, fr in read_pairs(work / f"fr/{name}.tsv"):
-            sources, targets = _words(en), _words(fr)
-            in_english.update(sources)
-            in_french.update(targets)
-            together.update(
-                (a, b) for a in sources & proposals.keys() for b in proposals[a] & targets
-            )
-    dice = {
-        (a, b): 2 * count / (in_english[a] + in_french[b]) for (a, b), count in together.items()
-    }
-    best = dict(pair for pair in sorted(dice, key=lambda p: (dice[p], p)) if dice[pair] >= 0.12)
-    pairs = [*best.items(), *((a.capitalize(), b.capitalize()) for a, b in best.items())]
-    countries = Locale("en").territories.items()
-    pairs += [
-        (straight(name), straight(Locale("fr").territories[code])) for code, name in countries
-    ]
-    write_rows(work / "for-en-fr/words.tsv", pairs)
-
-
-def _words(text: str) -> set[str]:
-    return set(re.findall(r"[^\W\d]+(?:-[^\W\d]+)*", text.lower()))
-
-
-def learn_subwords(work: Path, language: str) -> None:
-    """One vocabulary for English and the other language."""
+def learn_subwords(work: Path) -> None:
+    """One vocabulary for English and Chinese."""
     chance = random.Random(0)
-    pairs = chance.sample(weighted_pairs(work, language, chance), 400_000)
-    subwords = Subwords.learn([text for pair in pairs for text in pair], VOCAB_SIZES[language])
-    (work / f"{language}.model").write_bytes(subwords.to_bytes())
+    pairs = chance.sample(weighted_pairs(work, "zh", chance), 400_000)
+    subwords = Subwords.learn([text for pair in pairs for text in pair], VOCAB_SIZE)
+    (work / "zh.model").write_bytes(subwords.to_bytes())

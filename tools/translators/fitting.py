@@ -1,4 +1,4 @@
-"""Fits the teacher and the students with `model.fit`, on JAX."""
+"""Fits the Chinese teacher and its students with `model.fit`, on JAX."""
 
 import multiprocessing
 import os
@@ -21,7 +21,7 @@ from tf_transformer.training.muon import StackedMuon
 from tf_transformer.training.schedules import trapezoid
 from tf_transformer.training.translation.augmentation import Augmenter
 from tools.translators import recipe
-from tools.translators.recipe import ROW_TOKENS, Recipe, other_language, weighted_pairs
+from tools.translators.recipe import ROW_TOKENS, Recipe, weighted_pairs
 from tools.translators.texts import Pair, turned_round
 
 EPOCH_STEPS, WARMUP_STEPS, EPOCHS_PER_CHECKPOINT = 100, 400, 20
@@ -32,16 +32,16 @@ def fit_teacher(work: Path) -> None:
     """One model for both directions. It needs no tag, since the script of a source shows it."""
     pairs = weighted_pairs(work, "zh", random.Random(0))
     rows = pack_in_parallel(pairs + turned_round(pairs), work / "zh.model")
-    fit(recipe.TEACHER, "zh", rows, work / "teacher.npz")
+    fit(recipe.TEACHER, rows, work / "teacher.npz")
 
 
 def fit_student(work: Path, name: str) -> None:
-    chance, language = random.Random(0), other_language(name)
-    pairs = weighted_pairs(work, language, chance) + weighted_pairs(work, f"for-{name}", chance)
+    chance = random.Random(0)
+    pairs = weighted_pairs(work, "zh", chance) + weighted_pairs(work, f"for-{name}", chance)
     pairs = pairs if name.startswith("en") else turned_round(pairs)
     augmenter = Augmenter(chance.sample(pairs, min(len(pairs), 25_000)), name.split("-"))
-    rows = pack_in_parallel(pairs, work / f"{language}.model", augmenter)
-    fit(recipe.STUDENTS[name], language, rows, work / f"{name}.npz")
+    rows = pack_in_parallel(pairs, work / "zh.model", augmenter)
+    fit(recipe.STUDENT, rows, work / f"{name}.npz")
 
 
 def pack_in_parallel(
@@ -91,13 +91,13 @@ def batches(rows: np.ndarray, size: int, seed: int) -> Iterator[Any]:
             yield as_batch(rows[order[start : start + size]])
 
 
-def fit(settings: Recipe, language: str, rows: np.ndarray, out: Path) -> None:
+def fit(settings: Recipe, rows: np.ndarray, out: Path) -> None:
     """Writes the weights in float16. An unfinished run goes on from its checkpoint."""
     tokens = np.count_nonzero(rows[:, 1])
     passes = settings.steps * settings.batch_rows / len(rows)
     print(f"{len(rows):,} rows, {tokens:,} target tokens, {passes:.1f} passes", flush=True)
     keras.utils.set_random_seed(0)
-    model = Transformer(**settings.model_arguments(language), dtype="mixed_bfloat16")
+    model = Transformer(**settings.model_arguments(), dtype="mixed_bfloat16")
     decay = dict.fromkeys(("weight_decay", "adam_weight_decay"), settings.weight_decay)
     optimizer = StackedMuon(adam_beta_2=0.98, adam_lr_ratio=0.5, **decay)
     optimizer.exclude_from_weight_decay([weight for weight in model.weights if weight.ndim == 1])

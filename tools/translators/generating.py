@@ -1,11 +1,10 @@
-"""Has larger models write the text that the students learn from. All of it is generated.
+"""Has larger models write the text that the Chinese students learn from. All of it is generated.
 
-GPT-2 writes English, since the corpora have little news and no letters. T5 translates English into
-French, and our own teacher translates between English and Chinese.
+GPT-2 writes English, since the corpora have little news and no letters. Our own teacher translates
+between English and Chinese.
 """
 
 import re
-from collections import Counter
 from collections.abc import Callable, Iterator
 from itertools import cycle
 from pathlib import Path
@@ -20,15 +19,15 @@ from tools.translators.texts import (
     Pair,
     read_lines,
     read_pairs,
+    repeats_itself,
     straight,
-    tidy_french,
     write_rows,
 )
 
 DEVICE, DTYPE = ("cuda", torch.bfloat16) if torch.cuda.is_available() else ("cpu", torch.float32)
-WRITER, FRENCH_TEACHER = "openai-community/gpt2", "google-t5/t5-base"
+WRITER = "openai-community/gpt2"
 SENTENCES, TEXTS_AT_ONCE, TEXT_TOKENS = 450_000, 2048, 128
-T5_TOKENS_AT_ONCE, TEACHER_TOKENS_AT_ONCE = 130_000, 400_000
+TEACHER_TOKENS_AT_ONCE = 400_000
 # Left to itself, GPT-2 mostly writes about American politics, sport and video games.
 OPENINGS = [
     *("", "(Reuters) -", "LONDON (AP) -", "BEIJING (Xinhua) -", "Police said", "Researchers have"),
@@ -46,10 +45,9 @@ SENTENCE = re.compile(r"[A-Z\"][A-Za-z\d,;:'\"()%$£°é .-]{15,220}[a-z\d)][.!?
 BETWEEN_SENTENCES = re.compile(
     r"\n+|(?:(?<=[a-z\d)]{3}[.!?])|(?<=[.!?]\"))(?<!Sen\.|Rep\.|Gov\.|Mrs\.|Gen\.) +(?=[A-Z\"])"
 )
-GENERAL_ENGLISH = """hanzigraph open-english-dictionary cet4-examples mlqe-pe xquad storybooks mgsm
-    multiwoz-zh crosswoz-en python-docs cataclysm-dda un tico-19 ud-pud"""
-FRAMES = ("{}", "the {}", "to {}", "very {}")
-FRAME_IN_FRENCH = re.compile(r"^(?:(?:le|la|les|à|de|pour|très) |[ld]')")
+GENERAL = """hanzigraph open-english-dictionary cet4-examples mlqe-pe xquad storybooks mgsm
+    multiwoz-zh crosswoz-en python-docs cataclysm-dda un tico-19 ud-pud paws-x django-docs
+    xc-translate"""
 
 
 def write_english(work: Path) -> None:
@@ -79,14 +77,6 @@ def write_english(work: Path) -> None:
     write_rows(work / "english.txt", zip(sentences))
 
 
-def repeats_itself(text: str) -> bool:
-    """Whether three words, or five Chinese characters, stand in it three times."""
-    is_chinese = re.search("[一-鿿]", text)
-    units, size = (text, 5) if is_chinese else (tuple(text.split()), 3)
-    counts = Counter(units[at : at + size] for at in range(len(units) - size + 1))
-    return max(counts.values(), default=0) > 2
-
-
 def in_batches(
     translate: Callable[[np.ndarray], Any], sources: list[list[int]], tokens: int
 ) -> list[Any]:
@@ -110,50 +100,6 @@ def english_of(work: Path, folder: str, names: str) -> list[str]:
     return [*dict.fromkeys(english for english, _ in pairs if len(english) < 300)]
 
 
-def translate_to_french(work: Path, english: str) -> None:
-    """Of the `"generated"` English, or of the `"collected"` and of its common words."""
-    from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
-
-    tokenizer = AutoTokenizer.from_pretrained(FRENCH_TEACHER)
-    model = AutoModelForSeq2SeqLM.from_pretrained(FRENCH_TEACHER, dtype=DTYPE).to(DEVICE)
-
-    def search(padded: np.ndarray) -> list[str]:
-        ids = torch.tensor(padded, device=DEVICE)
-        most = int(1.8 * (ids.shape[1] - 5)) + 5  # five tokens are the task's
-        rows = model.generate(ids, attention_mask=ids > 0, max_new_tokens=most).tolist()
-        texts = tokenizer.batch_decode(rows, skip_special_tokens=True)
-        # T5 may run past the limit, or meet a letter that it lacks.
-        end, unknown = tokenizer.eos_token_id, tokenizer.unk_token_id
-        pairs = zip(texts, rows, strict=True)
-        return [text if end in row and unknown not in row else "" for text, row in pairs]
-
-    def translate(texts: list[str]) -> Iterator[Pair]:
-        sources = tokenizer([f"translate English to French: {text}" for text in texts]).input_ids
-        french = map(tidy_french, in_batches(search, sources, T5_TOKENS_AT_ONCE))
-        return zip(texts, french, strict=True)
-
-    def write(name: str, texts: list[str]) -> None:
-        held_out, pairs = HeldOut(work), translate(texts)
-        kept = (pair for pair in pairs if is_plausible_french(*pair) and pair[1] not in held_out)
-        write_rows(work / name, kept)
-
-    if english == "generated":
-        return write("for-en-fr/generated.tsv", read_lines(work / "english.txt"))
-    write("fr/distilled.tsv", texts := english_of(work, "zh", GENERAL_ENGLISH))
-    counts = Counter(re.findall(r"\b[a-z]{3,}\b", " ".join(texts)))
-    words = [word for word, count in counts.items() if count >= 8]
-    found = translate([frame.format(word) for word in words for frame in FRAMES])
-    proposals = ((en.split()[-1], FRAME_IN_FRENCH.sub("", fr.lower())) for en, fr in found)
-    write_rows(work / "proposals.tsv", proposals)
-
-
-def is_plausible_french(english: str, french: str) -> bool:
-    """A teacher also loops, stops early, copies, and changes numbers."""
-    digits = [sorted(re.findall(r"\d", text)) for text in (english, french)]
-    is_new = english != french and not repeats_itself(french)
-    return 0.8 < len(french) / len(english) < 1.9 and digits[0] == digits[1] and is_new
-
-
 def is_plausible_chinese(english: str, chinese: str) -> bool:
     """Chinese may have more numbers than English, since it numbers its months."""
     if not english or not chinese or repeats_itself(english) or repeats_itself(chinese):
@@ -172,7 +118,7 @@ def translate_by_teacher(work: Path) -> None:
 
     subwords = Subwords.read(work / "zh.model")
     policy = "mixed_bfloat16" if DEVICE == "cuda" else "float32"
-    model = Transformer(**recipe.TEACHER.model_arguments("zh"), dtype=policy)
+    model = Transformer(**recipe.TEACHER.model_arguments(), dtype=policy)
     load_weights(model, np.load(work / "teacher.npz").__getitem__)
 
     @torch.no_grad()
@@ -203,9 +149,8 @@ def translate_by_teacher(work: Path) -> None:
         outputs = [output for _, output in translate(sources, drop=0)]
         print(f"FLORES dev, from {sources[0][:9]}:", corpus_chrf(outputs, [references]), flush=True)
 
-    names = f"{GENERAL_ENGLISH} paws-x django-docs xc-translate"
-    write("for-en-zh/distilled", translate(english_of(work, "zh", names), drop=0.03))
-    pairs = (pair for name in names.split() for pair in read_pairs(work / f"zh/{name}.tsv"))
+    write("for-en-zh/distilled", translate(english_of(work, "zh", GENERAL), drop=0.03))
+    pairs = (pair for name in GENERAL.split() for pair in read_pairs(work / f"zh/{name}.tsv"))
     chinese = [*dict.fromkeys(text for _, text in pairs if len(text) < 120)]
     write("for-zh-en/distilled", [pair[::-1] for pair in translate(chinese, drop=0.03)])
     english = english_of(work, "fr", "tatoeba diabla mt-geneval") + read_lines(work / "english.txt")

@@ -1,6 +1,7 @@
 """The text in a work folder. WORK/zh and WORK/fr have a file for each source, English first."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -36,6 +37,14 @@ def tidy_french(text: str) -> str:
     """With the spaces of French punctuation, on which the sources disagree."""
     text = re.sub(r"(?<=[\w)\"»])([?!;:])(?=[\s?!\"»]|$)", r" \1", straight(text))
     return re.sub(r" ?»", " »", re.sub(r"« ?", "« ", text))
+
+
+def repeats_itself(text: str) -> bool:
+    """Whether three words, or five Chinese characters, stand in it three times."""
+    is_chinese = re.search("[一-鿿]", text)
+    units, size = (text, 5) if is_chinese else (tuple(text.split()), 3)
+    counts = Counter(units[at : at + size] for at in range(len(units) - size + 1))
+    return max(counts.values(), default=0) > 2
 
 
 class HeldOut:

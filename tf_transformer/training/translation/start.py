@@ -113,8 +113,9 @@ class Start:
             recipe = replace(recipe, batch_tokens=min(recipe.batch_tokens, _BATCH_TOKENS))
         if lora_rank:
             recipe, rate = replace(recipe, optimizer="adam", lora_rank=lora_rank), _LORA_RATE
-        # Rehearsal compares whole distributions. Adam is for published models and for LoRA.
-        samples = rehearsal == 0 and recipe.optimizer != "adam"
+        # Without rehearsal, a model of ours simply trains on. Otherwise weight decay would shrink
+        # what it knows, and rehearsal compares whole distributions.
+        trains_on = rehearsal == 0 and recipe.optimizer != "adam"
         return replace(
             recipe,
             model_options=shape,
@@ -122,8 +123,8 @@ class Start:
             learning_rate=rate,
             max_tokens=min(recipe.max_tokens, self.manifest.max_length),
             rehearsal=_REHEARSAL,
-            softmax_samples=recipe.softmax_samples if samples else 0,
+            softmax_samples=recipe.softmax_samples if trains_on else 0,
             dropout_rate=min(recipe.dropout_rate, _MOST_DROPOUT),
-            weight_decay=0.0,  # it would shrink what the model knows
+            weight_decay=recipe.weight_decay if trains_on else 0.0,
             length_penalty=self.manifest.length_penalty,
         )
