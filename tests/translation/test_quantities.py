@@ -190,8 +190,9 @@ def test_a_graph_writes_quantities_in_digits_in_the_same_way(name):
         ),
         *(
             ("en-fr", "It is her 22nd book.", f"C'est son 22{end} livre.", "C'est son 22e livre.")
-            for end in ("e", "ème", "ième", "eme", "edd", "nd")
+            for end in ("e", "ème", "ième", "eme", "edd", "xyz", "nd")
         ),
+        ("en-fr", "It is her 22nd novel.", "C'est son 22roman.", "C'est son 22e roman."),
         ("en-fr", "Walk 5 km.", "Marche 5 kilomètres.", "Marche 5 km."),
         ("en-fr", "Walk 5 metres.", "Marche 5 mètres.", "Marche 5 mètres."),
         ("en-fr", "He is thirty.", "Il a trente ans.", "Il a trente ans."),

@@ -19,7 +19,7 @@ from tf_transformer import InputError, Translator
 from tf_transformer.cli.main import main
 from tf_transformer.export.folders import find_saved_model
 from tf_transformer.text import Tokenizer
-from tf_transformer.text.subwords import END_ID
+from tf_transformer.text.subwords import END_ID, PLACEHOLDER_IDS
 from tf_transformer.translation.arrays import NUMPY
 from tf_transformer.translation.graph_arrays import TENSORFLOW
 from tf_transformer.translation.lexicon import lexicon_of
@@ -135,17 +135,19 @@ def test_alternatives_differ_and_keep_their_spans():
     assert translator.alternatives(["", "?"]) == [[("", 0.0)], [("?", 0.0)]]
 
 
-def mean_log_probability(translator, source, target):
+def mean_log_probability(translator, source, target, banned=()):
     source = [*translator.tokenizer.encode([source])[0], Tokenizer.end_id]
     target = [Tokenizer.start_id, *translator.tokenizer.encode([target])[0], Tokenizer.end_id]
     logits = np.array(translator.model([np.array([source]), np.array([target[:-1]])]))[0]
+    logits[:, list(banned)] = -np.inf
     return np.mean([log_softmax(row)[token] for row, token in zip(logits, target[1:], strict=True)])
 
 
 def test_scores_are_the_models_mean_log_probabilities():
     translator = shipped("en-fr")
     pairs = [("Hi.", "Salut, " * 20), ("I am very tired today.", "Je suis las."), ("Go.", "")]
-    right = [mean_log_probability(translator, *pair) for pair in pairs]
+    # As in the search, a placeholder that the source lacks has no probability.
+    right = [mean_log_probability(translator, *pair, PLACEHOLDER_IDS) for pair in pairs]
     assert translator.score(*zip(*pairs, strict=True)) == pytest.approx(right, abs=1e-4)
     assert translator.score([" ", "a " * 2000, "a"], ["a", "a", "a " * 2000]) == [-math.inf] * 3
     with pytest.raises(InputError, match="one target for each source"):

@@ -54,6 +54,11 @@ _NOT_POSITIONAL = f"[^{marks(Kind.POSITIONAL_COUNT, Kind.POSITIONAL_NAME)}]+"
 _MONTH = r"\d\d? ?[月월]"  # a month in words has digits in Chinese, and they are no invention
 # Two numbers that touched would read as one. The rule comes twice, for a digit between two others.
 _NUMBERS_APART = [(rf"(\d){JOINT}+(\d)", r"\1 \2")] * 2 + [(JOINT, "")]
+# A few letters that touch a restored ordinal are the model's own ending, as in "22ième" or "22edd".
+_ONE_ENDING = [
+    (rf"(\dth){JOINT}\p{{Latin}}{{1,4}}($|\P{{Latin}})", r"\1\2"),
+    (rf"(\dth){JOINT}(\p{{Latin}})", r"\1 \2"),
+]
 _SHORT_SENTENCE = 70  # characters
 _PERCENT = r"%|(?i:p[eou]+r ?c[ie]+nt|pro[cz]ent)|百分|成|折"
 _DOLLARS = r"\$|(?i:dollar)|美元"
@@ -248,7 +253,7 @@ class Placeholders:
         texts = ops.join(
             ops.put(pieces, indices, ops.where(match < 0, found, JOINT + new + JOINT)), rows, count
         )
-        texts = ops.replace(texts, (JOINT + JOINT, " "), (GUARD, ""), *_NUMBERS_APART)
+        texts = ops.replace(texts, (JOINT + JOINT, " "), (GUARD, ""), *_ONE_ENDING, *_NUMBERS_APART)
         is_lost = (missing + extra > 0) & ~is_mended
         old, new = (ops.replace(each, (_NOT_POSITIONAL, "")) for each in (sentences, texts))
         if not self._is_trained:  # shown Tom, a model may well bring Mary along

@@ -419,8 +419,7 @@ class Quantities:
         names = [name.replace("\xa0", " ").lstrip("12 ") for name in names]
         spaced = any_of(name for name in names if name[-1:].isascii())
         name = rf"(?:de |d['’])?(?:{spaced}\b|{any_of(n for n in names if not n.isascii())})"
-        # A small model may garble a French ending, as in "22edd".
-        ending = rf"{_ORDINAL}|(?:[eè]|i[eè]|re)\p{{Ll}}*\b|[ºª]"
+        ending = rf"{_ORDINAL}|(?:ème|ère|er|re|e)\b|[ºª]"
         period = rf"{_GAP}?{_AM_PM}| {any_of(periods)}"
         after = rf"(?:{ending}|{_GAP}?(?:{GUARD}?{name}|{_UNIT}))?(?:{period})?"
         before = rf"(?:{_CURRENCY}|{_CHINESE_PERIOD}|第|百分之){_GAP}?"
