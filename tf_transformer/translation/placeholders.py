@@ -249,6 +249,8 @@ class Placeholders:
         if self._source.language == "en":  # a model has mostly seen billions of dollars
             is_invented = ~ops.take(ops.has(sentences, r"(?i)\$|dollar|usd|buck"), row)
             with_affixes = ops.where(is_invented & ops.has(after, _DOLLARS), new, with_affixes)
+        # An ordinal has no unit, so the "livre" of "22 livre" is a book, and it stays.
+        new = ops.where(ops.has(new, r"\dth$") & (after != ""), new + JOINT + after, new)
         new = ops.where(ops.take(spans.has_affix, chosen), new, with_affixes)
         texts = ops.join(
             ops.put(pieces, indices, ops.where(match < 0, found, JOINT + new + JOINT)), rows, count

@@ -35,14 +35,8 @@ _UNIT = rf"[%‰℃℉㎡]|°[CF]?|\p{{Sc}}|{_SYMBOL}(?:/(?:{_SYMBOL}|[hslL]\b))
 _CURRENCY = rf"(?:{_SIGN}|\b[A-Z]{{1,3}})?\p{{Sc}}"
 _CURRENCIES = {"$": "USD", "US$": "USD", "€": "EUR", "£": "GBP"}
 _CHINESE_CURRENCIES = {"美元": "$", "欧元": "€", "英镑": "£"}
-_CHINESE_UNITS = {
-    "元": "yuan",
-    "块钱": "yuan",
-    "元人民币": "yuan",
-    "日元": "yen",
-    "公里": "km",
-    "公斤": "kg",
-}
+_CHINESE_MONEY = {"元": "yuan", "块钱": "yuan", "元人民币": "yuan", "日元": "yen"}
+_CHINESE_UNITS = {**_CHINESE_MONEY, "公里": "km", "公斤": "kg"}
 _OF = {"fr": " de ", "es": " de ", "pt": " de ", "it": " di "}  # 3 millions de dollars
 # A model may spell out a unit, or put another in its place.
 _UNITS = """kilometer meter centimeter millimeter mile kilogram gram milligram pound liter
@@ -222,6 +216,11 @@ class Quantities:
             rules += [(rf"{n + 1}世纪(\d0)年代", rf"{n}\1年代") for n in range(15, 21)]
             rules += [(r"百分之(\d+(?:\.\d+)?)", r"\1%"), (r"(\d ?)千米", r"\1公里")]
             rules += [(r"(\d ?)千克", r"\1公斤")]
+            # A quantity has one affix. ¥100元 names its money twice, and 第3公里 is no distance.
+            amount, money = r"[\d.,]+[千百万亿]* ?", any_of([*_CHINESE_CURRENCIES, *_CHINESE_MONEY])
+            unit = any_of([*_CHINESE_CURRENCIES, *_CHINESE_UNITS])
+            rules += [(rf"(\p{{Sc}}{amount}){money}", r"\1")]
+            rules += [(rf"((?:第|\p{{Sc}}){amount})({unit})", rf"\1{GUARD}\2")]
         return rules + self.source.rules
 
     def keys(self, spans: Array) -> Array:
