@@ -30,9 +30,10 @@ STAGES = {
     "release": Stage("continuing.fetch_release"),
     "french": Stage("distilling.translate_sentences", ("corpora",)),
     "french-words": Stage("distilling.translate_words", ("french",)),
-    "run-en-fr": Stage("continuing.train_french", ("french-words", "release")),
+    "run-en-fr": Stage(
+        "continuing.train_further", ("french-words", "release"), arguments=("en-fr",)
+    ),
     "en-fr": Stage("shipping.export_run", ("run-en-fr",), arguments=("en-fr",)),
-    "both": Stage("continuing.train_both_directions", ("corpora", "release")),
     # With a GPU
     "english": Stage("generating.write_english", ("corpora",)),
     "subwords": Stage("corpora.learn_subwords", ("corpora",)),
@@ -41,7 +42,7 @@ STAGES = {
 }
 for name in "zh-en", "en-zh":
     run, student, own = f"run-{name}", f"student-{name}", (name,)
-    STAGES[run] = Stage("continuing.train_one_direction", ("both",), arguments=own)
+    STAGES[run] = Stage("continuing.train_further", ("corpora", "release"), arguments=own)
     STAGES[name] = Stage("shipping.export_run", (run,), arguments=own)
     STAGES[student] = Stage("fitting.fit_student", ("chinese",), "jax", own)
     STAGES[f"distilled-{name}"] = Stage("shipping.export_student", (student,), arguments=own)
