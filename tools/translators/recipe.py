@@ -28,7 +28,7 @@ _LARGE = {"num_layers": 6, "num_decoder_layers": 4, "d_model": 512, "num_heads":
 _SMALL = {"num_layers": 6, "num_decoder_layers": 2, "d_model": 192, "num_heads": 4, "dff": 512}
 TEACHER = Recipe(_LARGE, 0.2, learning_rate=0.0025, weight_decay=0.1, batch_rows=192, steps=12_300)
 STUDENT = Recipe(_SMALL, 0.0, learning_rate=0.005, weight_decay=0.05, batch_rows=256, steps=12_000)
-# Choose each on FLORES's `dev` and Tatoeba's `valid`. The Chinese ones await their weights.
+# Choose each on FLORES's `dev` and Tatoeba's `valid`. That of en-zh awaits its weights.
 LENGTH_PENALTIES = {"zh-en": 1.0, "en-zh": 1.0, "en-fr": 1.5}
 
 # How often a source's pairs are seen in one pass. Any other source has weight 1. People's own
