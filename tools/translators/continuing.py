@@ -9,9 +9,12 @@ from tools.translators.recipe import other_language, weighted_pairs
 from tools.translators.texts import read_pairs, turned_round
 
 RELEASE = "6b23414"  # the cards of that commit say how its translators were made
-STEPS = {"zh-en": 18_000, "en-zh": 22_000, "en-fr": 19_000}
+STEPS = {"zh-en": 18_000, "en-zh": 16_000, "en-fr": 19_000}
 # With more, French's small vocabulary would not get the sampled softmax.
 BATCH_TOKENS = {"zh-en": 5000, "en-zh": 5000, "en-fr": 3800}
+DROPOUT_RATES = {"zh-en": 0.0, "en-zh": 0.05, "en-fr": 0.0}
+# zh-en has one embedding for both languages, so it is a good start for the other direction.
+STARTS = {"zh-en": "release/zh-en", "en-zh": "zh-en", "en-fr": "release/en-fr"}
 
 
 def fetch_release(work: Path) -> None:
@@ -29,7 +32,7 @@ def train_further(work: Path, name: str) -> None:
     train(
         pairs if source == "en" else turned_round(pairs),
         work / f"run-{name}",
-        start_from=work / "release" / name,
+        start_from=work / STARTS[name],
         source=source,
         target=target,
         valid=valid,
@@ -37,7 +40,7 @@ def train_further(work: Path, name: str) -> None:
         steps=STEPS[name],
         batch_tokens=BATCH_TOKENS[name],
         learning_rate=0.004,
-        dropout_rate=0.0,
+        dropout_rate=DROPOUT_RATES[name],
         rehearsal=0,
         augment=True,
     )
