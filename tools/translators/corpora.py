@@ -1,6 +1,5 @@
-"""Collects the pairs that were not made here, and learns the teacher's vocabulary."""
+"""Collects the pairs that were not made here, without those that are held out for scoring."""
 
-import random
 import re
 import subprocess
 import sys
@@ -11,8 +10,8 @@ from zipfile import ZipFile
 
 from babel.messages.mofile import read_mo
 
-from tf_transformer.text.subwords import Subwords
-from tools.translators.recipe import VOCAB_SIZE, weighted_pairs
+from tf_transformer.data.parallel.corpus import read_corpus
+from tf_transformer.data.parallel.stored_pairs import hold_out
 from tools.translators.texts import (
     HeldOut,
     Pair,
@@ -33,9 +32,6 @@ PLAIN = re.compile(r"[^%{}<>`_$\\|\[\]\n\t]{2,120}")
 
 def collect(work: Path, data: Path) -> None:
     """Writes each source without what is held out, and Tatoeba's French `valid` and `test`."""
-    from tf_transformer.data.parallel.corpus import read_corpus  # which needs TensorFlow
-    from tf_transformer.data.parallel.stored_pairs import hold_out
-
     french = read_corpus(str(data / "tatoeba-fr-en/fra-eng.zip"), "en", "fr").pairs
     rest, test = hold_out(french, 1000, seed=0)
     train, valid = hold_out(rest, 1000, seed=1)
@@ -103,11 +99,3 @@ def common_chinese_words(entries: list[Pair], sources: dict[str, list[Pair]]) ->
     )
     # A button says "save", where a dictionary says "to save".
     return [(en.removeprefix("to "), zh) for en, zh in entries if counts[zh] >= 3]
-
-
-def learn_subwords(work: Path) -> None:
-    """One vocabulary for English and Chinese."""
-    chance = random.Random(0)
-    pairs = chance.sample(weighted_pairs(work, "zh", chance), 400_000)
-    subwords = Subwords.learn([text for pair in pairs for text in pair], VOCAB_SIZE)
-    (work / "zh.model").write_bytes(subwords.to_bytes())

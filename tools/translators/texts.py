@@ -40,10 +40,9 @@ def tidy_french(text: str) -> str:
 
 
 def repeats_itself(text: str) -> bool:
-    """Whether three words, or five Chinese characters, stand in it three times."""
-    is_chinese = re.search("[一-鿿]", text)
-    units, size = (text, 5) if is_chinese else (tuple(text.split()), 3)
-    counts = Counter(units[at : at + size] for at in range(len(units) - size + 1))
+    """Whether three words in a row stand in it three times."""
+    words = text.split()
+    counts = Counter(zip(words, words[1:], words[2:], strict=False))
     return max(counts.values(), default=0) > 2
 
 
