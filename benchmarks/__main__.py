@@ -5,7 +5,7 @@ import json
 import os
 from pathlib import Path
 
-from tf_transformer.training.memory import pool_memory
+from tf_transformer.process import pool_memory
 
 SPEED = ("training", "translating", "serving", "ours-to-30", "tutorial-to-30")
 VARIANTS = ("attention", "variants", "recurrent")

@@ -9,7 +9,7 @@ import time
 
 import numpy as np
 
-from tf_transformer.training.memory import pool_memory
+from tf_transformer.process import pool_memory
 
 LENGTHS = (512, 1024, 2048, 4096, 8192, 16384)
 HEADS, HEAD_DIM = 2, 64

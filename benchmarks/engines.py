@@ -11,7 +11,7 @@ LENGTH_PENALTY = 1.0  # CTranslate2's default, and not every model's
 
 
 def saved_model(folder, beam_size):
-    from tf_transformer.export.threads import share_cores
+    from tf_transformer.process import share_cores
 
     share_cores()  # as the `translate` command does
     import tensorflow as tf

@@ -15,7 +15,7 @@ from pathlib import Path
 WATCHED = """
 import sys, time
 from tf_transformer.cli import main, shared
-from tf_transformer.training.memory import pool_memory
+from tf_transformer.process import pool_memory
 
 pool_memory()
 shared.load_tensorflow()

@@ -10,8 +10,8 @@ from tests.import_graph import ImportGraph
 PACKAGE = ROOT / "tf_transformer"
 # A part may import the parts on earlier lines.
 ORDER = [
-    {"errors", "lazy", "backprop", "quiet", "internals", "interception"},
-    {"files", "base", "bfloat16"},
+    {"errors", "lazy", "backprop", "internals", "interception"},
+    {"files", "process", "base", "bfloat16"},
     {"primitives", "text", "search", "plots"},
     {"data"},
     {"documents"},

@@ -11,7 +11,7 @@ from tensorflow_serving.apis.prediction_log_pb2 import PredictionLog
 
 from tests.tiny import number_pairs
 from tf_transformer.export.folders import find_saved_model, shipped_translators
-from tf_transformer.export.threads import SEARCHES_AT_ONCE
+from tf_transformer.process import SEARCHES_AT_ONCE
 from tf_transformer.search import beam_search
 from tf_transformer.training.run_folder.best import load_best
 from tf_transformer.training.run_folder.folder import RunFolder

@@ -7,7 +7,7 @@ from pathlib import Path
 from tf_transformer.cli import evaluate, shared, translate
 from tf_transformer.data.parallel.corpus import read_corpus
 from tf_transformer.export.manifest import DEFAULT_BEAM_SIZE
-from tf_transformer.training.memory import pool_memory
+from tf_transformer.process import pool_memory
 
 _DATA = "tfds:practice_zh_en"
 _SENTENCE = "我想跑步"

@@ -10,7 +10,7 @@ from tf_transformer.data.parallel.corpus import read_corpus, summary
 from tf_transformer.errors import InputError, printable
 from tf_transformer.export.folders import find_translator, has_litert_form
 from tf_transformer.export.manifest import Manifest
-from tf_transformer.export.threads import share_cores
+from tf_transformer.process import share_cores
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

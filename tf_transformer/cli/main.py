@@ -13,7 +13,7 @@ from typing import Any, NoReturn
 
 from tf_transformer import __version__
 from tf_transformer.errors import InputError, printable
-from tf_transformer.export.threads import collect_seldom
+from tf_transformer.process import collect_seldom
 
 _COMMANDS = (
     "demo",

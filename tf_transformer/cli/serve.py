@@ -13,7 +13,7 @@ from pathlib import Path
 
 from tf_transformer.cli import shared
 from tf_transformer.export.folders import has_litert_form
-from tf_transformer.export.threads import share_cores, share_heap
+from tf_transformer.process import share_cores, share_heap
 from tf_transformer.serving.limits import Limits
 from tf_transformer.serving.sources import find_sources
 

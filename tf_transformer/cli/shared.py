@@ -6,7 +6,7 @@ from typing import Any
 from tf_transformer.data.formats.reading import Hints
 from tf_transformer.errors import InputError
 from tf_transformer.export.manifest import DEFAULT_BEAM_SIZE, MAX_BEAM_SIZE
-from tf_transformer.export.threads import load_tensorflow as load_tensorflow
+from tf_transformer.process import load_tensorflow as load_tensorflow
 from tf_transformer.training.recipes import PRECISIONS
 
 DATA_HELP = (

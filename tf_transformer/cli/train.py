@@ -3,7 +3,7 @@
 import argparse
 
 from tf_transformer.cli import shared
-from tf_transformer.training.memory import pool_memory
+from tf_transformer.process import pool_memory
 from tf_transformer.training.recipes import PRESETS
 
 _SIZES = (

@@ -15,7 +15,7 @@ from tf_transformer.data.formats.reading import Hints
 from tf_transformer.errors import InputError
 from tf_transformer.export.folders import find_translator, has_litert_form
 from tf_transformer.export.manifest import MAX_BEAM_SIZE, Manifest
-from tf_transformer.export.threads import share_cores
+from tf_transformer.process import share_cores
 from tf_transformer.translation.glossary import read_glossary
 
 # Each flag, and those that mean nothing beside it.

@@ -13,12 +13,11 @@ from ai_edge_litert.interpreter import Interpreter
 
 from tf_transformer.errors import InputError
 from tf_transformer.export.manifest import EXTRAS, LITERT_FILE, THIN_LITERT_FILE, write_checksums
-from tf_transformer.export.threads import count_cores
-from tf_transformer.quiet import without_native_logs
+from tf_transformer.process import count_cores, without_native_logs
 
-# A LiteRT form that borrows its weights from the SavedModel beside it. This needs no TensorFlow. It
-# halves a shipped translator's folder. The file holds the `.tflite` with its matrices cut out, and
-# for each gap the place in the SavedModel's `variables` where the same numbers lie.
+# A thin LiteRT form borrows its weights from the SavedModel beside it, which halves a shipped
+# translator's folder. The file holds the `.tflite` with its matrices cut out, and for each gap the
+# place in the SavedModel's `variables` where the same numbers lie.
 
 _VARIABLES = "variables/variables.data-00000-of-00001"
 

@@ -21,7 +21,7 @@ from tf_transformer.export.manifest import LITERT_FILE, write_checksums
 from tf_transformer.export.saved_model import write_description
 from tf_transformer.files import new_folder
 from tf_transformer.internals import converter_error, unfold_uniform_constants
-from tf_transformer.quiet import without_native_logs, without_tensorflow_notes
+from tf_transformer.process import without_native_logs, without_tensorflow_notes
 from tf_transformer.text.subwords import END_ID, PAD_ID
 
 MOST_WEIGHTS = 500_000_000  # a file may have 2 GB

@@ -8,7 +8,7 @@ import tensorflow as tf
 
 from tf_transformer.errors import InputError
 from tf_transformer.export.manifest import TARGET, Manifest, extras_in, verify_checksums
-from tf_transformer.export.threads import claim_tensorflow
+from tf_transformer.process import claim_tensorflow
 from tf_transformer.text.published import TOKENIZERS
 
 

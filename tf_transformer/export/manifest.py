@@ -133,25 +133,24 @@ def read_versioned_json(path: Path, newest: int) -> dict[str, Any]:
     return fields
 
 
-# The checksums of an export's files. A damaged model may well load, and then answer wrongly.
-
-_FILE = "checksums.json"
+_CHECKSUMS_FILE = "checksums.json"
 # The manifest may be edited, and TensorFlow Serving's users may replace its warm-up file.
 _UNCHECKED = ("*.json", "*.md", "tf_serving_warmup_requests")
 _BYTES_AT_ONCE = 1 << 20
 
 
 def write_checksums(folder: Path) -> None:
-    """Notes the CRC-32 of each file of a finished export."""
+    """Notes the CRC-32 of each file, since a damaged model may well load, and answer wrongly."""
     files = (path for path in sorted(folder.rglob("*")) if path.is_file())
     checked = (p for p in files if p.name == "vocabulary.json" or not any(map(p.match, _UNCHECKED)))
     checksums = {path.relative_to(folder).as_posix(): _checksum(path) for path in checked}
-    (extras_in(folder) / _FILE).write_text(json.dumps(checksums, indent=2) + "\n", "utf-8")
+    listing = extras_in(folder) / _CHECKSUMS_FILE
+    listing.write_text(json.dumps(checksums, indent=2) + "\n", "utf-8")
 
 
 def verify_checksums(folder: Path) -> None:
     """Refuses an export whose files have changed. One from before format 4 has no checksums."""
-    listing = extras_in(folder) / _FILE
+    listing = extras_in(folder) / _CHECKSUMS_FILE
     try:
         checksums = dict(json.loads(listing.read_bytes())) if listing.exists() else {}
     except (ValueError, TypeError):

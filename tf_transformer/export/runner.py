@@ -14,7 +14,7 @@ import numpy as np
 
 from tf_transformer.errors import InputError
 from tf_transformer.export.manifest import Manifest
-from tf_transformer.export.threads import claim_tensorflow
+from tf_transformer.process import claim_tensorflow
 
 if TYPE_CHECKING:
     from tf_transformer.export.bundle import Bundle

@@ -20,9 +20,8 @@ from tf_transformer.export.manifest import (
     verify_checksums,
     write_checksums,
 )
-from tf_transformer.export.threads import claim_tensorflow
 from tf_transformer.files import new_folder
-from tf_transformer.quiet import without_tensorflow_notes
+from tf_transformer.process import claim_tensorflow, without_tensorflow_notes
 
 
 def write_saved_model(

@@ -22,7 +22,7 @@ from tf_transformer.export.bundle import Bundle
 from tf_transformer.export.ctranslate2 import require_plain
 from tf_transformer.export.manifest import MAX_SOURCE_TOKENS
 from tf_transformer.files import new_folder
-from tf_transformer.quiet import without_native_logs
+from tf_transformer.process import without_native_logs
 from tf_transformer.text.subwords import END_ID, PAD_ID, PLACEHOLDER_IDS, START_ID, UNKNOWN_ID
 
 _PROTO: Any = sentencepiece_model_pb2

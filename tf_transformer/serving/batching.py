@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
-from tf_transformer.export.threads import SEARCHES_AT_ONCE
+from tf_transformer.process import SEARCHES_AT_ONCE
 from tf_transformer.serving.limits import Refusal
 
 # A sentence's cost is its tokens × the beam size.

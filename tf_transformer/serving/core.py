@@ -65,11 +65,8 @@ def _digest(key: str) -> bytes:
     return hashlib.sha256(key.encode(errors="backslashreplace")).digest()
 
 
-# The server's Prometheus metrics. No label holds anything that a client wrote.
-
-
 class ServerMetrics:
-    """The counters of one server."""
+    """One server's Prometheus metrics. No label holds anything that a client wrote."""
 
     def __init__(self) -> None:
         self.registry = CollectorRegistry()
@@ -90,8 +87,6 @@ class ServerMetrics:
         self._version.labels(model.name).set_function(lambda: model.servable.version)
         self._failed.labels(model.name).set_function(lambda: model.failed_loads)
 
-
-# It imports what runs the models only in `load`, so that the server answers meanwhile.
 
 CLIENT_LEFT = 499  # nginx's status for this, which only the records see
 _access_log = logging.getLogger("tf_transformer.access")
@@ -126,6 +121,7 @@ class Core:
 
     def load(self) -> None:
         """Loads every model. This blocks for seconds."""
+        # Imported here, so that the server answers meanwhile.
         from tf_transformer.serving.served_model import ServedModel
 
         wanted = takewhile(lambda _: not self._is_closed, self.sources.items())  # as on Ctrl-C

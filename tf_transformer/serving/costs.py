@@ -6,11 +6,11 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from tf_transformer.export.manifest import MAX_NEW_TOKENS, OWN_LENGTH
+from tf_transformer.serving.inputs import Arrays
 from tf_transformer.serving.limits import MAX_COST, Limits, Refusal
 
 if TYPE_CHECKING:
     from tf_transformer.serving.servable import Servable
-from tf_transformer.serving.inputs import Arrays
 
 _BYTES_PER_TOKEN = 3
 _CHARACTERS_AT_ONCE = 2000

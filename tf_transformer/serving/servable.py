@@ -18,7 +18,7 @@ from google.protobuf.json_format import MessageToDict
 from tf_transformer.errors import InputError
 from tf_transformer.export.folders import has_litert_form
 from tf_transformer.export.manifest import WARM_UP_TEXT, Manifest, verify_checksums
-from tf_transformer.export.threads import SEARCHES_AT_ONCE, load_tensorflow, trim_heap
+from tf_transformer.process import SEARCHES_AT_ONCE, load_tensorflow, trim_heap
 from tf_transformer.serving.batching import Work, is_small
 from tf_transformer.serving.inputs import DEFAULT_SIGNATURE, Arrays, Input
 from tf_transformer.serving.languages import code_of

@@ -16,7 +16,7 @@ import numpy as np
 import tensorflow as tf
 
 from tf_transformer.errors import InputError
-from tf_transformer.quiet import without_tensorflow_notes
+from tf_transformer.process import without_tensorflow_notes
 from tf_transformer.text.subwords import END_ID, PAD_ID, START_ID, UNKNOWN_ID, Subwords
 from tf_transformer.text.tokenizer import BaseTokenizer, Tokenizer
 

@@ -19,7 +19,7 @@ from tf_transformer.text.pieces import (
     WordPiece,
     find,
 )
-from tf_transformer.text.tokenizer import BaseTokenizer, Tokenizer, unescaped
+from tf_transformer.text.tokenizer import BaseTokenizer, Tokenizer, unescaped, valid_utf8
 from tf_transformer.text.vocabulary import Vocabulary
 
 PAD = -1  # in these vocabularies every id from 0 on may be a token
@@ -54,7 +54,7 @@ class PublishedTokenizer(BaseTokenizer):
             space = "" if vocabulary.kind == "bpe" else " "
             spellings[token["id"]] = (space + token["content"]).encode()
         self._spellings = tf.constant([*spellings, b""])
-        spans = tf.function(lambda texts: self._pieces(_valid(texts)), _TEXTS, autograph=False)
+        spans = tf.function(lambda texts: self._pieces(valid_utf8(texts)), _TEXTS, autograph=False)
         self._spans = lambda texts: spans(texts)
 
     @classmethod
@@ -81,7 +81,7 @@ class PublishedTokenizer(BaseTokenizer):
 
     def locate(self, texts: tf.Tensor) -> Located:
         """Ids, with the characters of the words that each is part of, or -1 for white space."""
-        tokens, words = self._spans(texts), find(_valid(texts))
+        tokens, words = self._spans(texts), find(valid_utf8(texts))
         beyond = tf.int32.max
         word_starts, word_ends = (
             tf.pad(side.to_tensor(beyond), [[0, 0], [0, 1]], constant_values=beyond)
@@ -89,7 +89,7 @@ class PublishedTokenizer(BaseTokenizer):
         )
         first = tf.searchsorted(word_ends, tokens.starts.to_tensor(), "right")
         last = tf.searchsorted(word_starts, tokens.ends.to_tensor(), "left") - 1
-        _, letters = tf.strings.unicode_decode_with_offsets(_valid(texts), "UTF-8")
+        _, letters = tf.strings.unicode_decode_with_offsets(valid_utf8(texts), "UTF-8")
         letters = tf.pad(
             tf.cast(letters, tf.int32).to_tensor(beyond), [[0, 0], [0, 1]], constant_values=beyond
         )
@@ -107,7 +107,7 @@ class PublishedTokenizer(BaseTokenizer):
         """Ids `(batch, None)` to strings. Padding and special tokens leave no text."""
         count = len(self.vocabulary.pieces)  # a model may have more rows than there are pieces
         parts = tf.gather(self._spellings, tf.where(ids < 0, count, tf.minimum(ids, count)))
-        texts = _valid(tf.strings.reduce_join(parts, axis=-1))
+        texts = valid_utf8(tf.strings.reduce_join(parts, axis=-1))
         if self.vocabulary.kind == "subwords":
             return unescaped(texts)
         return texts if self.vocabulary.kind == "bpe" else tf.strings.regex_replace(texts, "^ ", "")
@@ -136,10 +136,6 @@ class PublishedTokenizer(BaseTokenizer):
     def pieces(self, ids: Sequence[int]) -> list[str]:
         """The piece that each id stands for."""
         return [self.vocabulary.pieces[int(token)] for token in ids]
-
-
-def _valid(texts: tf.Tensor) -> tf.Tensor:
-    return tf.strings.unicode_transcode(texts, "UTF-8", "UTF-8")
 
 
 TOKENIZERS: dict[str, type[BaseTokenizer]] = {

@@ -62,6 +62,11 @@ def with_end(ids: tf.RaggedTensor) -> tf.RaggedTensor:
     return tf.concat([ids, tf.fill((ids.nrows(), 1), END_ID)], axis=1)
 
 
+def valid_utf8(texts: tf.Tensor) -> tf.Tensor:
+    """Bytes that are not UTF-8 become U+FFFD, since no pattern would match across them."""
+    return tf.strings.unicode_transcode(texts, "UTF-8", "UTF-8")
+
+
 def unescaped(texts: tf.Tensor) -> tf.Tensor:
     """Undoes the escapes in pieces that were joined without SentencePiece."""
     texts = tf.strings.regex_replace(texts, "\ufdd0\ufdd1", "▁")

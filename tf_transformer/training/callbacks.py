@@ -12,12 +12,12 @@ import tensorflow as tf
 
 from tf_transformer.errors import InputError
 from tf_transformer.export.bundle import load_weights, named_arrays, named_weights, seed_states
+from tf_transformer.process import trim_heap
 from tf_transformer.training.budget import Budget, Progress
 from tf_transformer.training.clock import BATCHES_TO_COMPILE, Clock
 from tf_transformer.training.cluster import Cluster
 from tf_transformer.training.console import Console
 from tf_transformer.training.job import Job, Validation
-from tf_transformer.training.memory import release_freed_memory
 from tf_transformer.training.run_folder.checkpoints import (
     Arrays,
     Checkpoints,
@@ -173,11 +173,11 @@ class ReleaseMemory(keras.callbacks.Callback):
 
     def on_train_batch_begin(self, batch: int, logs: Any = None) -> None:
         if time.monotonic() - self._last > _SECONDS_OF_A_SLOW_BATCH:
-            release_freed_memory()
+            trim_heap()
         self._last = time.monotonic()
 
     def on_train_end(self, logs: Any = None) -> None:
-        release_freed_memory()
+        trim_heap()
 
 
 class ProgressBar(keras.callbacks.Callback):

@@ -1,5 +1,6 @@
-"""Keras's optimisers, made to work on several replicas."""
+"""Keras's optimisers, made to work on several replicas, and Muon made quicker."""
 
+from collections import defaultdict
 from typing import Any
 
 import keras
@@ -7,7 +8,6 @@ import tensorflow as tf
 from keras import ops
 
 from tf_transformer import bfloat16
-from tf_transformer.training.muon import StackedMuon
 from tf_transformer.training.recipes import Recipe
 
 
@@ -45,10 +45,31 @@ class SummingLossScale(_SumsFirst, keras.optimizers.LossScaleOptimizer):
 
 
 @keras.saving.register_keras_serializable("tf_transformer")
-class BatchedMuon(StackedMuon, _SumsFirst):
-    """For any number of replicas, and with TensorFlow's quicker ops."""
+class BatchedMuon(_SumsFirst, keras.optimizers.Muon):
+    """Makes Muon's updates from a few batched matmuls, not a thousand small ones to compile."""
 
-    def update_by_adam(self, grads_and_vars: Any, learning_rate: Any) -> None:
+    def _backend_update_step(self, grads: Any, variables: Any, learning_rate: Any) -> None:
+        by_shape, for_adam = defaultdict(list), []
+        for gradient, variable in zip(grads, variables, strict=True):
+            index = self._get_variable_index(variable)
+            if self.adam_velocities[index] is not None:
+                for_adam.append((gradient, variable))
+                continue
+            momentum = self.momentums[index]
+            self.assign(momentum, new := self.momentum * momentum + gradient)
+            direction = gradient + self.momentum * new if self.nesterov else new
+            by_shape[tuple(sorted(variable.shape))].append((variable, _wide(direction, variable)))
+        self._update_by_adam(for_adam, learning_rate)
+
+        for (_, longer), group in by_shape.items():
+            matrices, directions = zip(*group, strict=True)
+            updates = self.zeropower_via_newtonschulz5(ops.stack(directions), self.ns_steps)
+            updates *= learning_rate * self.rms_rate * longer**0.5  # as large as Adam's
+            for matrix, update in zip(matrices, ops.unstack(updates), strict=True):
+                self.assign_sub(matrix, _wide(update, matrix))
+
+    def _update_by_adam(self, grads_and_vars: Any, learning_rate: Any) -> None:
+        """Updates the embeddings and the vectors."""
         scalars = self._adam_scalars(learning_rate)
         for gradient, variable in grads_and_vars:  # one op each, where Keras would make forty
             index = self._get_variable_index(variable)
@@ -68,9 +89,8 @@ class BatchedMuon(StackedMuon, _SumsFirst):
         return {name: tf.convert_to_tensor(value, tf.float32) for name, value in scalars.items()}
 
     def zeropower_via_newtonschulz5(self, x: Any, steps: int) -> Any:
-        if x.shape[0] == 1 or not bfloat16.is_on_for(
-            *x.shape[-2:]
-        ):  # XLA would undo a stack of one
+        is_alone = x.shape[0] == 1  # XLA would undo a stack of one
+        if is_alone or not bfloat16.is_on_for(*x.shape[-2:]):
             return super().zeropower_via_newtonschulz5(x, steps)
         x = x / (ops.norm(x, axis=(1, 2), keepdims=True) + 1e-7)  # (matrices, rows, columns)
         for _ in range(steps):
@@ -78,6 +98,11 @@ class BatchedMuon(StackedMuon, _SumsFirst):
             polynomial = self.muon_b * gram + self.muon_c * bfloat16.product(gram, gram)
             x = self.muon_a * x + bfloat16.product(polynomial, x)
         return x
+
+
+def _wide(x: Any, weight: keras.Variable) -> Any:
+    """Transposes what belongs to a tall weight, there and back, so that it joins the wide ones."""
+    return ops.transpose(x) if weight.shape[0] > weight.shape[1] else x
 
 
 def create_optimizer(recipe: Recipe) -> keras.optimizers.Optimizer:

@@ -29,7 +29,7 @@ from tf_transformer.export.manifest import (
     verify_checksums,
 )
 from tf_transformer.export.runner import call_signature, padded, plain
-from tf_transformer.export.threads import claim_tensorflow
+from tf_transformer.process import claim_tensorflow
 from tf_transformer.text.subwords import END_ID, START_ID, Subwords
 from tf_transformer.translation.batching import batches
 

@@ -9,7 +9,7 @@ import tensorflow as tf
 from tf_transformer.data.parallel.epochs import teacher_forcing
 from tf_transformer.export.bundle import Bundle
 from tf_transformer.export.manifest import DEFAULT_BEAM_SIZE, MAX_EXPLAINED_TOKENS, Manifest
-from tf_transformer.text.tokenizer import with_end
+from tf_transformer.text.tokenizer import valid_utf8, with_end
 from tf_transformer.translation import spans
 from tf_transformer.translation.decoding import cross_attention
 from tf_transformer.translation.graph_arrays import TENSORFLOW as ops
@@ -75,7 +75,7 @@ class _Graph:
     def normalize(self, texts: tf.Tensor) -> tf.Tensor:
         if self._bundle.manifest.generation:  # a published tokeniser normalises by itself
             return texts
-        return self._pipeline.source.normalize(ops, _valid(texts))
+        return self._pipeline.source.normalize(ops, valid_utf8(texts))
 
     def _raw(self, texts: tf.Tensor, *settings: tf.Tensor) -> Outputs:
         return self._searches.of_rank(self.normalize(texts), *settings)
@@ -130,7 +130,7 @@ def through_pipeline(
 ) -> Outputs:
     """What `SegmentTranslator` does in Python, less what only Python can do."""
     count = tf.size(texts)
-    lines, rows = ops.split(_valid(texts), "\n")
+    lines, rows = ops.split(valid_utf8(texts), "\n")
     lines = ops.replace(lines, *spans.GUARDS)
     lines, protected = _with_marks(lines, spans.PROTECTED, tf.zeros(tf.size(lines), tf.int32))
     used = ops.to_int(ops.sum_by_row(protected[1] >= 0, protected[1], tf.size(lines)))
@@ -168,11 +168,6 @@ def _without_marks(lines: tf.Tensor, marks: tf.Tensor, row: tf.Tensor, found: tf
     index = ops.index_in(ops.to_text(rows) + " " + pieces, ops.to_text(row) + " " + marks)
     restored = tf.where(index < 0, pieces, tf.gather(tf.concat([[""], found], 0), index + 1))
     return ops.join(restored, rows, tf.size(lines))
-
-
-def _valid(texts: tf.Tensor) -> tf.Tensor:
-    """Bytes that are not UTF-8 become U+FFFD, since no pattern would match across them."""
-    return tf.strings.unicode_transcode(texts, "UTF-8", "UTF-8")
 
 
 def _count(tokenizer: Any, texts: tf.Tensor) -> tf.Tensor:

@@ -9,7 +9,7 @@ import tensorflow as tf
 
 from tf_transformer.export.bundle import Bundle
 from tf_transformer.export.manifest import MAX_BEAM_SIZE, MAX_SOURCE_TOKENS
-from tf_transformer.export.threads import SEARCHES_AT_ONCE
+from tf_transformer.process import SEARCHES_AT_ONCE
 from tf_transformer.search import Hypotheses, State
 from tf_transformer.search.constraints import with_prefix, without_repeats
 from tf_transformer.search.graph_control import shape_invariant

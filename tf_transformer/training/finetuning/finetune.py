@@ -17,11 +17,11 @@ from tf_transformer.export.folders import find_saved_model, is_exported
 from tf_transformer.export.manifest import Manifest
 from tf_transformer.export.saved_model import read_bundle
 from tf_transformer.pretrained.importing import load_bundle
+from tf_transformer.process import pool_memory
 from tf_transformer.tasks.table import TASKS, for_task
 from tf_transformer.training.budget import Budget
 from tf_transformer.training.console import Console
 from tf_transformer.training.finetuning.job import TaskJob
-from tf_transformer.training.memory import pool_memory
 from tf_transformer.training.recipes import Recipe
 from tf_transformer.training.run_folder.folder import RunFolder, digest
 from tf_transformer.training.trainer import Trainer

@@ -14,9 +14,9 @@ from tf_transformer.export.bundle import create_model
 from tf_transformer.objectives import Tokens
 from tf_transformer.objectives.names import parse_objective
 from tf_transformer.objectives.objective import Objective
+from tf_transformer.process import pool_memory
 from tf_transformer.text.published import PAD
 from tf_transformer.training.budget import Budget
-from tf_transformer.training.memory import pool_memory
 from tf_transformer.training.pretraining.families import FAMILIES, Sizes, choose_family
 from tf_transformer.training.pretraining.family_models import manifest_for
 from tf_transformer.training.pretraining.job import PretrainingJob

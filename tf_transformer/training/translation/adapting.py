@@ -239,7 +239,7 @@ class AdaptingJob(TranslationJob):
             """How many of the batches before this one are general."""
             return batch * round(1000 * share) // 1000
 
-        tokenizers = self.both(self.tokenizer)
+        tokenizers = self.tokenizer_pair(self.tokenizer)
         examples = Examples.in_memory(self.general.pairs, tokenizers, self.recipe.max_tokens)
         buckets = self.plan_batches(examples, _GENERAL_SHAPES)
         general = training_batches(examples, buckets, self.seed, general_before(skip), 0.0, shard)

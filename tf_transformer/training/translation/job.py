@@ -108,7 +108,7 @@ class TranslationJob(Job):
 
     def _teaches_placeholders(self, tokenizer: Tokenizer) -> bool:
         """A published vocabulary may have no token for them."""
-        ids = (own.encode([PLACEHOLDERS])[0][1:] for own in self.both(tokenizer))
+        ids = (own.encode([PLACEHOLDERS])[0][1:] for own in self.tokenizer_pair(tokenizer))
         return self.recipe.placeholders and all(own == PLACEHOLDER_IDS for own in ids)
 
     def _with_changed_copies(self, placeholders: bool) -> Iterator[Pair]:
@@ -129,12 +129,12 @@ class TranslationJob(Job):
     def is_too_long(self, pair: Pair) -> bool:
         most = self.recipe.max_tokens
         # A token has a byte at least, and counting bytes is quicker.
-        sides = zip(pair, self.both(self.tokenizer), strict=True)
+        sides = zip(pair, self.tokenizer_pair(self.tokenizer), strict=True)
         return any(
             len(text.encode()) + 1 >= most and own.count(text) >= most for text, own in sides
         )
 
-    def both(self, tokenizer: Tokenizer) -> tuple[Tokenizer, Tokenizer]:
+    def tokenizer_pair(self, tokenizer: Tokenizer) -> tuple[Tokenizer, Tokenizer]:
         """The source's tokeniser, and the target's."""
         return tokenizer, self.target_tokenizer or tokenizer
 
@@ -148,7 +148,7 @@ class TranslationJob(Job):
             pairs: Iterable[Pair] = self.corpus.pairs
             if (placeholders := self._teaches_placeholders(tokenizer)) or self.recipe.augment:
                 pairs = self._with_changed_copies(placeholders)
-            write_examples(pairs, self.both(tokenizer), file, most)
+            write_examples(pairs, self.tokenizer_pair(tokenizer), file, most)
         if not len((examples := self._read_examples(run)).lengths):
             raise InputError(f"every pair is over {most} tokens: put a sentence on a line")
         return examples

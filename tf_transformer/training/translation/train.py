@@ -13,8 +13,8 @@ from tf_transformer.data.formats.reading import Hints
 from tf_transformer.data.parallel.corpus import Data, read_corpus, store_training_data
 from tf_transformer.data.parallel.mixture import Mixture, prefixes_of, store_mixture
 from tf_transformer.errors import InputError
+from tf_transformer.process import pool_memory
 from tf_transformer.training.budget import Budget
-from tf_transformer.training.memory import pool_memory
 from tf_transformer.training.recipes import Recipe, adapt, find_preset, with_hardware
 from tf_transformer.training.run_folder.folder import RunFolder, digest
 from tf_transformer.training.trainer import Trainer

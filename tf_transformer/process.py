@@ -1,17 +1,20 @@
-"""The process: how TensorFlow starts, how threads share cores and memory, and why forks fail."""
+"""The settings of the whole process: its threads, its memory, its logs, and TensorFlow's start."""
 
 import ctypes
 import gc
 import logging
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
+from threading import RLock
 
 from tf_transformer.errors import InputError
-from tf_transformer.quiet import without_native_logs
 
 SEARCHES_AT_ONCE = 2
 _M_ARENA_MAX = -8  # from glibc's malloc.h
+_REDIRECTING = RLock()
 
 
 def share_cores() -> None:
@@ -21,6 +24,17 @@ def share_cores() -> None:
     """
     os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")  # and takes of a GPU what it needs
     os.environ.setdefault("TF_NUM_INTRAOP_THREADS", str(max(1, count_cores() // SEARCHES_AT_ONCE)))
+
+
+def pool_memory() -> None:
+    """Has TensorFlow keep freed memory. Otherwise each step faults its buffers in anew.
+
+    TensorFlow reads these settings once, before its first op.
+    """
+    os.environ.setdefault("TF_CPU_ALLOCATOR_USE_BFC", "true")
+    os.environ.setdefault("XLA_FLAGS", "--xla_cpu_prefer_vector_width=512")  # if the CPU has them
+    # Or it would take the whole of a GPU at once, which a notebook's other cells may need.
+    os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
 
 
 def share_heap() -> None:
@@ -86,3 +100,34 @@ def load_tensorflow() -> None:
         raise InputError(f"TensorFlow does not import: {error}") from None
     for name in ("tensorflow", "absl"):
         logging.getLogger(name).setLevel(logging.ERROR)
+
+
+@contextmanager
+def without_native_logs() -> Iterator[None]:
+    """Discards what is written to stderr, unless TF_CPP_MIN_LOG_LEVEL is 0.
+
+    TensorFlow and LiteRT write some lines from C++ that no setting turns off.
+    """
+    if os.environ.get("TF_CPP_MIN_LOG_LEVEL") == "0" or sys.stderr is None:
+        yield
+        return
+    with _REDIRECTING, open(os.devnull, "w") as nowhere:  # noqa: PTH123
+        stderr = os.dup(2)
+        try:
+            os.dup2(nowhere.fileno(), 2)
+            yield
+        finally:
+            os.dup2(stderr, 2)
+            os.close(stderr)
+
+
+@contextmanager
+def without_tensorflow_notes() -> Iterator[None]:
+    """Saving would name its scratch folder, in a notebook too."""
+    log = logging.getLogger("tensorflow")
+    level = log.level
+    log.setLevel(max(level, logging.WARNING))
+    try:
+        yield
+    finally:
+        log.setLevel(level)
