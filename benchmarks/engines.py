@@ -6,6 +6,7 @@ Imports are local, so that a process loads only the engine that it is timed on.
 import sys
 import warnings
 from functools import partial
+from pathlib import Path
 
 LENGTH_PENALTY = 1.0  # CTranslate2's default, and not every model's
 
@@ -37,6 +38,7 @@ def ctranslate2(folder, beam_size, workers=1, threads=1, batch_size=64):
 
     pieces = sentencepiece.SentencePieceProcessor(f"{folder}/tokenizer.model")
     engine = ctranslate2.Translator(str(folder), inter_threads=workers, intra_threads=threads)
+    has_shortlist = Path(folder, "vmap.txt").exists()
 
     def translate(texts):
         sources = [pieces.encode(text, out_type=str) for text in texts]
@@ -44,6 +46,7 @@ def ctranslate2(folder, beam_size, workers=1, threads=1, batch_size=64):
             sources,
             beam_size=beam_size,
             max_batch_size=batch_size,
+            use_vmap=has_shortlist,
             max_decoding_length=2 * max(map(len, sources)) + 10,
         )
         return [pieces.decode(result.hypotheses[0]) for result in results]
