@@ -171,6 +171,20 @@ def test_a_rare_name_is_copied_but_its_stand_in_does_not_leak():
     assert Fake(answers, "en-zh")("I met Zorblat.") == "我见了Zorblat。"
 
 
+@pytest.mark.parametrize(
+    ("text", "translation"),
+    [
+        ("The US Navy also said that it was investigating the incident.", "美国海军也说正在调查。"),
+        (
+            "About a hundred people turned up in German cities such as Berlin and Hamburg.",
+            "在柏林和汉堡等德国城市，来了大约一百人。",
+        ),
+    ],
+)
+def test_a_name_in_the_script_of_the_target_is_not_lost(text, translation):
+    assert Fake({text: translation}, "en-zh", placeholders=True)(text) == translation
+
+
 def test_the_last_resort_is_to_translate_around_a_span():
     answers = {"Write to": "Écris à", "Now.": "Maintenant."}
     model = Fake(lambda text: answers.get(text, "Non."))

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from tf_transformer.text.subwords import NAME_PLACEHOLDERS, NUMBER_PLACEHOLDERS, PLACEHOLDERS
 from tf_transformer.translation.arrays import Array, Arrays, any_of
-from tf_transformer.translation.languages import UNSPACED, is_unspaced
+from tf_transformer.translation.languages import UNSPACED, is_unspaced, letters_of
 from tf_transformer.translation.lexicon import Lexicon
 from tf_transformer.translation.number_words import (
     scale_words,
@@ -125,6 +125,8 @@ class Placeholders:
             most = 1.5
         elif is_unspaced(source.language):
             most = 3.0
+        elif self._is_trained and letters_of(self._target.language) not in (r"\p{Latin}", r"\pL"):
+            most = 1.5  # a name in the target's script, as 柏林 is Berlin, would look lost
         letters = ops.to_float(ops.length(words))
         is_rare = (tokens > 1) & (letters <= most * tokens) & (~is_first | (letters > 3))
         return is_rare & (ops.look_up(words, source.translated_names, "") == "")

@@ -28,7 +28,7 @@ class Recipe(NamedTuple):
 RECIPES = {
     "zh-en": Recipe("release/zh-en", 18_000, 5000, dropout_rate=0.0, length_penalty=1.0),
     # zh-en has one embedding for both languages, so it is a good start for the other direction.
-    "en-zh": Recipe("zh-en", 11_000, 5000, dropout_rate=0.05, length_penalty=1.0),
+    "en-zh": Recipe("zh-en", 11_000, 5000, dropout_rate=0.05, length_penalty=1.5),
     # With a larger batch, French's small vocabulary would not get the sampled softmax.
     "en-fr": Recipe("release/en-fr", 19_000, 3800, dropout_rate=0.0, length_penalty=1.5),
 }
