@@ -5,9 +5,11 @@ SavedModel, much as one Keras layer runs on several back ends. Every array has o
 are RE2's in both places: they have no lookaround, and they take linear time.
 """
 
-from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+import itertools
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cache
+from itertools import chain, pairwise
 from typing import Any, TypeAlias
 from unicodedata import normalize
 
@@ -29,26 +31,38 @@ class Arrays:
 
     def replace(self, texts: Array, *rules: Rule) -> Array:
         """Applies each rule to all of its matches, one rule after another."""
-        patterns = [(compiled(pattern), new.encode()) for pattern, new in rules]
+        find_matching = _matcher(*[pattern for pattern, _ in rules])
 
-        def replaced(text: bytes) -> bytes:
-            for pattern, new in patterns:
-                if pattern.search(text):
-                    text = pattern.sub(new, text)
+        def replaced(text: str) -> str:
+            last = -1
+            while later := [index for index in find_matching(text) or () if index > last]:
+                pattern, new = rules[last := min(later)]
+                text = compiled(pattern).sub(new.encode(), text.encode()).decode()
             return text
 
-        return self.texts(_for_each(texts, lambda text: replaced(text).decode()))
+        return self.texts(_for_each(texts, replaced))
 
     def has(self, texts: Array, pattern: str) -> Array:
-        search = compiled(pattern).search
-        return np.array(_for_each(texts, lambda text: bool(search(text))), bool)
+        return np.array([each is not None for each in _for_each(texts, _matcher(pattern))], bool)
+
+    def surround(self, texts: Array, pattern: str, border: str) -> Array:
+        """Puts a border on both sides of each match."""
+
+        def surrounded(text: str) -> str:
+            data = text.encode()
+            cuts = [
+                end for found in compiled(pattern, False).finditer(data) for end in found.span()
+            ]
+            return border.join(data[a:b].decode() for a, b in pairwise([0, *cuts, len(data)]))
+
+        return self.texts(_for_each(texts, surrounded))
 
     def groups(self, texts: Array, pattern: str) -> list[Array]:
         """What each group holds if the pattern matches a whole text, and otherwise nothing."""
         whole = compiled(f"(?s){pattern}")
 
-        def groups_of(text: bytes) -> list[str]:
-            found = whole.fullmatch(text)
+        def groups_of(text: str) -> list[str]:
+            found = whole.fullmatch(text.encode())
             return [each.decode() for each in found.groups(b"")] if found else [""] * whole.groups
 
         rows = _for_each(texts, groups_of)
@@ -56,9 +70,11 @@ class Arrays:
 
     def split(self, texts: Array, separator: str) -> tuple[Array, Array]:
         """The pieces of all texts, empty ones too, and the index of each piece's text."""
-        pieces = [text.split(separator) for text in texts]
-        rows = np.repeat(np.arange(len(texts)), [len(own) for own in pieces] or 0)
-        return self.texts(piece for own in pieces for piece in own), rows
+        return self._flat([text.split(separator) for text in texts])
+
+    def _flat(self, pieces: list[list[str]]) -> tuple[Array, Array]:
+        rows = [row for row, own in enumerate(pieces) for _ in own]
+        return self.texts(chain.from_iterable(pieces)), np.array(rows, int)
 
     def join(self, pieces: Array, rows: Array, count: Any, separator: str = "") -> Array:
         """Undoes `split`, for `count` texts."""
@@ -122,8 +138,7 @@ class Arrays:
         return np.flatnonzero(flags)
 
     def where(self, condition: Array, chosen: Array, other: Array) -> Array:
-        chosen, other = (np.array(x, object) if isinstance(x, str) else x for x in (chosen, other))
-        return np.where(condition, chosen, other)
+        return np.where(condition, _as_operand(chosen), _as_operand(other))
 
     def take(self, values: Array | Sequence[Any], indices: Array) -> Array:
         if isinstance(values, Sequence):
@@ -144,12 +159,8 @@ class Arrays:
 
     def occurrence(self, values: Array) -> Array:
         """For each value, how many equal ones stand before it."""
-        seen: Counter[Any] = Counter()
-        counts = []
-        for value in values.tolist():
-            counts.append(seen[value])
-            seen[value] += 1
-        return np.array(counts, int)
+        counters: dict[Any, Iterator[int]] = defaultdict(itertools.count)
+        return np.array([next(counters[value]) for value in values.tolist()], int)
 
     def index_in(self, values: Array, others: Array) -> Array:
         """Where each value first stands among the others, or -1."""
@@ -192,9 +203,14 @@ def any_of(words: Iterable[str]) -> str:
     return f"(?:{'|'.join(map(re2.escape, ordered))})" if ordered else r"[^\s\S]"
 
 
-def _for_each(texts: Array, function: Callable[[bytes], Any]) -> list[Any]:
+def _as_operand(value: Array) -> Array:
+    return np.array(value, object) if isinstance(value, str) else value
+
+
+def _for_each(texts: Array, function: Callable[[str], Any]) -> list[Any]:
     """Many pieces are the same, such as a space or nothing, so each is worked on once."""
-    results = {text: function(text.encode()) for text in set(texts)}
+    texts = texts.tolist()  # which is quicker to go through than an array
+    results = {text: function(text) for text in set(texts)}
     return [results[text] for text in texts]
 
 
@@ -204,5 +220,18 @@ def _runs_outside(characters: str) -> regex.Pattern[str]:
 
 
 @cache
-def compiled(pattern: str) -> Any:
-    return re2.compile(pattern.encode())
+def _matcher(*patterns: str) -> Callable[[str], list[int] | None]:
+    """Tells in one pass which patterns a text has. That is far quicker than a search for each."""
+    matcher = re2.Set.SearchSet()
+    for pattern in patterns:
+        matcher.Add(pattern)
+    matcher.Compile()
+    return matcher.Match
+
+
+@cache
+def compiled(pattern: str, groups: bool = True) -> Any:
+    """Without groups, RE2 needs only its quickest engine."""
+    options = re2.Options()
+    options.never_capture = not groups
+    return re2.compile(pattern.encode(), options)

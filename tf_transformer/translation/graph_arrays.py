@@ -24,6 +24,9 @@ class GraphArrays(Arrays):
     def has(self, texts: Array, pattern: str) -> Array:
         return tf.strings.regex_full_match(texts, f"(?s:.*?)(?:{pattern})(?s:.*)")
 
+    def surround(self, texts: Array, pattern: str, border: str) -> Array:
+        return self.replace(texts, (pattern, rf"{border}\0{border}"))
+
     def groups(self, texts: Array, pattern: str) -> list[Array]:
         whole, count = f"(?s)^(?:{pattern}|.*)$", re2.compile(pattern).groups
         return [tf.strings.regex_replace(texts, whole, f"\\{n + 1}", False) for n in range(count)]

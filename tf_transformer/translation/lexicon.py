@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterable
 from functools import cache, cached_property
+from itertools import filterfalse
 from typing import Any
 
 import numpy as np
@@ -29,14 +30,17 @@ class Lexicon:
 
     def __init__(self, language: str | None, pieces: Iterable[str]) -> None:
         self.language = language
-        pieces = [piece for piece in pieces if not _SPECIAL_PIECE.fullmatch(piece)]
+        self._pieces = pieces = [*filterfalse(_SPECIAL_PIECE.fullmatch, pieces)]
         self.characters = frozenset("".join(pieces))
-        characters = [piece for piece in pieces if len(piece) == 1]
-        subwords = [piece for piece in pieces if len(piece) > 1]
-        self._rank = {p: rank for sort in (characters, subwords) for rank, p in enumerate(sort, 1)}
         self.size = len(pieces)
         self.has_letters = any(character.isalpha() for character in self.characters)
         self.has_capitals = any(character.isupper() for character in self.characters)
+
+    @cached_property
+    def _rank(self) -> dict[str, int]:
+        characters = [piece for piece in self._pieces if len(piece) == 1]
+        subwords = [piece for piece in self._pieces if len(piece) > 1]
+        return {p: rank for sort in (characters, subwords) for rank, p in enumerate(sort, 1)}
 
     def knows(self, character: str) -> bool:
         """Whether the character was frequent enough in training to enter the vocabulary."""
@@ -102,7 +106,7 @@ class Lexicon:
             return {}
         han = _characters(0x4E00, 0xA000)
         pairs = zip(han, converter("t2s").convert(" ".join(han))[::2], strict=True)
-        return {ord(old): new for old, new in pairs if self.prefers(new, old)}
+        return {ord(old): new for old, new in pairs if old != new and self.prefers(new, old)}
 
     @cached_property
     def _rules(self) -> list[Rule]:

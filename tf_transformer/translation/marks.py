@@ -14,7 +14,7 @@ from tf_transformer.documents.markup import Segment, Tagged, Verbatim
 from tf_transformer.errors import InputError
 from tf_transformer.translation import spans
 from tf_transformer.translation.arrays import NUMPY, compiled
-from tf_transformer.translation.spans import GUARD, MARKS, PLANE, Kind
+from tf_transformer.translation.spans import CUT, GUARD, MARKS, PLANE, Kind
 
 Span = str | Verbatim | Tagged
 _MARK = regex.compile(f"([{MARKS}])")
@@ -82,7 +82,7 @@ class Marks(dict[str, Span]):
         def mark(found: regex.Match[bytes]) -> bytes:
             return self.add(Kind.NAME, found[0].decode().replace(GUARD, "")).encode()
 
-        return compiled(pattern).sub(mark, text.encode()).decode().replace(GUARD, "")
+        return compiled(pattern, False).sub(mark, text.encode()).decode().replace(GUARD, "")
 
     def typed(self, text: str) -> str:
         """A text with its spans as they were typed, or … for those that are not text."""
@@ -115,7 +115,7 @@ class Marks(dict[str, Span]):
 
     def _of_text(self, text: str) -> str:
         guarded = NUMPY.replace(NUMPY.texts([text]), *spans.GUARDS)
-        pieces = spans.find(NUMPY, guarded, spans.PROTECTED).text.tolist()
+        pieces = NUMPY.surround(guarded, spans.PROTECTED, CUT)[0].split(CUT)
         if len(pieces) > 1:
             found = spans.without_guards(NUMPY, NUMPY.texts(pieces[1::2]))
             pieces[1::2] = found

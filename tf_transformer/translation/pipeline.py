@@ -103,7 +103,7 @@ class Pipeline:
         if split:
             texts = cutting.split_sentences(ops, texts)
         edge = self._edge if split else f"[{marks(Kind.BREAK)}]"
-        pieces, rows = ops.split(ops.replace(texts, (f"((?:{edge})+)", rf"{CUT}\1{CUT}")), CUT)
+        pieces, rows = ops.split(ops.surround(texts, f"(?:{edge})+", CUT), CUT)
 
         def count(texts: Array) -> Array:
             normalize = partial(self.source.normalize, ops)

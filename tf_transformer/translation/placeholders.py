@@ -284,11 +284,11 @@ class Placeholders:
         )
         words = rf"\p{{Latin}}+|{_ANY_NAME}"
         pattern = rf"[{PLACEHOLDERS}]|{_MONTH}|{quantities.translated}|{words}"
-        texts = ops.replace(outputs, (f"({pattern})", rf"{CUT}\1{CUT}"))
+        texts = ops.surround(outputs, pattern, CUT)
 
         def with_dates(texts: Array) -> Array:
-            rule = f"({quantities.translated_date}|{pattern})", rf"{CUT}\1{CUT}"
-            return ops.where(has_date, ops.replace(outputs, rule), texts)
+            dated = ops.surround(outputs, f"{quantities.translated_date}|{pattern}", CUT)
+            return ops.where(has_date, dated, texts)
 
         has_date = ops.has(sentences, _MONTH) & quantities.has_dates
         pieces, rows = ops.split(ops.if_any(has_date, with_dates, texts), CUT)

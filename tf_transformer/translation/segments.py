@@ -43,10 +43,8 @@ _TERM, _TAG = (
 _PREFIX = "\ufdd5"  # holds the place of a target prefix in the model's output
 # A stretch four times in a row, a word three times, or a letter five times.
 _LETTER = r"[^\W\d_]"
-_LOOP = re.compile(
-    rf"(?=.{{0,3}}{_LETTER})(..{{1,59}}?)\1\1\1"
-    rf"|\b({_LETTER}+)(?:[ ,-]+\2\b){{2}}|({_LETTER})\3{{4}}"
-)
+_LONG_LOOP = re.compile(rf"(?=.{{0,3}}{_LETTER})(..{{1,59}}?)\1\1\1")
+_SHORT_LOOP = re.compile(rf"\b({_LETTER}+)(?:[ ,-]+\1\b){{2}}|({_LETTER})\2{{4}}")
 
 
 class SentencePair(NamedTuple):
@@ -279,7 +277,7 @@ def problem_with(source: str, output: Output) -> str | None:
     """What shows that a translation is not whole, if anything does."""
     if output.truncated:
         return TRUNCATED
-    if _LOOP.search(output.text.lower()) and not _LOOP.search(source.lower()):
+    if _loops(output.text.lower()) and not _loops(source.lower()):
         return LOOPS
     old, new = cutting.length(NUMPY, NUMPY.texts([source, output.text]))
     if (
@@ -289,6 +287,14 @@ def problem_with(source: str, output: Output) -> str | None:
     ):
         return UNCHANGED
     return SHORT if 3 * new + 10 < old else None
+
+
+def _loops(text: str) -> bool:
+    # The long pattern is slow, and can only match where six characters in a row come twice.
+    runs = [text[start : start + 6] for start in range(len(text) - 5)]
+    return bool(
+        _SHORT_LOOP.search(text) or (len(set(runs)) < len(runs) and _LONG_LOOP.search(text))
+    )
 
 
 def _as_text(text: str, table: Marks) -> str:

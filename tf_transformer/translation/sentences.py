@@ -166,7 +166,10 @@ def cut_long(
         return head + ops.replace(middle, (rf"(?s)^((?:{places})\pM*)", rf"\1{JOINT}{CUT}")) + tail
 
     def are_long(pieces: tuple[Array, Array]) -> Array:
-        texts = ops.replace(pieces[0], (f"[{WORD_MARKS}]", "30"), (f"[{MARKS}{JOINT}]", ""))
+        # Counting is slow, and a character of printable ASCII is one token at most.
+        is_short = (ops.length(pieces[0]) < limit - 2) & ~ops.has(pieces[0], "[^ -~]")
+        texts = ops.where(is_short, "", pieces[0])
+        texts = ops.replace(texts, (f"[{WORD_MARKS}]", "30"), (f"[{MARKS}{JOINT}]", ""))
         texts = ops.where(texts == ops.upper(texts), ops.lower(texts), texts)  # as it will be shown
         return (count(texts) >= limit) & (ops.length(pieces[0]) > 3)
 

@@ -106,7 +106,7 @@ class Pieces(NamedTuple):
 
 def find(ops: Arrays, texts: Array, pattern: str) -> Pieces:
     """Cuts texts around each match of a pattern."""
-    pieces, rows = ops.split(ops.replace(texts, (f"({pattern})", rf"{CUT}\1{CUT}")), CUT)
+    pieces, rows = ops.split(ops.surround(texts, pattern, CUT), CUT)
     return Pieces(pieces, rows, ops.occurrence(rows) % 2 == 1)
 
 

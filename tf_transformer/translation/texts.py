@@ -306,7 +306,7 @@ class TextTranslator:
 
 
 def _count(tokenizer: Any, texts: Array) -> Array:
-    return np.array([tokenizer.count(text) for text in texts], int)
+    return np.array([tokenizer.count(text) if text else 0 for text in texts], int)
 
 
 def _begins_with(line: str, prefix: str) -> bool:
