@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
@@ -16,7 +16,7 @@ from tf_transformer.base import Layer, Shape, Tensor, reshape
 from tf_transformer.internals import is_compiled_by_xla
 
 _QUANTIZATION = "quantization"  # an entry of the weights file, beside the layer's weights
-_TRANSPOSED: ContextVar[tuple[Any, Any]] = ContextVar("transposed_table", default=(None, None))
+_OUTPUT_LAYER: ContextVar[Callable[[Tensor], Tensor] | None] = ContextVar("output", default=None)
 
 
 class Dense(keras.layers.Dense):
@@ -67,27 +67,22 @@ def gelu_tanh(x: Tensor) -> Tensor:
 
 def tied_logits(x: Tensor, table: Tensor) -> Tensor:
     """How well `(..., d_model)` fits each row of `(tokens, d_model)`: `(..., tokens)`."""
+    if stand_in := _OUTPUT_LAYER.get():
+        return stand_in(x)
     if len(x.shape) == 3 and bfloat16.is_on_for(*table.shape):
         rows = bfloat16.project(x, table, transpose=True)
         return ops.reshape(rows, (*ops.shape(x)[:-1], table.shape[0]))
-    original, transposed = _TRANSPOSED.get()
-    if table is original:
-        return ops.matmul(x, ops.cast(transposed, x.dtype))
     return ops.matmul(x, ops.transpose(ops.cast(table, x.dtype)))
 
 
 @contextmanager
-def transposed_once(table: Tensor) -> Iterator[None]:
-    """Within this block, `tied_logits` reuses one transposed copy of the table.
-
-    It is for a search's loop: on a CPU, TensorFlow's matmul is several times slower if it must
-    transpose a wide matrix as it goes.
-    """
-    token = _TRANSPOSED.set((table, ops.transpose(table)))
+def tied_logits_from(stand_in: Callable[[Tensor], Tensor] | None) -> Iterator[None]:
+    """Within this block, a search's quicker output layer takes the place of `tied_logits`."""
+    token = _OUTPUT_LAYER.set(stand_in)
     try:
         yield
     finally:
-        _TRANSPOSED.reset(token)
+        _OUTPUT_LAYER.reset(token)
 
 
 class Dropout(keras.layers.Dropout):

@@ -15,25 +15,35 @@ from tf_transformer.errors import InputError
 from tf_transformer.export.manifest import EXTRAS, LITERT_FILE, THIN_LITERT_FILE, write_checksums
 from tf_transformer.process import count_cores, without_native_logs
 
+
+def in_int8(table: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A table's rows as multiples of their scales, and those scales."""
+    scales = np.maximum(table.max(1), -table.min(1)).clip(1e-20) / np.float32(127)
+    multiples = table / scales[:, None]
+    return np.rint(multiples, out=multiples).astype("int8"), scales
+
+
 # A thin LiteRT form borrows its weights from the SavedModel beside it, which halves a shipped
 # translator's folder. The file holds the `.tflite` with its matrices cut out, and for each gap the
-# place in the SavedModel's `variables` where the same numbers lie.
+# place in the SavedModel's `variables` where the same numbers lie, and the form that they take.
 
 _VARIABLES = "variables/variables.data-00000-of-00001"
+# LiteRT keeps a Dense kernel as (units, inputs), and a shortlist has the table in int8.
+_FORMS = (np.asarray, np.transpose, lambda table: in_int8(table)[0])
 
 
 def make_thin(folder: Path, weights: Iterable[np.ndarray]) -> None:
     """Replaces a SavedModel's LiteRT form with a thin one. `weights` are its model's."""
     whole, stored = folder / EXTRAS / LITERT_FILE, (folder / _VARIABLES).read_bytes()
-    content, gaps = whole.read_bytes(), {}
+    content, gaps, ends = whole.read_bytes(), {}, {}
     for matrix in (weight for weight in weights if weight.ndim == 2):
-        for is_transposed in (False, True):  # LiteRT keeps a Dense kernel as (units, inputs)
-            start = content.find((matrix.T if is_transposed else matrix).tobytes())
-            if start >= 0:
-                gaps[start] = (start, stored.index(matrix.tobytes()), *matrix.shape, is_transposed)
+        for form, change in enumerate(_FORMS):
+            if (start := content.find(data := change(matrix).tobytes())) >= 0:
+                gaps[start] = (start, stored.index(matrix.tobytes()), *matrix.shape, form)
+                ends[start] = start + len(data)
     rest, table = bytearray(content), sorted(gaps.values())
-    for start, _, rows, columns, _ in reversed(table):
-        del rest[start : start + 4 * rows * columns]
+    for start, *_ in reversed(table):
+        del rest[start : ends[start]]
     np.savez_compressed(
         folder / EXTRAS / THIN_LITERT_FILE,
         rest=np.frombuffer(rest, "uint8"),
@@ -46,20 +56,20 @@ def make_thin(folder: Path, weights: Iterable[np.ndarray]) -> None:
 
 def read_thin(path: Path) -> bytes:
     """The contents of the `.tflite` file that a thin one was made from."""
-    variables, content = path.parent.parent / _VARIABLES, io.BytesIO()
+    variables, parts, end = path.parent.parent / _VARIABLES, [], 0
     damaged = InputError(f"{path} is damaged, or the weights in {variables.parent} are")
     try:
         with np.load(path) as thin:
             rest, gaps, crc = io.BytesIO(thin["rest"]), thin["gaps"].tolist(), thin["crc"]
-        for start, offset, rows, columns, is_transposed in gaps:
-            content.write(rest.read(start - content.tell()))
-            matrix = np.fromfile(variables, "<f4", rows * columns, offset=offset)
-            matrix = matrix.reshape(rows, columns)
-            content.write(np.ascontiguousarray(matrix.T if is_transposed else matrix).data)
-    except (OSError, ValueError, KeyError, EOFError, BadZipFile, zlib.error):
+        stored = np.memmap(variables, mode="r")
+        for start, offset, rows, columns, form in gaps:
+            matrix = np.ndarray((rows, columns), "<f4", stored, offset)
+            matrix = np.ascontiguousarray(_FORMS[form](matrix))
+            parts += [rest.read(start - end), matrix.data]
+            end = start + matrix.nbytes
+    except (OSError, TypeError, ValueError, LookupError, EOFError, BadZipFile, zlib.error):
         raise damaged from None
-    content.write(rest.read())
-    if zlib.crc32(whole := content.getvalue()) != crc:
+    if zlib.crc32(whole := b"".join([*parts, rest.read()])) != crc:
         raise damaged
     return whole
 

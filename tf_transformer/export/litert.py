@@ -3,6 +3,7 @@
 import contextlib
 import io
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from copy import copy
 from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -17,6 +18,7 @@ from ai_edge_litert.interpreter import Interpreter
 
 from tf_transformer.errors import InputError
 from tf_transformer.export.bundle import Bundle
+from tf_transformer.export.interpreters import in_int8
 from tf_transformer.export.manifest import LITERT_FILE, write_checksums
 from tf_transformer.export.saved_model import write_description
 from tf_transformer.files import new_folder
@@ -26,6 +28,7 @@ from tf_transformer.text.subwords import END_ID, PAD_ID
 
 MOST_WEIGHTS = 500_000_000  # a file may have 2 GB
 LARGE_WEIGHTS = 20_000_000
+ROUGH_LOGITS = "rough_logits"  # the name of a matmul with the tied table that may run in int8
 Signatures = Callable[..., list[Any]]  # `litert_signatures`
 
 
@@ -42,13 +45,36 @@ def convert(
     weights = bundle.model.weights
     if bundle.manifest.architecture is None:
         return [_checked(signatures(bundle), weights, quantization)]
-    if quantization == "float32" and bundle.model.count_params() > LARGE_WEIGHTS:
+    if quantization == "int8":
+        return [_converted(signatures(bundle), weights, quantization)]
+    table = bundle.model.target_embedding.embeddings
+    if bundle.model.count_params() > LARGE_WEIGHTS:
         small = [weight for weight in weights if not is_left_out(weight)]
         graph = _converted(signatures(bundle, without_matrices), small, unfold=True)
         key_dim = bundle.model.decoder.blocks[0].self_attention.key_dim
-        if parts := with_matrices(graph, weights, factors=(1.0, key_dim**-0.5)):
+        if parts := with_matrices(_with_int8(graph, table), weights, (1.0, key_dim**-0.5)):
             return parts
-    return [_converted(signatures(bundle), weights, quantization)]
+    return [_with_int8(_converted(signatures(bundle), weights), table)]
+
+
+def _with_int8(converted: bytes, table: Any) -> bytes:
+    """Gives the `ROUGH_LOGITS` an int8 copy of the table. The converter quantises all or none."""
+    if ROUGH_LOGITS.encode() not in converted:
+        return converted
+    model, (values, scales) = schema.ModelT.InitFromPackedBuf(converted), in_int8(table.numpy())
+    tensor = schema.TensorT(values.shape, schema.TensorType.INT8, len(model.buffers), "int8_table")
+    tensor.quantization = schema.QuantizationParametersT(
+        scale=scales, zeroPoint=np.zeros(len(scales), "int64")
+    )
+    model.buffers.append(schema.BufferT(values.view("uint8").ravel()))
+    for graph in model.subgraphs:
+        for op in graph.operators:
+            is_matmul = _code(op, model) == schema.BuiltinOperator.FULLY_CONNECTED
+            if is_matmul and ROUGH_LOGITS.encode() in graph.tensors[op.outputs[0]].name:
+                op.inputs = [op.inputs[0], len(graph.tensors), op.inputs[2]]
+                op.builtinOptions.asymmetricQuantizeInputs = True
+                graph.tensors.append(tensor)
+    return _packed(model)
 
 
 def _checked(signatures: list[Any], weights: list[Any], quantization: str) -> bytes:
@@ -146,10 +172,6 @@ def with_matrices(
                 model.buffers[-1].offset = model.buffers[-1].size = 4 * shape[0] * shape[1]
             tensor.buffer = buffers[key]
             graph.operators.remove(op)
-        used = {index for op in graph.operators for index in op.inputs}
-        for index, tensor in enumerate(graph.tensors):
-            if tensor.type == schema.TensorType.INT64 and index not in used:
-                tensor.buffer = 0  # a FILL's shape, whose alignment LiteRT would warn of
     if len({index for index, *_ in buffers}) < sum(map(is_left_out, weights)):
         return None
     if _has_merged_matrix(model, weights):
@@ -206,8 +228,18 @@ def _code(op: Any, model: Any) -> int:
     return model.operatorCodes[op.opcodeIndex].builtinCode
 
 
+class _AlignedBuffer(schema.BufferT):
+    """The schema's own class does not align its data as the converter does."""
+
+    def Pack(self, builder: flatbuffers.Builder) -> int:
+        if self.data is not None:
+            builder.Prep(16, len(self.data))
+        return super().Pack(builder)
+
+
 def _packed(model: Any) -> bytes:
-    builder = flatbuffers.Builder()
+    model, builder = copy(model), flatbuffers.Builder()
+    model.buffers = [_AlignedBuffer(each.data, each.offset, each.size) for each in model.buffers]
     builder.Finish(model.Pack(builder), b"TFL3")
     data = bytes(builder.Output())
     return data.ljust(_padded(len(data)), b"\0")

@@ -85,9 +85,8 @@ def beam_search(
         state = State(live.per_input, loop.per_hypothesis)
         logits, state = step(ops.reshape(live.tokens, (-1,)), state)  # (live × beams, vocabulary)
 
-        # Each beam can end in one way only, so twice the beam size leaves enough that go on.
         log_prob, parents, tokens = _best_extensions(
-            logits, live.log_prob, 2 * beam_size, flow, ranking
+            logits, live.log_prob, beam_size, flow, ranking
         )
         this_step = ops.cast(ops.equal(ops.arange(longest, dtype="int32"), loop.length), "int32")
         ids = flow.pick(live.ids, parents) + ops.expand_dims(tokens, 2) * this_step
@@ -143,16 +142,19 @@ def beam_search(
 
 
 def _best_extensions(
-    logits: Tensor, log_prob: Tensor, count: Tensor, flow: ControlFlow, ranking: Ranking
+    logits: Tensor, log_prob: Tensor, beam_size: Tensor, flow: ControlFlow, ranking: Ranking
 ) -> tuple[Tensor, ...]:
-    """Each input's likeliest next steps: log-probability, beam and token, each `(live, count)`."""
+    """Each input's likeliest next steps: log-probability, beam and token, `(live, 2 × beams)`.
+
+    Each beam can end in one way only, so twice the beam size leaves enough that go on.
+    """
     num_live = ops.shape(log_prob)[0]
     # Narrowing each beam first keeps the additions off the whole vocabulary.
     logits = ops.cast(logits, "float32")
-    best, tokens = flow.best_tokens(logits, count)
-    best = best - ranking.log_total(logits)  # (live × beams, count)
+    best, tokens = flow.best_tokens(logits, beam_size + 1)
+    best = best - ranking.log_total(logits)  # (live × beams, beam_size + 1)
     totals = ops.reshape(log_prob, (-1, 1)) + best
-    log_prob, chosen = top(ops.reshape(totals, (num_live, -1)), count)
+    log_prob, chosen = top(ops.reshape(totals, (num_live, -1)), 2 * beam_size)
     parents = chosen // ops.shape(tokens)[1]
     return log_prob, parents, flow.pick(ops.reshape(tokens, (num_live, -1)), chosen)
 

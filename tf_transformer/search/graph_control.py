@@ -5,6 +5,7 @@ from math import inf
 from typing import Any
 
 import tensorflow as tf
+from keras import ops
 
 from tf_transformer.search.interface import Change, ControlFlow, top
 
@@ -40,7 +41,9 @@ class GraphControlFlow(ControlFlow):
             logits = tf.pad(logits, [[0, 0], [0, -size % width]], constant_values=-inf)
         groups = tf.reshape(logits, (-1, logits.shape[1] // width, width))
         _, chosen = top(tf.reduce_max(groups, axis=2), count)  # (rows, count)
-        best, columns = top(tf.reshape(self.pick(groups, chosen), (tf.shape(groups)[0], -1)), count)
+        best, columns = top(
+            tf.reshape(self.pick(groups, chosen), (-1, ops.shape(chosen)[1] * width)), count
+        )
         tokens = self.pick(chosen, columns // width) * width + columns % width
         return best, tf.minimum(tokens, size - 1)  # padding comes last, and is -inf
 

@@ -116,7 +116,8 @@ def count_rows(state: State) -> Tensor:
 
 def top(scores: Tensor, count: Tensor) -> tuple[Tensor, Tensor]:
     """The highest scores of each row, and their columns. A short row gives all it has."""
-    if not (isinstance(count, int) and count == 1):  # which any row has
+    # LiteRT plans its memory anew in every step if it cannot tell the count beforehand.
+    if not (isinstance(count, int) and count <= (scores.shape[1] or 1)):
         count = ops.minimum(count, ops.shape(scores)[1])
     scores, columns = ops.top_k(scores, count)
     return scores, ops.cast(columns, "int32")

@@ -12,7 +12,7 @@ from tf_transformer.export.manifest import MAX_BEAM_SIZE, MAX_SOURCE_TOKENS
 from tf_transformer.process import SEARCHES_AT_ONCE
 from tf_transformer.search import Hypotheses, State
 from tf_transformer.search.constraints import with_prefix, without_repeats
-from tf_transformer.search.graph_control import shape_invariant
+from tf_transformer.search.graph_control import ExportControlFlow, shape_invariant
 from tf_transformer.search.greedy import forced_search
 from tf_transformer.search.interface import Step
 from tf_transformer.text.subwords import END_ID, PAD_ID
@@ -189,7 +189,8 @@ class SearchGraph:
             size = self._group_size(lengths[decoded.inputs :], limit, beam_size)
             rows = order[decoded.inputs : decoded.inputs + size]
             source_ids, own_limits = tf.gather(sources, rows).to_tensor(), tf.gather(limits, rows)
-            found = decode(self.bundle, partial(search, rows=rows), source_ids, own_limits)
+            own_search, control = partial(search, rows=rows), ExportControlFlow()
+            found = decode(self.bundle, own_search, source_ids, own_limits, beam_size, control)
             ids = found.ids[:, :count]  # (rows, count, length)
             real = ids != PAD_ID
             new = (ids[real], tf.reduce_sum(tf.cast(real, tf.int32), 2), found.scores[:, :count])

@@ -6,12 +6,14 @@ is allocated ahead, a few positions at a time, and most steps have the shapes of
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any, NamedTuple
 
 import keras
 import tensorflow as tf
 
 from tf_transformer.attention import KeyValueCache
+from tf_transformer.internals import xla_ops
 from tf_transformer.search import State
 from tf_transformer.search.graph_control import ExportControlFlow
 from tf_transformer.search.interface import Change, Step, count_rows
@@ -30,9 +32,9 @@ class StaticCache(NamedTuple):
     length: tf.Tensor  # ()
 
     def extended(self, new: KeyValueCache) -> StaticCache:
+        write = partial(xla_ops().dynamic_update_slice, indices=tf.stack([0, 0, self.length, 0]))
+        keys, values = write(self.keys, new.keys), write(self.values, new.values)
         is_next = tf.range(tf.shape(self.mask)[1]) == self.length  # (capacity,)
-        slot = tf.cast(is_next, self.keys.dtype)[:, None]
-        keys, values = self.keys + new.keys * slot, self.values + new.values * slot
         return StaticCache(keys, values, self.mask | (new.mask & is_next), self.length + 1)
 
 
