@@ -47,8 +47,9 @@ def test_it_gives_what_tensorflow_gives(engines, options):
     # On nonsense, a wide beam can meet a tie, which each engine rounds its own way.
     same = [(ours, theirs) for ours, theirs in pairs if ours.text == theirs.text]
     assert len(pairs) - len(same) <= (options.beam_size == 7)
+    rel = 0.005 if options.beam_size == 1 else 1e-4  # greedy search's total is summed in int8
     for ours, theirs in same:
-        assert ours == theirs._replace(score=pytest.approx(theirs.score, abs=2e-3, rel=1e-4))
+        assert ours == theirs._replace(score=pytest.approx(theirs.score, abs=2e-3, rel=rel))
 
 
 def test_alternatives_and_attention_are_tensorflows(trained_run):

@@ -52,7 +52,7 @@ def convert(
         small = [weight for weight in weights if not is_left_out(weight)]
         graph = _converted(signatures(bundle, without_matrices), small, unfold=True)
         key_dim = bundle.model.decoder.blocks[0].self_attention.key_dim
-        if parts := with_matrices(_with_int8(graph, table), weights, (1.0, key_dim**-0.5)):
+        if parts := with_matrices(_with_int8(graph, table), weights, factors=(1.0, key_dim**-0.5)):
             return parts
     return [_with_int8(_converted(signatures(bundle), weights), table)]
 
@@ -215,7 +215,8 @@ def _has_merged_matrix(model: Any, weights: Sequence[Any]) -> bool:
                 tensor = graph.tensors[op.outputs[0]]
             elif _code(op, model) in products:
                 tensor = graph.tensors[op.inputs[1]]
-                if model.buffers[tensor.buffer].data is None:
+                is_int8 = tensor.type == schema.TensorType.INT8
+                if is_int8 or model.buffers[tensor.buffer].data is None:
                     continue
             else:
                 continue

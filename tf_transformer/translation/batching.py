@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from tf_transformer.translation.arrays import NUMPY, Array, Arrays
 
 # The most hypotheses and source tokens in a batch. More would not stay in the CPU's cache.
-LITERT_LIMITS, GRAPH_LIMITS = (36, 2048), (128, 4096)
+LITERT_LIMITS, GRAPH_LIMITS = (36, 2048), (256, 4096)
 
 
 def batch_size(ops: Arrays, longest: Array, beam_size: Array, limits: tuple[int, int]) -> Array:

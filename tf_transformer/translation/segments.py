@@ -43,8 +43,10 @@ _TERM, _TAG = (
 _PREFIX = "\ufdd5"  # holds the place of a target prefix in the model's output
 # A stretch four times in a row, a word three times, or a letter five times.
 _LETTER = r"[^\W\d_]"
-_LONG_LOOP = re.compile(rf"(?=.{{0,3}}{_LETTER})(..{{1,59}}?)\1\1\1")
-_SHORT_LOOP = re.compile(rf"\b({_LETTER}+)(?:[ ,-]+\1\b){{2}}|({_LETTER})\2{{4}}")
+_LONG_LOOP = re.compile(rf"(?=.{{0,3}}{_LETTER})(.{{4,60}}?)\1\1\1")
+_SHORT_LOOP = re.compile(
+    rf"(?=.{{0,3}}{_LETTER})(...?)\1\1\1|\b({_LETTER}+)(?:[ ,-]+\2\b){{2}}|({_LETTER})\3{{4}}"
+)
 
 
 class SentencePair(NamedTuple):
@@ -290,11 +292,10 @@ def problem_with(source: str, output: Output) -> str | None:
 
 
 def _loops(text: str) -> bool:
-    # The long pattern is slow, and can only match where six characters in a row come twice.
+    # The long pattern is slow. What it matches has at least seven runs of six that came before.
     runs = [text[start : start + 6] for start in range(len(text) - 5)]
-    return bool(
-        _SHORT_LOOP.search(text) or (len(set(runs)) < len(runs) and _LONG_LOOP.search(text))
-    )
+    may_be_long = len(runs) - len(set(runs)) >= 7
+    return bool(_SHORT_LOOP.search(text) or (may_be_long and _LONG_LOOP.search(text)))
 
 
 def _as_text(text: str, table: Marks) -> str:

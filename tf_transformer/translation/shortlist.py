@@ -14,7 +14,6 @@ import tensorflow as tf
 
 from tf_transformer.export.bundle import Bundle
 from tf_transformer.export.litert import ROUGH_LOGITS
-from tf_transformer.models import Transformer
 from tf_transformer.search.interface import top
 from tf_transformer.text.subwords import PLACEHOLDER_IDS
 from tf_transformer.translation.static_cache import LiteRTControlFlow
@@ -27,7 +26,7 @@ _SPARE_TOKENS = 3  # int8 may swap two tokens that are almost as likely
 def gains_from_shortlist(bundle: Bundle) -> bool:
     """Whether the output layer is a large tied table. A published model's rules need all logits."""
     model = bundle.model
-    if not isinstance(model, Transformer) or bundle.manifest.generation:
+    if bundle.manifest.architecture != "Transformer" or bundle.manifest.generation:
         return False
     is_table = not model.has_output_layer and not model.arguments.output_bias
     is_large = model.target_vocab_size * model.d_model >= _LEAST_WEIGHTS
