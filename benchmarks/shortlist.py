@@ -1,4 +1,4 @@
-"""What a vocabulary shortlist would gain and cost with `en-fr`, tried as CTranslate2's map.
+"""What a shortlist from a corpus would gain and cost with `en-fr`, tried as CTranslate2's map.
 
 python -m benchmarks.shortlist
 

@@ -81,7 +81,7 @@ def converter_error() -> type[Exception]:
 
 
 def xla_ops() -> Any:
-    """XLA's own ops, such as `dot_general`."""
+    """XLA's own ops, such as `dot_general`. LiteRT has `dynamic_update_slice` too."""
     from tensorflow.compiler.tf2xla.python import xla
 
     return xla

@@ -2,7 +2,7 @@
 
 import io
 import zlib
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from threading import Semaphore
 from typing import Any
@@ -29,7 +29,7 @@ def in_int8(table: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 _VARIABLES = "variables/variables.data-00000-of-00001"
 # LiteRT keeps a Dense kernel as (units, inputs), and a shortlist has the table in int8.
-_FORMS = (np.asarray, np.transpose, lambda table: in_int8(table)[0])
+_FORMS: list[Callable[[Any], np.ndarray]] = [np.asarray, np.transpose, lambda x: in_int8(x)[0]]
 
 
 def make_thin(folder: Path, weights: Iterable[np.ndarray]) -> None:
@@ -56,7 +56,8 @@ def make_thin(folder: Path, weights: Iterable[np.ndarray]) -> None:
 
 def read_thin(path: Path) -> bytes:
     """The contents of the `.tflite` file that a thin one was made from."""
-    variables, parts, end = path.parent.parent / _VARIABLES, [], 0
+    variables, end = path.parent.parent / _VARIABLES, 0
+    parts: list[Any] = []
     damaged = InputError(f"{path} is damaged, or the weights in {variables.parent} are")
     try:
         with np.load(path) as thin:

@@ -65,6 +65,7 @@ def decode(
 ) -> Hypotheses:
     """Runs a search on `(batch, source)`. LiteRT needs its own `control`, and its own KV cache."""
     step, state = bundle.model.step, bundle.model.start(source_ids)
+    output_layer: Change | None
     if isinstance(control, LiteRTControlFlow):
         step, state = with_static_cache(step, state)
         output_layer = control.logits if isinstance(control, Shortlist) else None
@@ -87,7 +88,7 @@ def decode(
 def _transposed_once(model: Any, is_one_row: tf.Tensor) -> Change | None:
     """A tied output layer. TensorFlow is several times slower if it transposes as it multiplies.
 
-    That is not so for a single row, where the copy would take a sixth of a sentence's time.
+    That is not so for a single row, which therefore gets no transposed copy.
     """
     table = None if isinstance(model, Adapter) else model.target_embedding.embeddings
     if table is None or math.prod(table.shape) > _MOST_WEIGHTS_TO_COPY:
