@@ -5,11 +5,10 @@ SavedModel, much as one Keras layer runs on several back ends. Every array has o
 are RE2's in both places: they have no lookaround, and they take linear time.
 """
 
-import itertools
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cache
-from itertools import chain, pairwise
+from itertools import chain, count, pairwise
 from typing import Any, TypeAlias
 from unicodedata import normalize
 
@@ -70,9 +69,7 @@ class Arrays:
 
     def split(self, texts: Array, separator: str) -> tuple[Array, Array]:
         """The pieces of all texts, empty ones too, and the index of each piece's text."""
-        return self._flat([text.split(separator) for text in texts])
-
-    def _flat(self, pieces: list[list[str]]) -> tuple[Array, Array]:
+        pieces = [text.split(separator) for text in texts]
         rows = [row for row, own in enumerate(pieces) for _ in own]
         return self.texts(chain.from_iterable(pieces)), np.array(rows, int)
 
@@ -159,7 +156,7 @@ class Arrays:
 
     def occurrence(self, values: Array) -> Array:
         """For each value, how many equal ones stand before it."""
-        counters: dict[Any, Iterator[int]] = defaultdict(itertools.count)
+        counters: dict[Any, Iterator[int]] = defaultdict(count)
         return np.array([next(counters[value]) for value in values.tolist()], int)
 
     def index_in(self, values: Array, others: Array) -> Array:
